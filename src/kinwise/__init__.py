@@ -1,0 +1,1 @@
+"""Predict the unknown labels in a network."""
