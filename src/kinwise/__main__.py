@@ -1,0 +1,5 @@
+import sys
+
+from kinwise.cli import main
+
+sys.exit(main())

@@ -1,0 +1,58 @@
+"""The command line. Command modules import the library inside their functions, so that help is instant."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib.util import find_spec
+
+from kinwise.errors import InputError
+
+BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
+
+COMMANDS = {
+    "classify": "Predict the unknown labels.",
+    "diagnose": "Measure how much signal the links carry, and whether it is the same everywhere.",
+    "evaluate": "Compare models on the same splits.",
+    "groups": "Find groups and their types.",
+    "queue": "List the nodes or rings to review first, with reasons.",
+    "explain": "Break one node's score into its causes.",
+    "suggest": "Choose the nodes whose labels would help most.",
+    "prepare": "Store a network so that every command opens it at once.",
+    "generate": "Draw a network from the latent group model.",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    from cyclopts import App, CycloptsError, Parameter
+
+    app = App(
+        name="kinwise",
+        help="Predict the unknown labels in a network, and know how far to trust the result.",
+        help_format="plaintext",
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+        suppress_keyboard_interrupt=False,
+    )
+    app.register_install_completion_command(help="Install shell completion.")
+    for position, (name, summary) in enumerate(COMMANDS.items()):
+        if find_spec(f"kinwise.cli.{name}"):
+            app.command(f"kinwise.cli.{name}:{name}", name=name, help=summary, sort_key=position)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+            app(sys.argv[1:] if arguments is None else arguments, exit_on_error=False, print_error=False)
+    except (InputError, CycloptsError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except MemoryError:
+        print("Error: the job does not fit in this machine's memory.", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        # The reader, such as `head`, has left; without this, flushing at exit would fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return BROKEN_PIPE
+    return 0

@@ -1,0 +1,62 @@
+"""The options that choose a model, and where it learns."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Group, Parameter
+
+from kinwise.cli.inputs import Inputs
+from kinwise.errors import InputError
+from kinwise.models.registry import DEFAULT, MODELS, make_model
+
+if TYPE_CHECKING:
+    from kinwise.network import Network
+
+
+def parse_settings(settings: tuple[str, ...]) -> dict[str, Any]:
+    """`name=value` pairs, with each value read as JSON where it can be."""
+    parsed = {}
+    for setting in settings:
+        name, equals, text = setting.partition("=")
+        if not equals:
+            raise InputError(f"--set takes name=value, such as beta=10, not {setting!r}.")
+        try:
+            value = json.loads(text.lower() if text in ("True", "False") else text)
+        except ValueError:
+            value = text
+        parsed[name.strip().replace("-", "_")] = value
+    return parsed
+
+
+@Parameter(name="*", group=Group("Model", sort_key=0))
+@dataclass(frozen=True, kw_only=True)
+class ModelChoice:
+    """Which model to use.
+
+    Args:
+        set: A setting of the model, as name=value. May be repeated.
+        seed: The seed for folds, ties and sampling.
+        learn_from: Learn on the network in this folder, then predict the given one.
+        save_model: Save the fitted model to this file.
+        use_model: Predict with this saved model, without fitting.
+    """
+
+    model: Annotated[str | None, Parameter(help=f"One of {', '.join(MODELS)}. The default is {DEFAULT}.")] = None
+    set: tuple[str, ...] = ()
+    seed: int | None = None
+    learn_from: Path | None = None
+    save_model: Path | None = None
+    use_model: Path | None = None
+
+    def unfitted(self) -> Any:
+        """The model with its settings; call it before reading the network, so that a typo fails at once."""
+        model = make_model(self.model or DEFAULT, **parse_settings(self.set))
+        return model.set_params(seed=self.seed) if self.seed is not None and "seed" in model.get_params() else model
+
+    def fitted(self, model: Any, network: "Network", inputs: Inputs) -> Any:
+        return model.fit(network if self.learn_from is None else inputs.read_folder(self.learn_from))
+
+
+DEFAULT_CHOICE = ModelChoice()

@@ -1,0 +1,55 @@
+"""`kinwise generate`."""
+
+from pathlib import Path
+from typing import Literal
+
+from kinwise.cli.output import JsonFlag, emit, say
+
+
+def generate(
+    folder: Path,
+    /,
+    *,
+    nodes: int = 1000,
+    links: int | None = None,
+    classes: int = 2,
+    variance: Literal["none", "medium", "high"] = "medium",
+    group_size: float = 30,
+    inside: float = 0.8,
+    affinity: float = 0.0,
+    tail: float | None = None,
+    shown: float = 0.2,
+    memberships: int = 0,
+    attributes: int = 0,
+    text_ids: bool = False,
+    seed: int = 0,
+    format: Literal["csv", "parquet"] = "csv",
+    json: JsonFlag = False,
+) -> None:
+    """Draw a network from the latent group model.
+
+    Args:
+        folder: Receives the nodes and links tables and, apart from them, the truth.
+        nodes: Number of nodes.
+        links: Number of distinct links; five per node by default.
+        classes: Number of classes.
+        variance: How much the group types differ in purity.
+        group_size: Mean number of nodes in a group.
+        inside: Share of the links that stay inside a group.
+        affinity: Share of the other links that stay among groups of one type.
+        tail: Exponent of a power law for degrees, such as 2.5. Degrees are even by default.
+        shown: Share of the labels that are shown.
+        memberships: Number of memberships of shared entities.
+        attributes: Number of noisy numeric attributes.
+        text_ids: Name the nodes n0, n1, ... in place of 0, 1, ...
+        seed: The same seed gives the same network.
+        format: The format of the tables.
+    """
+    settings = {name: value for name, value in locals().items() if name not in ("folder", "format", "json")}
+    from kinwise import synthetic
+
+    generated = synthetic.generate(**settings)
+    generated.write(folder, format)
+    sizes = {name: len(table) for name, table in vars(generated).items() if table is not None}
+    say(f"Wrote {', '.join(f'{name}.{format} ({rows:,} rows)' for name, rows in sizes.items())} in {folder}.")
+    emit(None, None, sizes if json else None)

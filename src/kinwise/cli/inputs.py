@@ -1,0 +1,126 @@
+"""The options that every command shares for reading a network."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+from kinwise.cli.output import announce_compiling, say
+from kinwise.errors import InputError
+
+if TYPE_CHECKING:
+    from kinwise.network import Network
+
+NETWORK = Parameter(group=Group("Network", sort_key=1))
+Column = Annotated[str | None, Parameter(group=Group("Column names", sort_key=2))]
+READING = Parameter(group=Group("Reading files", sort_key=3))
+
+NodesPath = Annotated[Path | None, Parameter(help="The nodes table, a graph file, or a prepared folder.")]
+
+NOT_READ_OPTIONS = ("links", "memberships", "directed", "attributes", "as_of", "spark")
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Inputs:
+    """Where the network is, and how to read it.
+
+    Args:
+        links: The table of links: source, target, and perhaps weight, kind and time.
+        memberships: The table of shared entities: id, entity, and perhaps kind and time.
+        directed: Links run from source to target. By default, only if a graph file says so.
+        attributes: Columns of the nodes table to use, separated by commas.
+        as_of: Use only what existed, and the labels that were known, by the end of this date.
+        spark: Keep the links on this Spark master.
+        id: Node ids, in nodes and memberships.
+        label: Known labels; empty where unknown.
+        source: One end of a link.
+        target: The other end.
+        weight: A link's weight.
+        kind: The kind of a link or entity.
+        entity: The shared entity.
+        time: When a node, link or membership appeared.
+        label_time: When a label became known.
+        delimiter: The character between fields.
+        encoding: The text encoding, if not UTF-8.
+        header: Whether the first row names the columns.
+        sheet: The sheet of a workbook.
+        decimal: The decimal mark.
+        date_order: How to read 01/02/2024.
+        label_case: Whether Fraud and fraud are one class (fold) or two (keep).
+    """
+
+    links: Annotated[Path | None, NETWORK] = None
+    memberships: Annotated[Path | None, NETWORK] = None
+    directed: Annotated[bool | None, NETWORK, Parameter(negative="--undirected")] = None
+    attributes: Annotated[str | None, NETWORK] = None
+    as_of: Annotated[str | None, NETWORK] = None
+    spark: Annotated[str | None, NETWORK] = None
+    id: Column = None
+    label: Column = None
+    source: Column = None
+    target: Column = None
+    weight: Column = None
+    kind: Column = None
+    entity: Column = None
+    time: Column = None
+    label_time: Column = None
+    delimiter: Annotated[str | None, READING] = None
+    encoding: Annotated[str | None, READING] = None
+    header: Annotated[bool | None, READING, Parameter(negative="--no-header")] = None
+    sheet: Annotated[str | None, READING] = None
+    decimal: Annotated[str | None, READING] = None
+    date_order: Annotated[Literal["day-first", "month-first"] | None, READING] = None
+    label_case: Annotated[Literal["fold", "keep"] | None, READING] = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The column names and reading options that were given, as keywords of `Network`."""
+        given = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in NOT_READ_OPTIONS}
+        return {name: value for name, value in given.items() if value is not None}
+
+    def refuse_overwriting(self, nodes: Path | None, *outputs: Path | None) -> None:
+        """No output may replace an input, or another output."""
+        taken = {path.resolve() for path in (nodes, self.links, self.memberships) if path}
+        for output in filter(None, outputs):
+            if output.resolve() in taken:
+                raise InputError(f"{output} is already used by this command; writing to it would lose it.")
+            taken.add(output.resolve())
+
+    def moment(self, date: str) -> float:
+        """The last instant of a date typed on the command line."""
+        from kinwise.tables import ReadOptions, parse_date
+
+        return parse_date(date, ReadOptions(date_order=self.date_order), end=True)
+
+    def read(self, nodes: Path | None) -> "Network":
+        """Read the network, and say what was read."""
+        from kinwise.network import Network
+
+        announce_compiling()
+        attributes = self.attributes and [name.strip() for name in self.attributes.split(",")]
+        moment = None if self.as_of is None else self.moment(self.as_of)
+        network = Network(nodes, self.links, self.memberships, self.directed, attributes or None, **self.options)
+        say(network.summary())
+        if moment is not None:
+            network = network.until(moment)
+            say(f"As of {self.as_of}: {network.headline()}.")
+        return network
+
+    def read_folder(self, folder: Path) -> "Network":
+        """Read another network, whose tables are named nodes, links (or edges) and memberships, with the same options."""
+        from dataclasses import replace
+
+        def table(*stems: str) -> Path | None:
+            found = sorted(path for path in folder.iterdir() if path.name.split(".")[0].lower() in stems)
+            if len(found) > 1:
+                raise InputError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
+            return found[0] if found else None
+
+        if not folder.is_dir() or not (nodes := table("nodes")):
+            raise InputError(f"{folder} must be a folder with a nodes table, and a links or memberships table.")
+        return replace(self, links=table("links", "edges"), memberships=table("memberships")).read(nodes)
+
+
+DEFAULT_INPUTS = Inputs()

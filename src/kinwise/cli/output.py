@@ -1,0 +1,68 @@
+"""Where results go: tables to a file or standard output, figures to JSON, and words to standard error."""
+
+import json
+import math
+import sys
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+if TYPE_CHECKING:
+    import polars as pl
+
+OutputPath = Annotated[
+    Path | None,
+    Parameter(name=["--output", "-o"], help="Write the table here (.csv, .parquet, .xlsx), not to standard output."),
+]
+JsonFlag = Annotated[
+    bool, Parameter(name="--json", help="Print the figures as one JSON object, in place of the table.")
+]
+ReportPath = Annotated[Path | None, Parameter(name="--report", help="Also write a self-contained HTML report.")]
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def emit(table: "pl.DataFrame | None", output: Path | None, figures: dict[str, Any] | None) -> None:
+    """Write the table, and print the figures if they were asked for. Standard output gets only one of the two."""
+    from kinwise.tables import write_table
+
+    if table is not None and (output is not None or figures is None):
+        write_table(table, output)
+    if figures is not None:
+        print(json.dumps(_plain(figures), allow_nan=False))
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN and no NumPy types."""
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if hasattr(value, "tolist"):
+        return _plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int | str) else str(value)
+
+
+@cache
+def announce_compiling() -> None:
+    """Explain the wait, the first time that numba finds a kernel missing from its cache."""
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        announced = False
+
+        def on_start(self, _event: Any) -> None:
+            if not self.announced:
+                self.announced = True
+                say("Compiling the kernels. This takes some seconds, and later runs skip it.")
+
+        def on_end(self, _event: Any) -> None:
+            pass
+
+    event.register("numba:compile", Announcer())

@@ -1,0 +1,24 @@
+"""Counts of neighbours' labels, from which the local and global estimates are made."""
+
+import numpy as np
+
+from kinwise.network import Labels, Network, Relation
+
+
+def neighbour_labels(relation: Relation, labels: Labels) -> np.ndarray:
+    """For each node, the weight of its labelled neighbours (or co-members) in each class."""
+    if relation.is_membership:
+        return relation.neighbour_sum(labels.one_hot())
+    return relation.count(labels.codes, labels.n_classes)
+
+
+def all_neighbour_labels(network: Network, labels: Labels) -> np.ndarray:
+    """For each node, its number of labelled neighbours in each class, over every relation and without weights."""
+    nothing = np.zeros((len(network), labels.n_classes), np.float32)
+    return sum((neighbour_labels(relation.plain, labels) for relation in network.relations), nothing)
+
+
+def class_table(counts: np.ndarray, labels: Labels) -> np.ndarray:
+    """`table[a, b]`: the sum of `counts[:, b]` over the nodes labelled `a`, in float64."""
+    codes, known = labels.codes[labels.known], counts.take(labels.known, axis=0)
+    return np.stack([np.bincount(codes, column, labels.n_classes) for column in known.T], axis=1)

@@ -1,0 +1,39 @@
+"""How kernels are compiled. numba's cache does not notice edits here: clear `__pycache__` after one."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+# How many links ahead a kernel asks for memory: enough to cover one trip to DRAM.
+AHEAD = 32
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile on first call. No `prange`: threads come from our own pool, which survives forks and concurrent callers."""
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:  # no folder is writable, so every run compiles
+        return compiled
+    return compiled
+
+
+@intrinsic
+def prefetch(_context: Any, array: Any, offset: Any) -> Any:
+    """Start loading the element at flat `offset` of a contiguous array. Never faults."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        position = context.cast(builder, arguments[1], signature.args[1], types.intp)
+        address = builder.bitcast(builder.gep(data, [position]), cgutils.voidptr_t)
+        int32 = ir.IntType(32)
+        prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
+        function = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
+        builder.call(function, [address, int32(0), int32(3), int32(1)])  # read, keep in all caches, data
+        return context.get_dummy_value()
+
+    return types.void(array, offset), generate

@@ -1,0 +1,43 @@
+"""The thread pool that kernels run on."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+from kinwise.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_NAME = "kinwise-worker"
+
+
+def thread_count() -> int:
+    """`KINWISE_THREADS`, or every core that this process may use."""
+    if setting := os.environ.get("KINWISE_THREADS"):
+        if not setting.isdecimal() or int(setting) < 1:
+            raise InputError(f"KINWISE_THREADS must be a whole number above 0, not {setting!r}.")
+        return int(setting)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _pool(threads: int, _process: int) -> ThreadPoolExecutor:
+    """Keyed by process, because a forked child inherits the pool but not its threads."""
+    return ThreadPoolExecutor(threads, _NAME)
+
+
+def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`[function(item) for item in items]`. Ctrl-C cancels the items that have not begun."""
+    inside_pool = threading.current_thread().name.startswith(_NAME)
+    if len(items) < 2 or inside_pool or (threads := thread_count()) == 1:
+        return [function(item) for item in items]
+    return list(_pool(threads, os.getpid()).map(function, items))
+
+
+def over_rows(function: Callable[[slice], Result], rows: int, step: int = 1 << 15) -> list[Result]:
+    """Run `function` on slices of per-node arrays that fit the cache. The slices never depend on the thread count."""
+    return in_threads(function, [slice(start, min(start + step, rows)) for start in range(0, rows, step)])

@@ -1,0 +1,1 @@
+"""The models, one to a file. `base.Model` is their protocol and `registry` their list."""

@@ -1,0 +1,134 @@
+"""From whatever the user gave to the parts of a network."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from kinwise import tables
+from kinwise.errors import InputError, hint
+from kinwise.network.links import Links
+from kinwise.network.nodes import EXTRA, Nodes, NodeSource, encode_labels, matrix_in_node_order, one_row_per_node
+from kinwise.network.numbering import as_given
+from kinwise.network.reading import Read, read_locally
+from kinwise.tables import Columns, ReadOptions, Table
+
+NO_NODES = pl.DataFrame(schema={"id": pl.Int64})
+
+
+class Parts(NamedTuple):
+    nodes: Nodes
+    links: Links
+    notes: tuple[str, ...] = ()  # what reading merged, dropped or assumed
+
+
+def split_options(options: Mapping[str, Any]) -> tuple[Columns, ReadOptions]:
+    column_names, read_names = ([field.name for field in fields(kind)] for kind in (Columns, ReadOptions))
+    for name in options.keys() - {*column_names, *read_names}:
+        raise InputError(f"There is no option {name!r}. {hint(name, column_names + read_names)}")
+    return (
+        Columns(**{name: value for name, value in options.items() if name in column_names}),
+        ReadOptions(**{name: value for name, value in options.items() if name in read_names}),
+    )
+
+
+def load(nodes: Any, links: Any, memberships: Any, directed: bool | None, attributes: Any, **given: Any) -> Parts:
+    columns, options = split_options(given)
+    nodes, links, memberships, declared = _unpack_graph_files(nodes, links, memberships, columns, options)
+    if nodes is None and links is None and memberships is None:
+        raise InputError("Give at least one of nodes, links and memberships.")
+    names = _attribute_names(attributes, columns)
+    node_table = tables.read_nodes(
+        NO_NODES if nodes is None else nodes, columns if nodes is not None else Columns(), options, names
+    )
+    link_table = None if links is None else tables.read_links(links, columns, options)
+    member_table = None if memberships is None else tables.read_memberships(memberships, columns, options)
+    present = [table for table in (None if nodes is None else node_table, link_table, member_table) if table]
+    tables.check_named(columns, present)
+
+    (rows,) = node_table.batches()
+    read = read_locally(
+        node_table, rows["id"], link_table, member_table, bool(declared if directed is None else directed)
+    )
+    if not len(read.settled.keys):
+        raise InputError(f"There are no nodes: {' and '.join(table.name for table in present)} had no rows.")
+    matrix = None if names or attributes is None or _is_empty_list(attributes) else attributes
+    source = None if nodes is None else NodeSource(nodes, columns, options)
+    notes = [f"{table.name}: {note}" for table in present for note in table.notes]
+    notes += [f"{count:,} {what}" for what, count in read.dropped.items()]
+    parts = Parts(_nodes(rows, read, present[0], matrix, source), Links(read.layers, read.settled.keys), tuple(notes))
+    _check_overlap(parts)
+    return parts
+
+
+def _unpack_graph_files(
+    nodes: Any, links: Any, memberships: Any, columns: Columns, options: ReadOptions
+) -> tuple[Any, ...]:
+    """A graph file stands for several tables, and may declare a direction."""
+    if tables.is_graph_file(nodes):
+        if links is not None:
+            raise InputError(f"{nodes} holds its own links. To use other labels with it, give it as the links.")
+        nodes, links = None, nodes
+    if not tables.is_graph_file(links):
+        return nodes, links, memberships, None
+    graph = tables.read_graph(links, columns, options)
+    if memberships is not None and graph.memberships is not None:
+        raise InputError(f"{links} holds its own memberships, so no others can be given.")
+    memberships = graph.memberships if memberships is None else memberships
+    return graph.nodes if nodes is None else nodes, graph.links, memberships, graph.directed
+
+
+def _is_empty_list(attributes: Any) -> bool:
+    return isinstance(attributes, Sequence) and not attributes
+
+
+def _attribute_names(attributes: Any, columns: Columns) -> list[str]:
+    names = [attributes] if isinstance(attributes, str) else attributes
+    if hasattr(names, "dtype") and names.ndim == 1:  # such as a pandas frame's `columns`
+        names = list(names)
+    if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
+        return []
+    for name in names:
+        for role in ("label", "label_time", "id"):
+            if name.strip().casefold() == (getattr(columns, role) or role).casefold():
+                raise InputError(f"{name!r} is the {role} column; as an attribute it would give the answer away.")
+    return list(dict.fromkeys(names))
+
+
+def _nodes(rows: pl.DataFrame, read: Read, first: Table, matrix: Any, source: NodeSource | None) -> Nodes:
+    settled, size = read.settled, len(read.settled.keys)
+    values = one_row_per_node(rows, read.node_of_row, size, first.name)
+    listed = np.zeros(size, bool)
+    listed[read.node_of_row] = True
+    extra = values.select(pl.selectors.starts_with(EXTRA)).rename(lambda name: name.removeprefix(EXTRA))
+    classes, codes = encode_labels(values["label"])
+    times, label_times = (
+        values[name].to_numpy() if name in values.columns else None for name in ("time", "label_time")
+    )
+    return Nodes(
+        ids=as_given(settled.ids, next(iter(first.id_dtypes.values()))).rename("id"),
+        keys=settled.keys,
+        arrival=settled.arrival,
+        listed=listed,
+        classes=classes,
+        codes=codes,
+        times=times,
+        label_times=label_times,
+        attributes=extra if extra.width else None,
+        matrix=None if matrix is None else matrix_in_node_order(matrix, read.node_of_row, size),
+        source=source,
+    )
+
+
+def _check_overlap(parts: Parts) -> None:
+    """Labels that touch no link almost always mean that two tables spell their ids differently."""
+    nodes = parts.nodes
+    labelled, linked = nodes.codes >= 0, parts.links.linked
+    if labelled.any() and linked.any() and not (labelled & linked).any():
+        ours, theirs = (", ".join(map(repr, nodes.ids.filter(side).head(3))) for side in (labelled, linked))
+        raise InputError(
+            f"No labelled id occurs in any link. Labelled ids look like {ours}; linked ids look like {theirs}. "
+            "Check that the tables spell their ids alike, and that the right columns are named."
+        )

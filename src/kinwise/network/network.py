@@ -1,0 +1,199 @@
+"""The network that users build and every model reads."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from kinwise import tables
+from kinwise.errors import InputError
+from kinwise.network import summary
+from kinwise.network.components import components
+from kinwise.network.labels import UNKNOWN, Labels
+from kinwise.network.links import Links
+from kinwise.network.loading import Parts, load, split_options
+from kinwise.network.nodes import encode_labels, one_row_per_node
+from kinwise.network.relation import Relation
+
+
+class Network:
+    """Nodes with some known labels, tied by links, by shared entities, or both.
+
+    `nodes`, `links` and `memberships` are each a path or a polars, pandas or Arrow table. Links are undirected unless
+    `directed`, or a graph file says otherwise. `attributes` names columns of `nodes`, or is a matrix with a row for
+    each of its rows. Other keywords name columns (`label="is_fraud"`) or say how to read files (`encoding="cp1252"`).
+
+    >>> import polars as pl
+    >>> nodes = pl.DataFrame({"id": ["a", "b"], "label": ["fraud", "ok"]})
+    >>> Network(nodes, links=pl.DataFrame({"source": ["a", "b"], "target": ["u", "v"]}))
+    <Network: 4 nodes, 2 labelled, 2 links>
+    """
+
+    def __init__(
+        self,
+        nodes: Any = None,
+        links: Any = None,
+        memberships: Any = None,
+        directed: bool | None = None,
+        attributes: Any = None,
+        **options: Any,
+    ) -> None:
+        self.nodes, self.links, self.notes = load(nodes, links, memberships, directed, attributes, **options)
+
+    @classmethod
+    def from_parts(cls, parts: Parts) -> Self:
+        network = cls.__new__(cls)
+        network.nodes, network.links, network.notes = parts
+        return network
+
+    @classmethod
+    def from_networkx(cls, graph: Any, attributes: Any = None, **options: Any) -> Self:
+        """A NetworkX graph. `label=` names the node attribute that holds the label."""
+        return cls._from_graph(tables.from_networkx(graph), attributes, options)
+
+    @classmethod
+    def from_scipy(
+        cls, matrix: Any, labels: Any = None, ids: Any = None, attributes: Any = None, **options: Any
+    ) -> Self:
+        """An adjacency matrix, with a label (None where unknown) and an id for each row."""
+        return cls._from_graph(tables.from_scipy(matrix, labels, ids), attributes, options)
+
+    @classmethod
+    def from_pyg(cls, data: Any, mask: Any = None, **options: Any) -> Self:
+        """PyTorch Geometric data, showing the labels where `mask` is true."""
+        return cls._from_graph(tables.from_pyg(data, mask), None, options)
+
+    @classmethod
+    def _from_graph(cls, graph: Any, attributes: Any, options: dict[str, Any]) -> Self:
+        directed = options.pop("directed", graph.directed)
+        attributes = graph.attributes if attributes is None else attributes
+        return cls(graph.nodes, graph.links, graph.memberships, directed, attributes, **options)
+
+    def __len__(self) -> int:
+        return len(self.nodes.keys)
+
+    def __repr__(self) -> str:
+        return f"<Network: {self.headline()}>"
+
+    def headline(self) -> str:
+        return summary.headline(self.nodes, self.links)
+
+    def figures(self) -> dict[str, Any]:
+        """The counts behind `summary`."""
+        return summary.figures(self.nodes, self.links)
+
+    def summary(self) -> str:
+        """What was read: nodes, labels per class, links, and what was merged or dropped."""
+        return summary.describe(self.nodes, self.links, self.notes)
+
+    @property
+    def ids(self) -> pl.Series:
+        """The ids, in the order that every per-node array follows."""
+        return self.nodes.ids
+
+    @cached_property
+    def classes(self) -> list[Any]:
+        return self.nodes.classes.to_list()
+
+    @cached_property
+    def labels(self) -> Labels:
+        """The visible labels, numbered as in `classes`."""
+        return Labels(self.nodes.codes, len(self.nodes.classes))
+
+    @property
+    def relations(self) -> tuple[Relation, ...]:
+        """One per kind and direction of link, and one per kind of membership."""
+        return self.links.relations
+
+    def neighbour_sum(self, x: np.ndarray, *, weighted: bool = True) -> np.ndarray:
+        """The sum of per-node `x` over the neighbouring nodes of every relation."""
+        sums = [(relation if weighted else relation.plain).neighbour_sum(x) for relation in self.relations]
+        return (
+            sum(sums[1:], sums[0]) if sums else np.zeros(x.shape, np.float64 if x.dtype == np.float64 else np.float32)
+        )
+
+    def reachable_from(self, nodes: np.ndarray) -> np.ndarray:
+        """Whether a path of any kinds and directions leads from each node to one of `nodes`."""
+        return components(self.links.whole, nodes)[: len(self)] == 0
+
+    def locate(self, ids: Iterable[Any], *, strict: bool = True) -> np.ndarray:
+        """The position of each id. An id that is not in the network is an error, or -1 if not `strict`."""
+        return self.nodes.locate(ids, strict)
+
+    def column(self, name: str) -> pl.Series:
+        """A column of the nodes table, in node order."""
+        if self.nodes.attributes is not None and name in self.nodes.attributes.columns:
+            return self.nodes.attributes[name]
+        if self.nodes.source is None:
+            raise InputError(f"There is no nodes table to take the column {name!r} from.")
+        return (
+            self._in_node_order(self.nodes.source.read(name), "the nodes table", strict=False).to_series().rename(name)
+        )
+
+    def with_labels(self, labels: Any, **options: Any) -> Self:
+        """The same links under other labels: a mapping from id to label, or a table of `id` and `label`."""
+        if isinstance(labels, Mapping):
+            labels = pl.DataFrame({"id": list(labels), "label": list(labels.values())}, strict=False)
+        table = tables.read_nodes(labels, *split_options(options))
+        (rows,) = table.batches()
+        values = self._in_node_order(rows, table.name, strict=True)
+        classes, codes = encode_labels(values["label"])
+        times = values["label_time"].to_numpy() if "label_time" in values.columns else None
+        return self._with(replace(self.nodes, classes=classes, codes=codes, label_times=times), self.links)
+
+    def hiding(self, nodes: np.ndarray) -> Self:
+        """The same network without the labels of these nodes, given by position or as a mask."""
+        return self._with(self.nodes.with_codes(self.labels.hiding(nodes).codes), self.links)
+
+    def subgraph(self, ids: Iterable[Any]) -> Self:
+        """Only these nodes, and the links among them."""
+        kept = np.zeros(len(self), bool)
+        kept[self.locate(ids)] = True
+        return self.among(kept)
+
+    def among(self, kept: np.ndarray) -> Self:
+        """`subgraph`, by a mask over the nodes."""
+        if not kept.any():
+            raise InputError("That leaves no nodes.")
+        nodes = self.nodes.take(np.flatnonzero(kept))
+        return self._with(nodes, Links([layer.among(kept) for layer in self.links.layers], nodes.keys))
+
+    def as_of(self, date: Any) -> Self:
+        """Only the nodes, links and memberships that existed by the end of `date`, and the labels known by then."""
+        return self.until(tables.parse_date(date, end=True))
+
+    def until(self, moment: float) -> Self:
+        """`as_of`, by seconds since 1970."""
+        nodes, layers = self.nodes, self.links.layers
+        if nodes.times is None and nodes.label_times is None and not any(layer.dated for layer in layers):
+            raise InputError(
+                "Nothing in this network has a date. Add a `time` column, or name one with `time=` or --time."
+            )
+        if nodes.label_times is not None:
+            nodes = nodes.with_codes(np.where(nodes.label_times > moment, UNKNOWN, nodes.codes))
+        links = Links([layer.until(moment) for layer in layers], nodes.keys)
+        exists = nodes.listed | links.linked
+        if nodes.times is not None:
+            exists &= ~(nodes.times > moment)
+        if not exists.any():
+            raise InputError("No node existed by that date.")
+        return self._with(nodes, links).among(exists)
+
+    def faded(self, half_life: float) -> Self:
+        """Dated links lose half their weight every `half_life` seconds before the latest one."""
+
+        def fade() -> Links:
+            layers = [replace(layer, half_life=half_life) if layer.dated else layer for layer in self.links.layers]
+            return Links(layers, self.nodes.keys)
+
+        return self._with(self.nodes, self.links.remember(("faded", half_life), fade))
+
+    def _with(self, nodes: Any, links: Links) -> Self:
+        return self.from_parts(Parts(nodes, links, self.notes if links is self.links else ()))
+
+    def _in_node_order(self, rows: pl.DataFrame, table: str, strict: bool) -> pl.DataFrame:
+        node = self.locate(rows["id"], strict=strict)
+        return one_row_per_node(rows.filter(node >= 0), node[node >= 0], len(self), table)

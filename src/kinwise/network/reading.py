@@ -1,0 +1,141 @@
+"""From checked tables to nodes and layers, on one machine."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from kinwise import limits
+from kinwise.errors import InputError
+from kinwise.kernels.threads import in_threads
+from kinwise.network.block import Pairs
+from kinwise.network.blocks import from_pairs
+from kinwise.network.chance import mix, text_keys
+from kinwise.network.layer import Layer
+from kinwise.network.numbering import Numbering, Settled, settle
+from kinwise.progress import track
+from kinwise.tables import Table
+
+PartsByKind = dict[str | None, list[Pairs]]
+
+
+@dataclass
+class Read:
+    """What a back end makes of the tables."""
+
+    settled: Settled
+    node_of_row: np.ndarray  # for each row of the nodes table
+    layers: list[Layer] = field(default_factory=list)
+    dropped: Counter[str] = field(default_factory=Counter)  # rows, by what happened to them
+
+
+def read_locally(
+    nodes: Table, node_ids: pl.Series, links: Table | None, memberships: Table | None, directed: bool
+) -> Read:
+    """Number every id, and build a layer for each kind."""
+    tables = [table for table in (nodes, links, memberships) if table]
+    numbering = Numbering([dtype for table in tables for name, dtype in table.id_dtypes.items() if name != "entity"])
+    listed = numbering.number(node_ids)
+    link_parts: PartsByKind = defaultdict(list)
+    for kind, batch in _batches_by_kind(links) if links else ():
+        link_parts[kind].append(_pairs(batch, numbering.number(batch["source"]), numbering.number(batch["target"])))
+    member_parts: PartsByKind = defaultdict(list)
+    entities: dict[str | None, Numbering] = {}
+    for kind, batch in _batches_by_kind(memberships) if memberships else ():
+        of_kind = entities.setdefault(kind, Numbering([batch["entity"].dtype]))
+        member_parts[kind].append(_pairs(batch, numbering.number(batch["id"]), of_kind.number(batch["entity"])))
+
+    id_columns = [[listed], _side(link_parts, 0), _side(link_parts, 1), _side(member_parts, 0)]
+    settled = settle(numbering.distinct(), id_columns)
+    del numbering, id_columns
+    refuse_blank_ids(settled.ids, tables, ("id", "source", "target"))
+    read = Read(settled, settled.of_arrival[listed])
+    for kind in list(link_parts):
+        _add_layer(read, kind, link_parts.pop(kind), None, directed)
+    for kind, of_kind in entities.items():
+        shared = settle(of_kind.distinct(), [])
+        refuse_blank_ids(shared.ids, tables, ("entity",))
+        _add_layer(read, kind, member_parts.pop(kind), shared, True)
+    return read
+
+
+def _batches_by_kind(table: Table) -> Iterator[tuple[str | None, pl.DataFrame]]:
+    kinds: set[str] = set()
+    for batch in track(table.batches(), f"Reading {table.name}"):
+        if "kind" not in batch.columns:
+            yield None, batch
+            continue
+        kinds.update(batch["kind"].unique().head(limits.MOST_KINDS + 1))
+        refuse_too_many_kinds(len(kinds), table)
+        for (kind,), rows in batch.partition_by("kind", as_dict=True).items():
+            yield kind, rows
+
+
+def refuse_too_many_kinds(kinds: int, table: Table) -> None:
+    if kinds > limits.MOST_KINDS:
+        raise InputError(
+            f"{table.name} has more than {limits.MOST_KINDS} kinds, the limit. Is `kind` the right column?"
+        )
+
+
+def refuse_blank_ids(ids: pl.Series, tables: list[Table], columns: tuple[str, ...]) -> None:
+    """Ids are trimmed only once they are distinct, so the row of a blank one takes a second reading."""
+    if ids.dtype != pl.String or not (ids == "").any():
+        return
+    for table in tables:
+        for batch in table.batches():
+            for column in (column for column in columns if column in batch.columns):
+                for row in batch.filter(pl.col(column).cast(pl.String).str.strip_chars() == "")["row"].head(1):
+                    raise InputError(f"{table.name}, row {row}: the {column} is blank.")
+
+
+def _pairs(batch: pl.DataFrame, rows: np.ndarray, columns: np.ndarray) -> Pairs:
+    weights, times = (batch[name].to_numpy() if name in batch.columns else None for name in ("weight", "time"))
+    return Pairs(rows, columns, weights, times)
+
+
+def _side(parts: PartsByKind, side: int) -> list[np.ndarray]:
+    return [(part.rows, part.columns)[side] for of_kind in parts.values() for part in of_kind]
+
+
+def usable(pairs: Pairs, is_membership: bool) -> tuple[Pairs, Counter[str]]:
+    """The pairs without self-loops and links of weight 0, and how many of each there were."""
+    dropped: Counter[str] = Counter()
+    if not is_membership and (loops := pairs.rows == pairs.columns).any():
+        pairs, dropped["self-loops dropped"] = pairs.take(~loops), int(loops.sum())
+    if pairs.weights is not None and (weightless := pairs.weights == 0).any():
+        pairs, dropped["links of weight 0 dropped"] = pairs.take(~weightless), int(weightless.sum())
+    return pairs, dropped
+
+
+def entity_keys(kind: str | None, keys: np.ndarray) -> np.ndarray:
+    """Keys that differ from those of nodes, and of other kinds, with the same text."""
+    return mix(keys, int(text_keys(pl.Series([kind or ""]))[0]))
+
+
+def _add_layer(read: Read, kind: str | None, parts: list[Pairs], shared: Settled | None, directed: bool) -> None:
+    nodes, far = read.settled, shared or read.settled
+
+    def renumber(index: int) -> Counter[str]:
+        part = parts[index]
+        final = part._replace(rows=nodes.of_arrival.take(part.rows), columns=far.of_arrival.take(part.columns))
+        parts[index], dropped = usable(final, shared is not None)
+        return dropped
+
+    for dropped in in_threads(renumber, range(len(parts))):
+        read.dropped += dropped
+    shape, flipped = (len(nodes.keys), len(far.keys)), [part.flipped() for part in parts]
+    layer = Layer(
+        kind,
+        forward=from_pairs(parts if directed else parts + flipped, shape),
+        backward=from_pairs(flipped, (shape[1], shape[0])) if directed else None,
+        weighted=parts[0].weights is not None,
+        dated=parts[0].times is not None,
+        entities=shared.ids if shared else None,
+        entity_keys=entity_keys(kind, shared.keys) if shared else None,
+    ).merged_unless_dated()
+    read.layers.append(layer)
+    repeats = sum(len(part.rows) for part in parts) - layer.size
+    read.dropped += Counter({f"repeated {'memberships' if shared else 'links'} merged": repeats})

@@ -1,0 +1,85 @@
+"""Class probabilities for the unlabelled nodes of a network."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from kinwise.network import Network
+from kinwise.tables import write_table
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Prediction:
+    """`probabilities` has a row per node of `network` and a column per class of `classes`.
+
+    Only the rows of unlabelled nodes mean anything. `scoring` is whatever the model kept to explain them.
+    """
+
+    network: Network
+    classes: pl.Series
+    probabilities: np.ndarray
+    model: Any = None
+    scoring: Any = field(default=None)
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """The unlabelled nodes, in the order of the user's tables."""
+        arrival = self.network.nodes.arrival
+        by_arrival = np.full(int(arrival.max()) + 1, -1)
+        by_arrival[arrival] = np.where(self.network.labels.codes < 0, np.arange(len(arrival)), -1)
+        return by_arrival[by_arrival >= 0]
+
+    @cached_property
+    def has_evidence(self) -> np.ndarray:
+        """For each node, whether some known label can be reached from it."""
+        return self.network.reachable_from(self.network.labels.known)
+
+    def to_polars(self) -> pl.DataFrame:
+        """One row per unlabelled node: `id`, `predicted`, `p_<class>` for each class, and `has_evidence`."""
+        probabilities = self.probabilities.take(self.rows, axis=0)
+        names = self.classes.to_list()
+        return pl.DataFrame(
+            {
+                "id": self.network.ids.gather(self.rows),
+                "predicted": self.classes.gather(probabilities.argmax(axis=1)),
+                **{f"p_{names[column]}": probabilities[:, column] for column in self.classes.arg_sort()},
+                "has_evidence": self.has_evidence[self.rows],
+            }
+        )
+
+    def to_pandas(self) -> Any:
+        """`to_polars`, as a pandas frame."""
+        import pandas
+
+        return pandas.DataFrame({column.name: column.to_numpy() for column in self.to_polars()})
+
+    def write(self, path: Any) -> None:
+        """Write the table, whole or not at all, in the format that the path's suffix names."""
+        write_table(self.to_polars(), path)
+
+    def figures(self) -> dict[str, Any]:
+        """The figures behind `summary`, after those of the network."""
+        trust = getattr(self.model, "trust_", None)
+        return {
+            **self.network.figures(),
+            "model": getattr(self.model, "name", None),
+            "predicted": len(self.rows),
+            "without_evidence": int((~self.has_evidence[self.rows]).sum()),
+            **(trust.figures() if trust else {}),
+        }
+
+    def summary(self) -> str:
+        """How far to trust the prediction, in a few sentences."""
+        unreached = int((~self.has_evidence[self.rows]).sum())
+        lines = [f"Predicted {len(self.rows):,} nodes with {getattr(self.model, 'name', 'a model')}."]
+        if unreached:
+            lines.append(f"No known label can be reached from {unreached:,} of them.")
+        if trust := getattr(self.model, "trust_", None):
+            lines.append(str(trust))
+        return "\n  ".join(lines)
+
+    def __repr__(self) -> str:
+        return self.summary()
