@@ -1,0 +1,63 @@
+"""Checks on one batch of rows. They keep no state, so any worker that holds the batch finds the same fault."""
+
+import polars as pl
+
+from kinwise.limits import MOST_FIELD_BYTES
+from kinwise.tables.dates import parse_times
+from kinwise.tables.labels import check_kinds
+from kinwise.tables.numbers import parse_numbers
+from kinwise.tables.options import ReadOptions
+from kinwise.tables.raw import Cells
+
+ID_ROLES = ("id", "source", "target", "entity")
+
+
+def check_batch(batch: pl.DataFrame, name: str, options: ReadOptions) -> pl.DataFrame:
+    """Check and convert the ids, weights, kinds and times in a batch with standard column names and `row`."""
+    checked = []
+    for column in batch:
+        cells = Cells(column, batch["row"], name)
+        if column.dtype == pl.String:
+            too_long = column.str.len_bytes() > MOST_FIELD_BYTES
+            cells.refuse(too_long, f"{{}} is longer than the limit of {MOST_FIELD_BYTES:,} bytes.")
+        if column.name in ID_ROLES:
+            checked.append(_check_ids(cells))
+        elif column.name == "weight":
+            checked.append(_check_weights(cells, options))
+        elif column.name == "kind":
+            checked.append(check_kinds(cells, options))
+        elif column.name in ("time", "label_time"):
+            checked.append(parse_times(cells, options))
+        else:
+            checked.append(column)
+    return pl.DataFrame(checked)
+
+
+def id_dtype(dtype: pl.DataType) -> pl.DataType:
+    """The type that ids of this type have once checked."""
+    if dtype.is_integer():
+        return dtype
+    return pl.Int64() if dtype.is_float() else pl.String()
+
+
+def _check_ids(cells: Cells) -> pl.Series:
+    ids = cells.values.fill_nan(None) if cells.values.dtype.is_float() else cells.values
+    if ids.dtype.is_nested() or ids.dtype in (pl.Binary, pl.Object):
+        raise cells.wrong_type("text or whole numbers")
+    if ids.has_nulls():
+        cells.refuse(ids.is_null(), f"the {ids.name} is missing.")
+    if ids.dtype.is_float():
+        exact = 2 ** {pl.Float64: 53, pl.Float32: 24}.get(ids.dtype.base_type(), 11)
+        cells.refuse(ids.abs() >= exact, "{} is a float too large to be exact. Store ids as integers or text.")
+        cells.refuse(ids != ids.floor(), "{} is not a whole number. Store such ids as text.")
+    return ids.cast(id_dtype(ids.dtype))
+
+
+def _check_weights(cells: Cells, options: ReadOptions) -> pl.Series:
+    weights = parse_numbers(cells, options).alias("weight")
+    if weights.has_nulls():
+        cells.refuse(cells.values.is_null(), "the weight is missing.")
+        cells.refuse(weights.is_null(), "{} is not a number.")
+    cells.refuse(~weights.is_finite(), "{} is not a finite number.")
+    cells.refuse(weights < 0, "{} is negative. Weights must be zero or more.")
+    return weights

@@ -1,0 +1,136 @@
+"""Years, dates, timestamps and Unix times, all as seconds since 1970 in UTC."""
+
+import re
+from datetime import date, datetime
+
+import numpy as np
+import polars as pl
+
+from kinwise.errors import InputError
+from kinwise.tables.numbers import is_missing
+from kinwise.tables.options import ReadOptions
+from kinwise.tables.raw import Cells, shown
+
+_YEARS = (1400, 2200)
+_SPREADSHEET_DAYS = (20_000, 60_000)  # 1954 to 2064
+_CLOCKS = ("", " %H:%M:%S%.f", " %H:%M", " %H:%M:%S%.f%#z", " %H:%M%#z", " %I:%M:%S %p", " %I:%M %p")
+_COMMON_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
+_DEFAULTS = ReadOptions()
+
+
+def parse_date(value: str | float | date, options: ReadOptions = _DEFAULTS, end: bool = False) -> float:
+    """One date that a user gave. With `end`, the last instant of the year, month or day that it names."""
+    text = str(value).strip()
+    try:
+        seconds = _seconds(Cells(pl.Series("date", [text]), pl.Series([1]), ""), options, alone=True)[0]
+    except InputError as error:
+        raise InputError("T" + str(error).partition(": t")[2]) from None
+    if seconds is None:
+        raise InputError(f"{shown(value)} is not a date. Write it like 2024 or 2024-01-31.")
+    if not end or isinstance(value, datetime) or ":" in text:
+        return seconds
+    if re.fullmatch(r"[-+\d.e]+", text) and (number := pl.Series([text]).cast(pl.Float64, strict=False)[0]) is not None:
+        if number == seconds or not number.is_integer() or number >= 1e8:
+            return seconds
+        unit = "Y" if number <= _YEARS[1] else "D"
+    else:
+        unit = "M" if len(re.findall(r"\d+|[^\W\d]+", text)) == 2 else "D"
+    following = np.datetime64(int(seconds), "s").astype(f"datetime64[{unit}]") + 1
+    return float(np.nextafter(following.astype("datetime64[s]").astype(float), -np.inf))
+
+
+def parse_times(cells: Cells, options: ReadOptions) -> pl.Series:
+    """Float64 seconds, with null where the cell is empty."""
+    return _seconds(cells, options, alone=False).alias(cells.values.name)
+
+
+def _seconds(cells: Cells, options: ReadOptions, alone: bool) -> pl.Series:
+    values = cells.values
+    if values.dtype in (pl.Date, pl.Datetime):
+        return _epoch(values)
+    if values.dtype.is_numeric() or values.dtype == pl.Null:
+        return _from_numbers(cells, values.cast(pl.Float64).fill_nan(None), alone)
+    if values.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        raise cells.wrong_type("dates")
+    text = values.cast(pl.String)
+    numbers = text.cast(pl.Float64, strict=False)
+    if numbers.null_count() == text.null_count():
+        return _from_numbers(cells, numbers.fill_nan(None), alone)
+    if common := _COMMON_FORMATS.get(text.str.len_bytes().min()):  # type: ignore[arg-type]
+        spaced = text.str.replace("T", " ", literal=True) if " " in common else text
+        if (seconds := _parse(spaced, common)).null_count() == text.null_count():
+            return seconds
+    text = text.str.strip_chars()
+    seconds = _from_numbers(cells, text.cast(pl.Float64, strict=False).fill_nan(None), alone)
+    missing = is_missing(text) | (text == "NaT")
+    seconds = seconds.fill_null(_from_text(cells, text.set(seconds.is_not_null() | missing, None), options))
+    cells.refuse(seconds.is_null() & ~missing, "{} is not a date. Write it like 2024, 2024-01-31 or 2024-01-31 09:30.")
+    return seconds
+
+
+def _from_numbers(cells: Cells, numbers: pl.Series, alone: bool) -> pl.Series:
+    cells.refuse(numbers.abs() >= 1e19, "{} is not a date.")
+    if numbers.null_count() == len(numbers):
+        return numbers
+    if not alone and numbers.is_between(*_SPREADSHEET_DAYS).all():
+        cells.refuse(numbers.is_not_null(), "{} looks like a spreadsheet's serial number. Format the column as dates.")
+    if numbers.is_between(_YEARS[0] * 10_000, _YEARS[1] * 10_000).all() and (numbers == numbers.floor()).all():
+        compact = _parse(numbers.cast(pl.Int64).cast(pl.String), "%Y%m%d")
+        if compact.null_count() == numbers.null_count():
+            return compact
+    # Read as seconds, these would lie thousands of years ahead: they are milli-, micro- or nanoseconds.
+    for _ in range(3):
+        if (fine := numbers.abs() >= 1e11).any():
+            numbers = (numbers / 1000).zip_with(fine.fill_null(False), numbers)
+    is_year = numbers.is_between(*_YEARS).fill_null(False)
+    if not is_year.any():
+        return numbers
+    cells.refuse(~is_year & (numbers.abs() < 1e6), "{} is no year, but others in its column are. Write full dates.")
+    year = pl.first().clip(*_YEARS)
+    start, following = (pl.date(year.floor() + step, 1, 1).dt.epoch("s") for step in (0, 1))
+    return numbers.to_frame().select(start + (year % 1) * (following - start)).to_series().zip_with(is_year, numbers)
+
+
+def _from_text(cells: Cells, text: pl.Series, options: ReadOptions) -> pl.Series:
+    text = (
+        text.str.replace(r"(\d)T(\d)", "$1 $2")
+        .str.replace(r" ?(Z|UTC|GMT)$", "")
+        .str.replace(r"(:\d\d(?:\.\d+)?) ([-+]\d)", "$1$2")
+        .str.replace(r"^(\w+)[-/. ] ?(\w+)(?:[-/. ]|, )(\d+),?", "$1-$2-$3")
+        .str.replace(r"^(\d{4})[-/](\d\d?)$", "$1-$2-01")
+    )
+    seconds = _with_any_clock(text, r"^\d{4}-", "%Y-%m-%d")
+    for shape, day in ((r"^\d\d?-[A-Za-z]+-\d{4}", "%d-%B-%Y"), (r"^[A-Za-z]+-\d\d?-\d{4}", "%B-%d-%Y")):
+        seconds = seconds.fill_null(_with_any_clock(text, shape, day))
+    numeric = r"^\d\d?-\d\d?-\d{4}"
+    day_first, month_first = _with_any_clock(text, numeric, "%d-%m-%Y"), _with_any_clock(text, numeric, "%m-%d-%Y")
+    order = options.date_order
+    if order is None:
+        if day_first.null_count() == month_first.null_count():
+            cells.refuse(
+                day_first != month_first,
+                "{} could have the day or the month first. Pass --date-order day-first or --date-order month-first.",
+            )
+        order = "day-first" if day_first.null_count() <= month_first.null_count() else "month-first"
+    return seconds.fill_null(day_first if order == "day-first" else month_first)
+
+
+def _with_any_clock(text: pl.Series, shape: str, day: str) -> pl.Series:
+    seconds = pl.Series(dtype=pl.Float64).extend_constant(None, len(text))
+    pending = text.str.contains(shape).fill_null(False)
+    for clock in _CLOCKS:
+        if not pending.any():
+            break
+        seconds = seconds.fill_null(_parse(text.set(~pending, None), day + clock))
+        pending &= seconds.is_null()
+    return seconds
+
+
+def _parse(text: pl.Series, pattern: str) -> pl.Series:
+    return _epoch(text.str.to_datetime(pattern, time_unit="us", strict=False))
+
+
+def _epoch(moments: pl.Series) -> pl.Series:
+    # Whole seconds apart from the fraction, since polars divides by multiplying, which is not exact.
+    micros = moments.dt.epoch("us")
+    return (micros // 1_000_000).cast(pl.Float64) + (micros % 1_000_000) / 1e6

@@ -1,0 +1,118 @@
+"""Open a CSV file, or any text with one row a line."""
+
+import codecs
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
+
+import polars as pl
+
+from kinwise.errors import InputError
+from kinwise.tables.fields import Splitter, comment_pattern, count_lines, line_blocks, records
+from kinwise.tables.layout import HEAD_ROWS, Line, find_layout, names_columns
+from kinwise.tables.options import Columns, ReadOptions
+from kinwise.tables.raw import RawTable, pick
+from kinwise.tables.roles import Shape
+from kinwise.tables.streams import decoded, not_utf8, utf8_chunks
+
+# Where two fit, the earlier wins: commas turn up inside fields more often than tabs and semicolons do.
+_DELIMITERS = "\t;,| "
+_HEAD_BYTES = 2**18
+
+
+def open_delimited(path: Path, shape: Shape, columns: Columns, options: ReadOptions) -> RawTable:
+    name = path.name
+    opened = [_blocks(path, options)]
+    top = next(opened[0], b"")
+    head = _head(top)
+    if b"\0" in head[:4]:
+        raise not_utf8(name, 1)
+    text = decoded(name, head)
+    if stated := re.match(r'"?sep=([ -~\t])"?\r?\n', text):  # Excel's first line
+        text = "\n" + text[stated.end() :]
+    delimiter = options.delimiter or (stated[1] if stated else _find_delimiter(name, text, shape, columns))
+    lines = _lines(name, text, delimiter)
+    if not any(line.cells for line in lines):
+        list(records(name, text, 1, delimiter, comment_pattern(delimiter, True)))  # raises the cause, if there is one
+    layout = find_layout(name, lines, shape, columns, options.header)
+    # A heading may hold a line break.
+    start = min([line.number for line in lines if line.number >= layout.first_row], default=layout.first_row)
+    notes = list(layout.notes)
+
+    def read(positions: Mapping[str, int]) -> Iterator[pl.DataFrame]:
+        # The first reading goes on from the opening, so that a pipe can be read.
+        blocks = opened.pop() if opened else islice(_blocks(path, options), 1, None)
+        splitter = Splitter(name, delimiter, len(layout.headings))
+        body = top.split(b"\n", start - 1)[-1]
+        for frame in splitter.frames(chain([body] if body else [], blocks), start):
+            yield pick(frame, positions)
+        note = f"skipped {splitter.comments:,} comment line{'s' * (splitter.comments > 1)}"
+        if splitter.comments and note not in notes:
+            notes.append(note)
+
+    return RawTable(
+        name,
+        layout.headings,
+        read,
+        notes=notes,
+        sample=layout.sample,
+        has_header=layout.has_header,
+        delimiter=delimiter,
+    )
+
+
+def _blocks(path: Path, options: ReadOptions) -> Iterator[bytes]:
+    """Blocks of lines, the first of them long enough to show the layout."""
+    blocks = line_blocks(path.name, utf8_chunks(path, options.encoding))
+    top = b""
+    for block in blocks:
+        top += block
+        if len(top) > _HEAD_BYTES or count_lines(top) > HEAD_ROWS:
+            break
+    yield top.removeprefix(codecs.BOM_UTF8)
+    yield from blocks
+
+
+def _head(top: bytes) -> bytes:
+    """Whole lines from the top: all the comments that open the file, and the first rows after them."""
+    end = re.match(rb"(?:[#%] [^\n]*\n|\r?\n)*+", top).end()  # type: ignore[union-attr]
+    budget = end + _HEAD_BYTES
+    for taken in range(HEAD_ROWS):
+        if end == len(top) or (end > budget and taken >= 5):
+            break
+        end = top.index(b"\n", end) + 1
+    return top[:end]
+
+
+def _lines(name: str, text: str, delimiter: str) -> list[Line]:
+    """The rows up to the first fault, which the full reading will report."""
+    lines = []
+    with suppress(InputError):
+        for number, fields in records(name, text, 1, delimiter, comment_pattern(delimiter, lone_cells=False)):
+            if isinstance(fields, str):
+                words = fields.lstrip("#%` \t")
+                cells = words.split(delimiter) if delimiter in words and delimiter != " " else words.split()
+                lines.append(Line.of(number, cells, is_comment=True))
+            else:
+                lines.append(Line.of(number, fields))
+    return lines
+
+
+def _find_delimiter(name: str, text: str, shape: Shape, columns: Columns) -> str:
+    """The delimiter that reveals a header, or else the one that parts the most rows."""
+    parted, rows = {}, 0
+    for delimiter in (delimiter for delimiter in _DELIMITERS if delimiter in text):
+        lines = [line for line in _lines(name, text, delimiter) if line.cells and not line.is_comment]
+        wide = [line for line in lines if len(line.cells) > 1]
+        parted[delimiter], rows = len(wide), max(rows, len(lines))
+        # Spaces part any title into words, and `Node ID` into two headings.
+        header_fits = delimiter != " " or len(wide) == len(lines)
+        if header_fits and any(names_columns(line, shape, columns) for line in wide[:10]):
+            return delimiter
+    spaced = parted.pop(" ", 0)
+    best = max(parted, key=parted.__getitem__, default=",")
+    if spaced > rows / 2 > parted.get(best, 0):
+        return " "
+    return best

@@ -1,0 +1,1 @@
+"""Graph files, and the graph objects of other libraries."""

@@ -1,0 +1,96 @@
+"""Open what has typed columns: Parquet, and polars, pandas and Arrow tables."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from kinwise.errors import InputError
+from kinwise.tables.raw import RawTable, check_width
+from kinwise.tables.streams import reading
+
+BATCH_ROWS = 500_000
+
+
+def open_parquet(path: Path) -> RawTable:
+    with reading(path):
+        path.stat()
+    # An absolute path cannot be taken for a URL. A folder's own `key=value` subfolders are columns.
+    folder = path.is_dir()
+    with _polars_errors(path.name):
+        scan = pl.scan_parquet(
+            path.absolute(), glob=False, hive_partitioning=folder, hidden_file_prefix=[".", "_"] if folder else None
+        )
+    return _open_lazy(scan, path.name)
+
+
+def open_frame(source: Any, name: str) -> RawTable:
+    if isinstance(source, pl.LazyFrame):
+        return _open_lazy(source, name)
+    if isinstance(source, pl.DataFrame):
+        headings, column = source.columns, source.to_series
+    elif hasattr(source, "iloc") and hasattr(source, "columns"):
+        if any(level is not None and level not in source.columns for level in source.index.names):
+            source = source.reset_index(allow_duplicates=True)
+        headings = [str(heading) for heading in source.columns]
+        column = cache(lambda position: _from_pandas(source.iloc[:, position]))
+    elif hasattr(source, "__arrow_c_stream__"):
+        with _polars_errors(name):
+            return open_frame(pl.DataFrame(source), name)
+    else:
+        raise InputError(f"{name} must be a path or a polars, pandas or Arrow table, not {type(source).__name__}.")
+    check_width(name, len(headings))
+
+    def read(positions: Mapping[str, int]) -> Iterator[pl.DataFrame]:
+        frame = pl.DataFrame({role: column(position) for role, position in positions.items()})
+        yield from frame.with_row_index("row", 1).iter_slices(BATCH_ROWS)
+
+    return RawTable(name, headings, read, dtype=lambda position: column(position).dtype)
+
+
+def series_of(values: list[Any]) -> pl.Series:
+    """Python values as one column: typed where they agree, and text where they do not."""
+    values = [value.item() if hasattr(value, "item") and getattr(value, "ndim", 1) == 0 else value for value in values]
+    values = [None if isinstance(value, float) and value != value else value for value in values]
+    types = {type(value) for value in values if value is not None}
+    try:
+        if types == {int, float} and all(abs(value) < 2**53 for value in values if isinstance(value, int)):
+            return pl.Series(values, dtype=pl.Float64)
+        if len(types) <= 1 and not types & {list, tuple, dict} and (series := pl.Series(values)).dtype != pl.Object:
+            return series
+    except (TypeError, OverflowError):
+        pass
+    return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    if column.dtype != object and column.dtype.name != "category":
+        try:
+            return pl.from_pandas(column.rename(""))
+        except (ImportError, TypeError, ValueError):  # polars needs pyarrow for some types, and knows not all
+            pass
+    return series_of(column.astype(object).where(column.notna(), None).tolist())
+
+
+def _open_lazy(frame: pl.LazyFrame, name: str) -> RawTable:
+    with _polars_errors(name):
+        schema = frame.collect_schema()
+    check_width(name, len(schema))
+
+    def read(positions: Mapping[str, int]) -> Iterator[pl.DataFrame]:
+        wanted = frame.select(pl.nth(position).alias(role) for role, position in positions.items())
+        with _polars_errors(name):
+            yield from wanted.with_row_index("row", 1).collect_batches(chunk_size=BATCH_ROWS)
+
+    return RawTable(name, schema.names(), read, dtype=schema.dtypes().__getitem__)
+
+
+@contextmanager
+def _polars_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise InputError(f"Cannot read {name}: {str(error).partition(chr(10))[0]}") from None

@@ -1,0 +1,144 @@
+"""The three tables of a network, from any source, as checked batches with standard column names."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from kinwise.errors import InputError, hint
+from kinwise.limits import MOST_KINDS
+from kinwise.tables.attributes import check_attribute
+from kinwise.tables.checks import ID_ROLES, check_batch, id_dtype
+from kinwise.tables.delimited import open_delimited
+from kinwise.tables.frames import open_frame, open_parquet
+from kinwise.tables.labels import check_labels, refuse_lookalikes
+from kinwise.tables.options import Columns, ReadOptions, Source, flag
+from kinwise.tables.raw import Cells, RawTable, shown
+from kinwise.tables.roles import LINKS, MEMBERSHIPS, NODES, SHARED_ROLES, Shape, find_columns, find_extra, folded
+from kinwise.tables.streams import format_suffix
+from kinwise.tables.workbook import open_workbook
+
+_UNREAD_SUFFIXES = {".xls", ".xlsb", ".ods", ".json", ".jsonl", ".zip", ".tar", ".tgz", ".zst", ".pkl", ".npz"}
+
+
+@dataclass(frozen=True)
+class Table:
+    """`fields` are the standard columns present; `notes` are complete once the batches have been read."""
+
+    name: str
+    fields: tuple[str, ...]
+    id_dtypes: dict[str, pl.DataType]
+    notes: list[str]
+    headings: list[str]
+    batches: Callable[[], Iterator[pl.DataFrame]]
+
+
+def read_links(source: Source, columns: Columns, options: ReadOptions) -> Table:
+    """Batches of row, source, target and, where present, weight, kind and time."""
+    return _read_pairs(source, LINKS, columns, options)
+
+
+def read_memberships(source: Source, columns: Columns, options: ReadOptions) -> Table:
+    """Batches of row, id, entity and, where present, kind and time."""
+    return _read_pairs(source, MEMBERSHIPS, columns, options)
+
+
+def read_nodes(source: Source, columns: Columns, options: ReadOptions, extra: Sequence[str] = ()) -> Table:
+    """One batch of row, id, label, the times that are present, and "extra:<name>" for each of `extra`."""
+    raw, options = _open(source, NODES, columns, options)
+    roles = find_columns(raw, NODES, columns)
+    positions = roles | find_extra(raw, extra, roles.get("label"))
+    empty = pl.DataFrame(schema={"row": pl.UInt32} | {role: raw.dtype(at) for role, at in positions.items()})
+    nodes = pl.concat(list(raw.read(positions)) or [empty])
+    if "label" not in roles:
+        nodes = nodes.insert_column(2, pl.lit(None, pl.String).alias("label"))
+        if others := [heading for at, heading in enumerate(raw.headings) if heading and at not in positions.values()]:
+            raw.notes.append(f"no 'label' column; name one with --label. {hint('label', others)}")
+    if raw.sample is not None:
+        _refuse_rows_that_are_no_nodes(nodes, raw, roles)
+    nodes = check_batch(nodes, raw.name, options)
+    nodes = nodes.with_columns(
+        check_labels(Cells(nodes["label"], nodes["row"], raw.name), options, raw.notes),
+        *(check_attribute(Cells(nodes[name], nodes["row"], raw.name), options) for name in positions.keys() - roles),
+    )
+    return _table(raw, roles, lambda: iter([nodes]))
+
+
+def check_named(columns: Columns, tables: Iterable[Table]) -> None:
+    """Raise if a weight, kind or time column that the user named is in none of the tables."""
+    tables = list(tables)
+    for role in SHARED_ROLES:
+        if (name := getattr(columns, role)) is not None and not any(role in table.fields for table in tables):
+            headings = [heading for table in tables for heading in table.headings if heading]
+            if folded(str(name)) in map(folded, headings):
+                owners = " or ".join(shape.noun for shape in (LINKS, MEMBERSHIPS) if role in shape.roles)
+                raise InputError(f"{flag(role)} {name!r} must be a column of the {owners}.")
+            names = " or ".join(table.name for table in tables)
+            raise InputError(f"There is no column {name!r} ({flag(role)}) in {names}. {hint(name, headings)}")
+
+
+def _open(source: Source, shape: Shape, columns: Columns, options: ReadOptions) -> tuple[RawTable, ReadOptions]:
+    if not isinstance(source, str | os.PathLike):
+        return open_frame(source, f"the {shape.noun} table"), options
+    path = Path(source).expanduser()
+    suffix = format_suffix(path)
+    if suffix in (".parquet", ".pq") or os.path.isdir(path):  # noqa: PTH112, as Path.is_dir raises on a name too long
+        raw = open_parquet(path)
+    elif suffix in (".xlsx", ".xlsm"):
+        raw = open_workbook(path, shape, columns, options)
+    elif suffix in _UNREAD_SUFFIXES:
+        raise InputError(f"{path.name}: kinwise does not read {suffix} files. Save the table as CSV, Parquet or xlsx.")
+    else:
+        raw = open_delimited(path, shape, columns, options)
+    return raw, replace(options, delimiter=raw.delimiter)
+
+
+def _table(raw: RawTable, roles: dict[str, int], batches: Callable[[], Iterator[pl.DataFrame]]) -> Table:
+    id_dtypes = {role: id_dtype(raw.dtype(position)) for role, position in roles.items() if role in ID_ROLES}
+    return Table(raw.name, tuple(roles), id_dtypes, raw.notes, raw.headings, batches)
+
+
+def _read_pairs(source: Source, shape: Shape, columns: Columns, options: ReadOptions) -> Table:
+    raw, options = _open(source, shape, columns, options)
+    roles = find_columns(raw, shape, columns)
+    if raw.sample and len(raw.sample[0]) > max(ends := [roles[role] for role in shape.required]):
+        raw.notes.append(f"first {shape.noun[:-1]}: {', '.join(shown(raw.sample[0][end]) for end in ends)}")
+
+    def batches() -> Iterator[pl.DataFrame]:
+        kinds: set[str] = set()
+        for batch in raw.read(roles):
+            if batch.is_empty():
+                continue
+            batch = check_batch(batch, raw.name, options)
+            if "kind" in roles:
+                kinds.update(batch["kind"].unique())
+                _check_kinds_so_far(Cells(batch["kind"], batch["row"], raw.name), kinds, options)
+            yield batch
+
+    return _table(raw, roles, batches)
+
+
+def _check_kinds_so_far(cells: Cells, kinds: set[str], options: ReadOptions) -> None:
+    if len(kinds) > MOST_KINDS:
+        raise InputError(
+            f"{cells.table}: the kind column has more distinct values than the limit of {MOST_KINDS} "
+            f"({', '.join(map(shown, sorted(kinds)[:3]))}, ...). Is it the right column?"
+        )
+    if options.label_case is None:
+        refuse_lookalikes(cells, kinds)
+
+
+def _refuse_rows_that_are_no_nodes(nodes: pl.DataFrame, raw: RawTable, roles: dict[str, int]) -> None:
+    """Each would pass for a node, and bring a false class or a wild attribute with it."""
+    if not raw.has_header:
+        return
+    if "label" in roles:
+        repeats = (nodes["id"] == raw.headings[roles["id"]]) & (nodes["label"] == raw.headings[roles["label"]])
+        Cells(nodes["id"], nodes["row"], raw.name).refuse(repeats, "this row repeats the header. Delete it.")
+    last = nodes.tail(1)
+    Cells(last["id"], last["row"], raw.name).refuse(
+        last["id"].str.contains(r"(?i)^\s*(grand )?totals?:?\s*$") & last["label"].is_null(),
+        "{} looks like a row of totals. Delete it or, if it is a node, move it up.",
+    )

@@ -1,0 +1,104 @@
+"""A file's bytes: unpacked within limits, and decoded to UTF-8."""
+
+import bz2
+import codecs
+import gzip
+import lzma
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from kinwise.errors import InputError, hint
+from kinwise.limits import MOST_DOCUMENT_BYTES, MOST_UNPACKED_RATIO, UNPACKED_FLOOR_BYTES
+
+CHUNK_BYTES = 8 * 2**20
+
+_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+
+def format_suffix(path: Path) -> str:
+    """`.csv` for both `links.CSV` and `links.csv.gz`."""
+    return (path.with_suffix("") if path.suffix.lower() in _OPENERS else path).suffix.lower()
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn a failure to read `path` into a message."""
+    try:
+        yield
+    except FileNotFoundError:
+        neighbours = [entry.name for entry in path.parent.glob("*.*")]
+        raise InputError(
+            f"{path} does not exist. {hint(path.name, neighbours) if neighbours else ''}".strip()
+        ) from None
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def check_unpacked(path: Path, unpacked: int) -> None:
+    if unpacked > max(UNPACKED_FLOOR_BYTES, MOST_UNPACKED_RATIO * path.stat().st_size):
+        raise InputError(
+            f"{path.name} unpacks to over {UNPACKED_FLOOR_BYTES >> 20} MB and {MOST_UNPACKED_RATIO} times its size, "
+            "which is the limit."
+        )
+
+
+def check_document_size(path: Path, size: int) -> None:
+    if size > MOST_DOCUMENT_BYTES:
+        raise InputError(
+            f"{path.name} holds over {MOST_DOCUMENT_BYTES >> 30} GB, the limit for this format. Use CSV or Parquet."
+        )
+
+
+def chunks(path: Path) -> Iterator[bytes]:
+    opener = _OPENERS.get(path.suffix.lower())
+    size = 0
+    with reading(path), (opener or open)(path, "rb") as file:
+        while chunk := file.read(CHUNK_BYTES):
+            size += len(chunk)
+            if opener:
+                check_unpacked(path, size)
+            yield chunk
+
+
+def utf8_chunks(path: Path, encoding: str | None) -> Iterator[bytes]:
+    """With no encoding given, the bytes pass unchecked, and whoever parses them finds what is not UTF-8."""
+    if encoding is None:
+        yield from chunks(path)
+        return
+    try:
+        for text in codecs.iterdecode(chunks(path), encoding):
+            yield text.encode()
+    except UnicodeError:
+        raise InputError(f"{path.name} is not {encoding} text. Name its encoding with --encoding.") from None
+
+
+def decoded(name: str, data: bytes, first_row: int = 1) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        row = first_row + data.count(b"\n", 0, error.start)
+        raise not_utf8(name, row) from None
+
+
+def not_utf8(name: str, row: int) -> InputError:
+    return InputError(
+        f"{name}, row {row}: this is not UTF-8 text. Name the file's encoding with --encoding, such as cp1252 or utf-16."
+    )
+
+
+def document_chunks(path: Path, encoding: str | None) -> Iterator[bytes]:
+    """The chunks of a file that will be held in memory."""
+    with reading(path):
+        check_document_size(path, path.stat().st_size)
+    size = 0
+    for chunk in utf8_chunks(path, encoding):
+        size += len(chunk)
+        check_document_size(path, size)
+        yield chunk
+
+
+def read_text(path: Path, encoding: str | None) -> str:
+    return decoded(path.name, b"".join(document_chunks(path, encoding))).removeprefix("\ufeff")
