@@ -20,10 +20,11 @@ class Model:
     """
 
     name: ClassVar[str]
+    local_only: ClassVar[bool] = False
 
     def fit(self, network: Network) -> Self:
         """Learn from the network's visible labels."""
-        _require_network(network)
+        self._require_network(network)
         _require_two_classes(network)
         labels = network.labels
         _, first_node = np.unique(labels.codes[labels.known], return_index=True)
@@ -33,11 +34,17 @@ class Model:
 
     def predict(self, network: Network) -> Prediction:
         """Predict the unlabelled nodes of this or another network from its visible labels."""
-        _require_network(network)
+        self._require_network(network)
         if not hasattr(self, "classes_"):
             raise InputError(f"Fit the {self.name} model before predicting with it.")
         probabilities, scoring = self._score(network, self.labels_of(network))
         return Prediction(network, self.classes_, probabilities.astype(np.float32, copy=False), self, scoring)
+
+    def save(self, path: Any) -> None:
+        """Write the fitted model to one file, which `kinwise.load` opens. It holds no ids and no links."""
+        from kinwise.models.saving import save
+
+        save(self, path)
 
     def labels_of(self, network: Network) -> Labels:
         """The network's labels, matched to this model's classes by name."""
@@ -81,12 +88,13 @@ class Model:
             span = f"of at least {least}" if most == np.inf else f"from {least} to {most}"
             raise InputError(f"{self.name}: {setting} must be a {'whole ' * whole}number {span}, not {value!r}.")
 
-
-def _require_network(network: Any) -> None:
-    if not isinstance(network, Network):
-        raise InputError(
-            f"Expected a Network, not a {type(network).__name__}. Build one with Network(nodes, links=links)."
-        )
+    def _require_network(self, network: Any) -> None:
+        if not isinstance(network, Network):
+            raise InputError(
+                f"Expected a Network, not a {type(network).__name__}. Build one with Network(nodes, links)."
+            )
+        if self.local_only and not network.links.is_local:
+            raise InputError(f"The {self.name} model runs on one machine only. Choose another, or leave out Spark.")
 
 
 def _require_two_classes(network: Network) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from kinwise.network import block as one_block
 from kinwise.network.block import Pairs
-from kinwise.network.blocks import from_pairs
+from kinwise.network.blocks import LocalBlocks, from_pairs
 from kinwise.network.layer import Layer
 from kinwise.network.relation import Relation, merged_as_float32
 
@@ -36,6 +36,11 @@ class Links:
                     self._remembered[key] = compute()
         value: Value = self._remembered[key]
         return value
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the links are in this process's memory."""
+        return all(isinstance(layer.forward, LocalBlocks) for layer in self.layers)
 
     @property
     def linked(self) -> np.ndarray:

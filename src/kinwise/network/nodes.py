@@ -10,7 +10,7 @@ import polars as pl
 from kinwise.errors import InputError
 from kinwise.network.chance import text_keys
 from kinwise.network.labels import UNKNOWN
-from kinwise.network.numbering import WHOLE_FLOAT
+from kinwise.network.numbering import WHOLE_FLOAT, comparable
 from kinwise.tables import Columns, ReadOptions, read_nodes
 
 EXTRA = "extra:"
@@ -53,7 +53,7 @@ class Nodes:
 
     def locate(self, ids: Iterable[Any], strict: bool) -> np.ndarray:
         given = ids if isinstance(ids, pl.Series) else pl.Series([str(id_) for id_ in ids], dtype=pl.String)
-        texts = given.cast(pl.String).str.strip_chars().fill_null("")
+        texts = comparable(given).str.strip_chars().fill_null("")
         found = self._find(texts)
         if (found < 0).any():
             found = np.where(found < 0, self._find(texts.str.replace(WHOLE_FLOAT, "$1")), found)
@@ -68,7 +68,7 @@ class Nodes:
         found = np.full(len(texts), -1)
         for offset in range(int((last - first).max(initial=0))):  # more than once only if two ids share a key
             place = np.minimum(first + offset, len(self.keys) - 1)
-            found = np.where((self.ids.gather(place).cast(pl.String) == texts).to_numpy(), place, found)
+            found = np.where((comparable(self.ids.gather(place)) == texts).to_numpy(), place, found)
         return found
 
     def with_codes(self, codes: np.ndarray) -> Self:

@@ -65,14 +65,23 @@ class Settled:
 def settle(ids: pl.Series, columns: Sequence[Sequence[np.ndarray]]) -> Settled:
     """Merge the spellings of each id, and number them by key. `columns` holds each id column's arrival numbers."""
     merged = None
-    if ids.dtype == pl.String and not (clean := _without_decimal_zero(ids.str.strip_chars(), columns)).equals(ids):
-        again = Numbering([clean.dtype])
-        merged, ids = again.number(clean), again.distinct()
-    keys = text_keys(ids)
+    if ids.dtype == pl.String:
+        spelt = _without_decimal_zero(ids.str.strip_chars(), columns)
+        if not (matched := comparable(spelt)).equals(ids):
+            merged = Numbering([matched.dtype]).number(matched)
+            ids = spelt.gather(np.unique(merged, return_index=True)[1])
+    keys = text_keys(comparable(ids))
     order = np.argsort(keys)
     final = np.empty(len(order), np.int32)
     final[order] = np.arange(len(order), dtype=np.int32)
     return Settled(ids.gather(order), keys[order], final if merged is None else final[merged], order)
+
+
+def comparable(ids: pl.Series) -> pl.Series:
+    """Ids as text, with each accent in one form: macOS writes them as two characters, and others as one."""
+    texts = ids.cast(pl.String)
+    is_ascii = ids.dtype != pl.String or texts.str.len_bytes().sum() == texts.str.len_chars().sum()
+    return texts if is_ascii else texts.str.normalize("NFC")
 
 
 def _without_decimal_zero(ids: pl.Series, columns: Sequence[Sequence[np.ndarray]]) -> pl.Series:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from kinwise import limits
 from kinwise.errors import InputError
 from kinwise.kernels.threads import in_threads
 from kinwise.network.block import Pairs
@@ -62,22 +61,12 @@ def read_locally(
 
 
 def _batches_by_kind(table: Table) -> Iterator[tuple[str | None, pl.DataFrame]]:
-    kinds: set[str] = set()
     for batch in track(table.batches(), f"Reading {table.name}"):
         if "kind" not in batch.columns:
             yield None, batch
             continue
-        kinds.update(batch["kind"].unique().head(limits.MOST_KINDS + 1))
-        refuse_too_many_kinds(len(kinds), table)
         for (kind,), rows in batch.partition_by("kind", as_dict=True).items():
             yield kind, rows
-
-
-def refuse_too_many_kinds(kinds: int, table: Table) -> None:
-    if kinds > limits.MOST_KINDS:
-        raise InputError(
-            f"{table.name} has more than {limits.MOST_KINDS} kinds, the limit. Is `kind` the right column?"
-        )
 
 
 def refuse_blank_ids(ids: pl.Series, tables: list[Table], columns: tuple[str, ...]) -> None:

@@ -146,8 +146,4 @@ def _as_shares(types: Any) -> np.ndarray:
 
 def _power_law(rng: np.random.Generator, nodes: int, exponent: float) -> np.ndarray:
     """Whole-number propensities to link, cut where one node would link to a large part of the network."""
-    return (
-        np.minimum(2 * (1 + rng.pareto(exponent - 1, nodes)), 2 + nodes ** min(0.6, 0.4 * (exponent - 1)))
-        .round()
-        .astype(int)
-    )
+    return np.minimum(2 * (1 + rng.pareto(exponent - 1, nodes)), 2 + nodes**0.75).round().astype(int)

@@ -1,0 +1,35 @@
+import numpy as np
+import polars as pl
+import pytest
+
+import kinwise as kw
+
+
+def test_sizes_and_the_share_inside_groups_are_as_asked():
+    drawn = kw.generate(3000, 20_000, inside=0.7, shown=0.1, memberships=5000, seed=1)
+    figures = drawn.network().figures()
+    assert [figures[name] for name in ("nodes", "links", "labelled", "memberships")] == [3000, 20_000, 300, 5000]
+    group = drawn.truth["group"].to_numpy()
+    assert np.mean(group[drawn.links["source"]] == group[drawn.links["target"]]) == pytest.approx(0.7, abs=0.01)
+    assert drawn.nodes.drop_nulls().join(drawn.truth, on=["id", "label"]).height == 300
+
+
+@pytest.mark.parametrize(
+    ("variance", "shares"), [("none", [0.85, 0.15]), ("medium", [0.95, 0.85, 0.75, 0.25, 0.15, 0.05])]
+)
+def test_types_have_the_published_class_shares(variance, shares):
+    truth = kw.generate(60_000, 0, variance=variance).truth
+    measured = truth.group_by("type").agg((pl.col("label") == "c1").mean()).sort("type")["label"]
+    np.testing.assert_allclose(measured, shares, atol=0.015)
+
+
+def test_a_tail_makes_hubs():
+    even, heavy = (kw.generate(20_000, 100_000, tail=tail).network().relations[0].degree.max() for tail in (None, 2.2))
+    assert even < 35 and heavy > 150
+
+
+def test_a_seed_repeats_and_bad_settings_are_named():
+    assert kw.generate(seed=4).links.equals(kw.generate(seed=4).links)
+    assert not kw.generate(seed=4).links.equals(kw.generate(seed=5).links)
+    with pytest.raises(kw.InputError, match="links must be from 0 to 22"):
+        kw.generate(10, 100)
