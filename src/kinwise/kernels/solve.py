@@ -1,0 +1,78 @@
+"""Conjugate gradients for several right-hand sides at once, so that each step is one pass over the links."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from kinwise.kernels.threads import over_rows
+
+Operator = Callable[[np.ndarray], np.ndarray]
+
+# NumPy is slow along short rows, so this many rows are laid end to end and treated as one.
+_FOLD = 64
+
+
+def conjugate_gradients(
+    apply: Operator,
+    b: np.ndarray,
+    *,
+    steps: int,
+    tolerance: float = 0.0,
+    precondition: Operator | None = None,
+    start: np.ndarray | None = None,
+) -> tuple[np.ndarray, bool]:
+    """Solve `apply(x) = b`, where `apply` is symmetric, positive semi-definite, and acts on each column by itself.
+
+    A column stops once its residual's norm is at most `tolerance` times that of its `b`. Returns `x`, in `b`'s dtype,
+    and whether every column stopped within `steps`. Neither operator may change its argument.
+    """
+    residual = np.array(b, order="C")
+    # Far below rounding error the steps are noise, and would end in 0/0.
+    goal = max(tolerance, float(np.finfo(b.dtype).eps) ** 1.5) ** 2 * _column_dots(residual, residual)
+    x = np.zeros_like(residual)
+    if start is not None:
+        x += start * (goal > 0).astype(b.dtype)
+        residual -= apply(x)
+    direction, previous = np.zeros_like(x), np.zeros(b.shape[1])
+    for _ in range(steps):
+        size = _column_dots(residual, residual)
+        if not (active := size > goal).any():
+            break
+        guess = residual if precondition is None else precondition(residual)
+        current = size if precondition is None else _column_dots(residual, guess)
+        _combine(direction, direction, _ratio(current, previous), guess)
+        image = apply(direction)
+        length = _ratio(current, _column_dots(direction, image)) * active
+        _combine(x, direction, length, x)
+        _combine(residual, image, -length, residual)
+        previous = current
+    return x, bool((_column_dots(residual, residual) <= goal).all())
+
+
+def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    return np.divide(above, below, out=np.zeros_like(above), where=below > 0)
+
+
+def _folded(rows: slice, *arrays: np.ndarray) -> list[list[np.ndarray]]:
+    """These rows of the arrays, as long rows and then the few that are left over."""
+    cut, width = rows.stop - (rows.stop - rows.start) % _FOLD, arrays[0].shape[1]
+    return [[x[rows.start : cut].reshape(-1, _FOLD * width) for x in arrays], [x[cut : rows.stop] for x in arrays]]
+
+
+def _column_dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    def part(rows: slice) -> np.ndarray:
+        sums = np.concatenate([np.einsum("ij,ij->j", *pair) for pair in _folded(rows, a, b)])
+        return sums.reshape(-1, a.shape[1]).sum(axis=0, dtype=np.float64)
+
+    return sum(over_rows(part, len(a)), np.zeros(a.shape[1]))
+
+
+def _combine(out: np.ndarray, scaled: np.ndarray, factors: np.ndarray, added: np.ndarray) -> None:
+    """`out = scaled * factors + added`, with one factor per column."""
+    repeated = np.tile(factors.astype(out.dtype), _FOLD)
+
+    def part(rows: slice) -> None:
+        for into, first, second in _folded(rows, out, scaled, added):
+            np.add(first * repeated[: into.shape[1]], second, out=into)
+
+    over_rows(part, len(out))
