@@ -13,5 +13,5 @@ UNPACKED_FLOOR_BYTES = 256 * 2**20
 MOST_DOCUMENT_BYTES = 2 * 2**30
 MOST_NESTING = 64
 MOST_SHEET_CELLS = 50_000_000
-# Pajek and Matrix Market files can declare any number of nodes in one short line.
-MOST_DECLARED_NODES = 50_000_000
+# Pajek and Matrix Market files can declare any number of nodes in one short line. This many, and one per byte.
+MOST_DECLARED_NODES = 5_000_000

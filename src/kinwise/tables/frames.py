@@ -15,6 +15,12 @@ from kinwise.tables.streams import reading
 BATCH_ROWS = 500_000
 
 
+class NamedFrame(pl.DataFrame):
+    """A frame made from a file, so that messages can still name the file."""
+
+    origin: str | None = None
+
+
 def open_parquet(path: Path) -> RawTable:
     with reading(path):
         path.stat()
@@ -31,6 +37,7 @@ def open_frame(source: Any, name: str) -> RawTable:
     if isinstance(source, pl.LazyFrame):
         return _open_lazy(source, name)
     if isinstance(source, pl.DataFrame):
+        name = getattr(source, "origin", None) or name
         headings, column = source.columns, source.to_series
     elif hasattr(source, "iloc") and hasattr(source, "columns"):
         if any(level is not None and level not in source.columns for level in source.index.names):

@@ -103,6 +103,8 @@ def _table(raw: RawTable, roles: dict[str, int], batches: Callable[[], Iterator[
 def _read_pairs(source: Source, shape: Shape, columns: Columns, options: ReadOptions) -> Table:
     raw, options = _open(source, shape, columns, options)
     roles = find_columns(raw, shape, columns)
+    if shape is MEMBERSHIPS and "weight" in map(folded, raw.headings):
+        raw.notes.append("left the weights unused, since memberships have none")
     if raw.sample and len(raw.sample[0]) > max(ends := [roles[role] for role in shape.required]):
         raw.notes.append(f"first {shape.noun[:-1]}: {', '.join(shown(raw.sample[0][end]) for end in ends)}")
 
