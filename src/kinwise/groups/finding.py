@@ -1,0 +1,62 @@
+"""The three ways to get groups."""
+
+from numbers import Integral, Real
+
+import numpy as np
+import polars as pl
+
+from kinwise.errors import InputError, hint
+from kinwise.groups.contraction import Graph
+from kinwise.groups.modularity import Search
+from kinwise.groups.partition import Groups, renumbered
+from kinwise.network import Network
+
+METHODS = ("modularity", "spectral")
+
+
+def find_groups(
+    network: Network,
+    method: str = "modularity",
+    resolution: float | None = None,
+    largest: int | None = None,
+    seed: int = 0,
+) -> Groups:
+    """Nested groups from the links alone, worked out once for each network and setting.
+
+    Args:
+        network: Links of every kind and direction count alike, and a membership is a link to its entity.
+        method: `modularity` for local moves and contraction, or `spectral` for recursive bisection.
+        resolution: Modularity's resolution; higher gives smaller groups. By default the links choose it.
+        largest: The most nodes that a group may hold.
+        seed: The same seed gives the same groups, on any number of threads.
+    """
+    if method not in METHODS:
+        raise InputError(f"There is no way to find groups called {method!r}. {hint(method, METHODS)}")
+    if resolution is not None and not (isinstance(resolution, Real) and 0 < resolution < np.inf):
+        raise InputError(f"resolution must be a number above 0, not {resolution!r}.")
+    if resolution is not None and method == "spectral":
+        raise InputError("Spectral bisection has no resolution. Use largest to get smaller groups.")
+    if largest is not None and not (isinstance(largest, Integral) and largest >= 1):
+        raise InputError(f"largest must be a whole number above 0, not {largest!r}.")
+
+    def search() -> Groups:
+        graph = Graph.of(network.links.whole, len(network))
+        most = None if largest is None else min(largest, len(network))
+        if method == "spectral":
+            from kinwise.groups.spectral import bisected
+
+            return bisected(graph, most, seed)
+        return Search(graph, None if resolution is None else float(resolution), most, seed).groups()
+
+    return network.links.remember(("groups", method, resolution, largest, seed), search)
+
+
+def observed_groups(network: Network, column: str) -> Groups:
+    """One level, from a column of the nodes table. A node with no value, and every entity, is a group by itself."""
+    values = network.column(column).cast(pl.String).str.strip_chars().replace("", None)
+    rank = values.rank("dense").fill_null(0).to_numpy()
+    if not rank.any():
+        raise InputError(f"The column {column!r} is empty, so it gives no groups.")
+    group = np.arange(len(network.links.vertex_keys)) + len(network) + 1
+    group[np.flatnonzero(rank)] = rank[rank > 0]
+    return Groups([renumbered(group)], 0, len(network))

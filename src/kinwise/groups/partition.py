@@ -1,0 +1,53 @@
+"""Partitions as arrays of dense group numbers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """Nested partitions, finest first. Each numbers the rows of `network.links.whole`: nodes, then entities.
+
+    Groups are numbered by their first row, so those that hold a node come before any that hold only entities.
+    """
+
+    levels: list[np.ndarray]
+    best: int  # the level that the links support most
+    nodes: int
+    resolution: float | None = None  # of the best level, if it maximises modularity
+
+    @property
+    def chosen(self) -> np.ndarray:
+        """Each node's group at the best level."""
+        return self.levels[self.best][: self.nodes]
+
+
+def count(group: np.ndarray) -> int:
+    return int(group.max(initial=-1)) + 1
+
+
+def renumbered(group: np.ndarray) -> np.ndarray:
+    """The same partition as int32, numbered from 0 in the order of each group's first row."""
+    rows = np.arange(len(group), dtype=np.int32)
+    first = np.full(count(group), len(group), np.int32)
+    np.minimum.at(first, group, rows)
+    leader = first.take(group)
+    return (np.cumsum(leader == rows, dtype=np.int32) - 1).take(leader)
+
+
+def intersection(fine: np.ndarray, coarse: np.ndarray) -> np.ndarray:
+    """The groups of `fine`, cut wherever they straddle groups of `coarse`."""
+    usual = np.empty(count(fine), coarse.dtype)
+    usual[fine] = coarse
+    strays = np.flatnonzero(usual.take(fine) != coarse)
+    cut = fine.copy()
+    cut[strays] = len(usual) + np.unique(fine[strays].astype(np.int64) << 32 | coarse[strays], return_inverse=True)[1]
+    return renumbered(cut)
+
+
+def members_by_group(group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows sorted by group, and where each group's run of them begins and the last ends."""
+    keys = group.astype(np.int64) << 32 | np.arange(len(group))
+    keys.sort()
+    return keys.astype(np.int32), keys.searchsorted(np.arange(count(group) + 1) << 32)

@@ -1,0 +1,188 @@
+"""Local moves between groups, and the contraction that follows them.
+
+A row's `state` is twice its group, plus 1 if it moved, or tried to, when it last had its turn.
+"""
+
+import numpy as np
+
+from kinwise.kernels.jit import AHEAD, kernel, prefetch
+
+# The least number of slots in which one row's groups are tallied: few collisions, and still inside the L1 cache.
+LEAST_SLOTS = 1 << 11
+_FREE = 0xFFFFFFFF
+
+
+def tally_space(longest: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """An empty hash table for rows of up to `longest` distinct groups: keys, sums, and the slots in use."""
+    slots = max(LEAST_SLOTS, 1 << (8 * longest).bit_length())
+    return np.full(slots, _FREE, np.uint32), np.zeros(slots, np.float32), np.empty(longest + 1, np.uint32)
+
+
+@kernel
+def propose_moves(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    weights: np.ndarray,
+    start: int,
+    rows: np.ndarray,
+    state: np.ndarray,
+    strength: np.ndarray,
+    volume: np.ndarray,
+    size: np.ndarray,
+    room: np.ndarray,
+    price: float,
+    keys: np.ndarray,
+    sums: np.ndarray,
+    used: np.ndarray,
+    targets: np.ndarray,
+    advantages: np.ndarray,
+) -> None:
+    """For each of `rows` that gains by moving: its best group, and how much more link weight it has there than at home.
+
+    Joining a group costs `price` times the row's strength times the group's volume.
+    """
+    weighted, mask, last = len(weights) > 0, np.uint32(len(keys) - 1), len(indices) - 1
+    for place in range(len(rows)):
+        row = np.uint64(rows[place])
+        first, stop = np.uint64(indptr[rows[place] - start]), np.uint64(indptr[rows[place] - start + 1])
+        home, stale = state[row] >> 1, state[row] & 1
+        at_home = in_all = np.float32(0)
+        for link in range(first, stop):
+            prefetch(state, indices[np.uint64(min(np.int64(link) + AHEAD, last))])
+            other = state[np.uint64(indices[link])]
+            weight = weights[link] if weighted else np.float32(1)
+            stale |= other & (other >> 1 != home)
+            at_home += weight * np.float32(other >> 1 == home)
+            in_all += weight
+        if not stale:
+            continue
+        cost = price * strength[row]
+        best = at_home - cost * (volume[np.uint64(home)] - strength[row])
+        if best >= in_all - at_home:
+            continue
+        count = 0
+        for link in range(first, stop):
+            group = state[np.uint64(indices[link])] >> 1
+            prefetch(volume, group)
+            slot = np.uint64(group & mask)
+            while min(keys[slot] ^ group, keys[slot] ^ _FREE):
+                slot = np.uint64((slot + np.uint64(1)) & mask)
+            used[np.uint64(count)] = slot
+            count += keys[slot] == _FREE
+            keys[slot] = group
+            sums[slot] += weights[link] if weighted else np.float32(1)
+        for entry in range(count):
+            slot = np.uint64(used[entry])
+            candidate, weight = keys[slot], sums[slot]
+            keys[slot], sums[slot] = _FREE, 0
+            gain = weight - cost * volume[candidate]
+            if gain > best and candidate != home and (len(room) == 0 or room[candidate] >= size[row]):
+                best, targets[place], advantages[place] = gain, candidate, weight - at_home
+
+
+@kernel
+def apply_moves(
+    rows: np.ndarray,
+    targets: np.ndarray,
+    advantages: np.ndarray,
+    state: np.ndarray,
+    strength: np.ndarray,
+    volume: np.ndarray,
+    size: np.ndarray,
+    room: np.ndarray,
+    price: float,
+    left_for: np.ndarray,
+) -> float:
+    """Make the proposed moves that still gain after the ones before them. Returns the weight gained.
+
+    `left_for` is all -1, before and after. Meanwhile it holds where each group's last leaver went, which stops
+    two neighbours from swapping places for ever.
+    """
+    total, last = 0.0, len(rows) - 1
+    for place in range(len(rows)):
+        coming = max(targets[min(place + AHEAD, last)], 0)
+        prefetch(volume, coming)
+        prefetch(left_for, coming)
+        row, target = np.uint64(rows[place]), targets[place]
+        home = state[row] >> 1
+        state[row] = 2 * home + (target >= 0)
+        if target < 0 or left_for[target] == home or (len(room) and room[target] < size[row]):
+            continue
+        gain = advantages[place] - price * strength[row] * (volume[target] - volume[home] + strength[row])
+        if gain > 0 and volume[target] > 0:
+            total += gain
+            state[row], left_for[home], targets[place] = 2 * target + 1, target, -2 - home
+            volume[home] -= strength[row]
+            volume[target] += strength[row]
+            if len(room):
+                room[home] += size[row]
+                room[target] -= size[row]
+    for target in targets:
+        if target < -1:
+            left_for[-2 - target] = -1
+    return total
+
+
+@kernel
+def sift_links(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    weights: np.ndarray,
+    start: int,
+    group: np.ndarray,
+    inner: bool,
+    new_indptr: np.ndarray,
+    new_indices: np.ndarray,
+    new_weights: np.ndarray,
+) -> None:
+    """Keep the links inside groups if `inner`; else those between groups, with the far end's group as their column."""
+    kept, last = 0, len(indices) - 1
+    for row in range(len(indptr) - 1):
+        home = group[start + row]
+        for link in range(indptr[row], indptr[row + 1]):
+            prefetch(group, indices[np.uint64(min(link + AHEAD, last))])
+            column = indices[np.uint64(link)]
+            other = group[np.uint64(column)]
+            new_indices[np.uint64(kept)] = column if inner else other
+            if len(new_weights):
+                new_weights[np.uint64(kept)] = weights[np.uint64(link)]
+            kept += (other == home) == inner
+        new_indptr[row + 1] = kept
+
+
+@kernel
+def merge_rows(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    weights: np.ndarray,
+    members: np.ndarray,
+    bounds: np.ndarray,
+    keys: np.ndarray,
+    sums: np.ndarray,
+    used: np.ndarray,
+    new_indptr: np.ndarray,
+    new_indices: np.ndarray,
+    new_weights: np.ndarray,
+) -> None:
+    """New row `g` is the sum of the rows `members[bounds[g] : bounds[g + 1]]`, its columns in order of appearance."""
+    weighted, mask, last, kept = len(weights) > 0, np.uint32(len(keys) - 1), len(members) - 1, 0
+    for merged in range(len(bounds) - 1):
+        count = 0
+        for place in range(bounds[merged], bounds[merged + 1]):
+            prefetch(indptr, members[min(place + 16, last)])
+            prefetch(indices, indptr[members[min(place + 8, last)]])
+            for link in range(indptr[members[place]], indptr[members[place] + 1]):
+                column = np.uint32(indices[np.uint64(link)])
+                slot = np.uint64(column & mask)
+                while min(keys[slot] ^ column, keys[slot] ^ _FREE):
+                    slot = np.uint64((slot + np.uint64(1)) & mask)
+                used[np.uint64(count)] = slot
+                count += keys[slot] == _FREE
+                keys[slot] = column
+                sums[slot] += weights[np.uint64(link)] if weighted else np.float32(1)
+        for entry in range(count):
+            slot = np.uint64(used[entry])
+            new_indices[np.uint64(kept + entry)], new_weights[np.uint64(kept + entry)] = keys[slot], sums[slot]
+            keys[slot], sums[slot] = _FREE, 0
+        kept += count
+        new_indptr[merged + 1] = kept
