@@ -13,7 +13,9 @@ from kinwise.network.links import Links
 from kinwise.network.nodes import EXTRA, Nodes, NodeSource, encode_labels, matrix_in_node_order, one_row_per_node
 from kinwise.network.numbering import as_given
 from kinwise.network.reading import Read, read_locally
+from kinwise.network.spark import session_for
 from kinwise.tables import Columns, ReadOptions, Table
+from kinwise.tables.roles import LINKS, MEMBERSHIPS
 
 NO_NODES = pl.DataFrame(schema={"id": pl.Int64})
 
@@ -34,12 +36,20 @@ def split_options(options: Mapping[str, Any]) -> tuple[Columns, ReadOptions]:
     )
 
 
-def load(nodes: Any, links: Any, memberships: Any, directed: bool | None, attributes: Any, **given: Any) -> Parts:
+def load(
+    nodes: Any, links: Any, memberships: Any, directed: bool | None, attributes: Any, spark: Any = None, **given: Any
+) -> Parts:
+    """The one place that picks a back end: Spark if `spark` is given or a table is a Spark frame, else this machine."""
     columns, options = split_options(given)
     nodes, links, memberships, declared = _unpack_graph_files(nodes, links, memberships, columns, options)
     if nodes is None and links is None and memberships is None:
         raise InputError("Give at least one of nodes, links and memberships.")
     names = _attribute_names(attributes, columns)
+    if session := session_for(spark, (nodes, links, memberships)):
+        from kinwise.network.spark.frames import opened
+
+        sources = {"nodes": nodes, "links": links, "memberships": memberships}
+        nodes, links, memberships = (opened(session, source, noun) for noun, source in sources.items())
     node_table = tables.read_nodes(
         NO_NODES if nodes is None else nodes, columns if nodes is not None else Columns(), options, names
     )
@@ -49,15 +59,25 @@ def load(nodes: Any, links: Any, memberships: Any, directed: bool | None, attrib
     tables.check_named(columns, present)
 
     (rows,) = node_table.batches()
-    read = read_locally(
-        node_table, rows["id"], link_table, member_table, bool(declared if directed is None else directed)
-    )
+    directed = bool(declared if directed is None else directed)
+    if session:
+        from kinwise.network.spark.reading import read_on_spark
+        from kinwise.network.spark.spreading import Input
+
+        link_input = link_table and Input(links, link_table, tables.read_links, LINKS, columns, options)
+        member_input = member_table and Input(
+            memberships, member_table, tables.read_memberships, MEMBERSHIPS, columns, options
+        )
+        read = read_on_spark(session, node_table, rows["id"], link_input, member_input, directed)
+    else:
+        read = read_locally(node_table, rows["id"], link_table, member_table, directed)
     if not len(read.settled.keys):
         raise InputError(f"There are no nodes: {' and '.join(table.name for table in present)} had no rows.")
     matrix = None if names or attributes is None or _is_empty_list(attributes) else attributes
     source = None if nodes is None else NodeSource(nodes, columns, options)
     notes = [f"{table.name}: {note}" for table in present for note in table.notes]
     notes += [f"{count:,} {what}" for what, count in read.dropped.items()]
+    notes += [f"links are kept on Spark ({session.sparkContext.master})"] if session else []
     parts = Parts(_nodes(rows, read, present[0], matrix, source), Links(read.layers, read.settled.keys), tuple(notes))
     _check_overlap(parts)
     return parts

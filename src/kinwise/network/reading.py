@@ -1,7 +1,7 @@
 """From checked tables to nodes and layers, on one machine."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,7 +10,7 @@ import polars as pl
 from kinwise.errors import InputError
 from kinwise.kernels.threads import in_threads
 from kinwise.network.block import Pairs
-from kinwise.network.blocks import from_pairs
+from kinwise.network.blocks import Blocks, from_pairs
 from kinwise.network.chance import mix, text_keys
 from kinwise.network.layer import Layer
 from kinwise.network.numbering import Numbering, Settled, settle
@@ -18,6 +18,8 @@ from kinwise.progress import track
 from kinwise.tables import Table
 
 PartsByKind = dict[str | None, list[Pairs]]
+
+NODE_COLUMNS, ENTITY_COLUMNS = ("id", "source", "target"), ("entity",)
 
 
 @dataclass
@@ -35,38 +37,46 @@ def read_locally(
 ) -> Read:
     """Number every id, and build a layer for each kind."""
     tables = [table for table in (nodes, links, memberships) if table]
-    numbering = Numbering([dtype for table in tables for name, dtype in table.id_dtypes.items() if name != "entity"])
+    numbering = Numbering(node_id_dtypes(tables))
     listed = numbering.number(node_ids)
-    link_parts: PartsByKind = defaultdict(list)
-    for kind, batch in _batches_by_kind(links) if links else ():
-        link_parts[kind].append(_pairs(batch, numbering.number(batch["source"]), numbering.number(batch["target"])))
-    member_parts: PartsByKind = defaultdict(list)
     entities: dict[str | None, Numbering] = {}
-    for kind, batch in _batches_by_kind(memberships) if memberships else ():
-        of_kind = entities.setdefault(kind, Numbering([batch["entity"].dtype]))
-        member_parts[kind].append(_pairs(batch, numbering.number(batch["id"]), of_kind.number(batch["entity"])))
+    link_parts, member_parts = (
+        number_pairs(track(table.batches(), f"Reading {table.name}"), numbering, entities) if table else {}
+        for table in (links, memberships)
+    )
 
     id_columns = [[listed], _side(link_parts, 0), _side(link_parts, 1), _side(member_parts, 0)]
     settled = settle(numbering.distinct(), id_columns)
     del numbering, id_columns
-    refuse_blank_ids(settled.ids, tables, ("id", "source", "target"))
+    refuse_blank_ids(settled.ids, tables, NODE_COLUMNS)
     read = Read(settled, settled.of_arrival[listed])
     for kind in list(link_parts):
         _add_layer(read, kind, link_parts.pop(kind), None, directed)
     for kind, of_kind in entities.items():
         shared = settle(of_kind.distinct(), [])
-        refuse_blank_ids(shared.ids, tables, ("entity",))
+        refuse_blank_ids(shared.ids, tables, ENTITY_COLUMNS)
         _add_layer(read, kind, member_parts.pop(kind), shared, True)
     return read
 
 
-def _batches_by_kind(table: Table) -> Iterator[tuple[str | None, pl.DataFrame]]:
-    for batch in track(table.batches(), f"Reading {table.name}"):
-        if "kind" not in batch.columns:
-            yield None, batch
-            continue
-        for (kind,), rows in batch.partition_by("kind", as_dict=True).items():
-            yield kind, rows
+def node_id_dtypes(tables: list[Table]) -> list[pl.DataType]:
+    return [dtype for table in tables for name, dtype in table.id_dtypes.items() if name != "entity"]
+
+
+def number_pairs(
+    batches: Iterable[pl.DataFrame], nodes: Numbering, entities: dict[str | None, Numbering]
+) -> PartsByKind:
+    """Links or memberships as pairs of arrival numbers. Each kind of entity gets a numbering in `entities`."""
+    parts: PartsByKind = defaultdict(list)
+    for batch in batches:
+        by_kind = batch.partition_by("kind", as_dict=True) if "kind" in batch.columns else {(None,): batch}
+        for (kind,), rows in by_kind.items():
+            if "entity" in rows.columns:
+                of_kind = entities.setdefault(kind, Numbering([rows["entity"].dtype]))
+                parts[kind].append(_pairs(rows, nodes.number(rows["id"]), of_kind.number(rows["entity"])))
+            else:
+                parts[kind].append(_pairs(rows, nodes.number(rows["source"]), nodes.number(rows["target"])))
+    return parts
 
 
 def refuse_blank_ids(ids: pl.Series, tables: list[Table], columns: tuple[str, ...]) -> None:
@@ -116,15 +126,29 @@ def _add_layer(read: Read, kind: str | None, parts: list[Pairs], shared: Settled
     for dropped in in_threads(renumber, range(len(parts))):
         read.dropped += dropped
     shape, flipped = (len(nodes.keys), len(far.keys)), [part.flipped() for part in parts]
+    forward = from_pairs(parts if directed else parts + flipped, shape)
+    backward = from_pairs(flipped, (shape[1], shape[0])) if directed else None
+    keep_layer(read, kind, forward, backward, shared, parts[0], sum(len(part.rows) for part in parts))
+
+
+def keep_layer(
+    read: Read,
+    kind: str | None,
+    forward: Blocks,
+    backward: Blocks | None,
+    shared: Settled | None,
+    like: Pairs,
+    rows: int,
+) -> None:
+    """Add the layer whose raw blocks hold `rows` usable rows, with weights and times if `like` has them."""
     layer = Layer(
         kind,
-        forward=from_pairs(parts if directed else parts + flipped, shape),
-        backward=from_pairs(flipped, (shape[1], shape[0])) if directed else None,
-        weighted=parts[0].weights is not None,
-        dated=parts[0].times is not None,
+        forward,
+        backward,
+        weighted=like.weights is not None,
+        dated=like.times is not None,
         entities=shared.ids if shared else None,
         entity_keys=entity_keys(kind, shared.keys) if shared else None,
     ).merged_unless_dated()
     read.layers.append(layer)
-    repeats = sum(len(part.rows) for part in parts) - layer.size
-    read.dropped += Counter({f"repeated {'memberships' if shared else 'links'} merged": repeats})
+    read.dropped += Counter({f"repeated {'memberships' if shared else 'links'} merged": rows - layer.size})

@@ -1,0 +1,94 @@
+"""Run jobs, shuffle, and cache for as long as the cache is needed."""
+
+import gc
+import re
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+from typing import Any
+
+from py4j.protocol import Py4JJavaError
+from pyspark import RDD, StorageLevel
+from pyspark.errors import PySparkException
+
+from kinwise.errors import InputError
+
+# Results pass through the driver's JVM, where Spark allows a job 1 GB by default.
+BYTES_PER_JOB = 256 * 2**20
+
+# A finaliser may run in the middle of another call to the JVM, so it only leaves a note.
+_unwanted: deque[RDD] = deque()
+
+
+class Kept:
+    """An RDD that is cached until this object goes. It keeps `upstream` cached until it has been computed itself.
+
+    Lineage is never cut, so Spark can rebuild whatever a lost executor held.
+    """
+
+    def __init__(self, rdd: RDD, *upstream: "Kept", cached: bool = True) -> None:
+        self.rdd, self.cached, self._upstream = rdd, cached, upstream
+        if cached:
+            rdd.persist(StorageLevel.MEMORY_AND_DISK_DESER)  # the values are pickles already
+            weakref.finalize(self, _unwanted.append, rdd)
+
+    def computed(self) -> None:
+        upstream, self._upstream = self._upstream, ()
+        for kept in upstream:
+            kept.computed()
+
+
+def results(rdd: RDD, task: Callable[[Iterable[Any]], Iterable[Any]] = iter, size: int = 0) -> Iterator[Any]:
+    """What `task` yields for each partition, in order, in as many jobs as about `size` bytes of results need."""
+    context = rdd.context
+    if context._jsc is None:
+        raise InputError("The Spark session that holds this network's links has been stopped.")
+    while _unwanted:
+        if (old := _unwanted.popleft()).context._jsc is not None:
+            old.unpersist()
+    with plain_errors():
+        if size <= BYTES_PER_JOB:
+            yield from rdd.mapPartitions(partial(_on_worker, task)).collect()
+            return
+        partitions = range(rdd.getNumPartitions())
+        step = max(len(partitions) * BYTES_PER_JOB // size, 1)
+        for first in partitions[::step]:
+            yield from context.runJob(rdd, partial(_on_worker, task), list(partitions[first : first + step]))
+
+
+def _on_worker(task: Callable[[Iterable[Any]], Iterable[Any]], items: Iterable[Any]) -> Iterator[Any]:
+    yield from task(items)
+    _spare_imports()
+
+
+@cache
+def _spare_imports() -> None:
+    """PySpark collects garbage after every task, and walking numba's objects would take longer than the task."""
+    gc.freeze()
+
+
+def shuffled(addressed: RDD, partitions: int) -> RDD:
+    """From `(partition, value)` pairs, the values in those partitions."""
+    if partitions > 1 or addressed.getNumPartitions() != 1:
+        addressed = addressed.partitionBy(partitions, int)
+    return addressed.values()
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Bring out an executor's complaint about the input or the installation from inside Spark's stack trace."""
+    try:
+        yield
+    except (Py4JJavaError, PySparkException) as error:
+        trace = str(error)
+        if refusal := re.search(r"^kinwise\.errors\.InputError: (.*)", trace, re.MULTILINE):
+            raise InputError(refusal[1]) from None
+        if absent := re.search(r"^ModuleNotFoundError: No module named '(\w+)", trace, re.MULTILINE):
+            raise InputError(
+                f"The executors' Python lacks {absent[1]}. Install kinwise[spark] there, or set PYSPARK_PYTHON."
+            ) from None
+        if unread := re.search(r"\[(?:FAILED_READ_FILE|PATH_NOT_FOUND|UNABLE_TO_INFER_SCHEMA)[\w.]*\] (.*)", trace):
+            raise InputError(f"Spark cannot read the table: {unread[1]}") from None
+        raise
