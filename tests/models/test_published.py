@@ -86,7 +86,7 @@ def test_gamma_is_the_mean_of_the_winners_over_five_halvings():
         scores = []
         for gamma in candidates:
             result = direct("shrinkage-two-branch", shown, neighbours, gamma)
-            p = np.array([result[node] for node in hidden]).round(14)
+            p = np.array([result[node] for node in hidden], np.float32)
             scores.append(np.mean([roc_auc_score(truth == y, p[:, CLASSES.index(y)]) for y in set(truth)]))
         winners.append(candidates[np.argmax(np.round(scores, 9))])
     assert kw.TwoBranchShrinkage().fit(network).gamma_ == pytest.approx(np.mean(winners))

@@ -65,6 +65,10 @@ class Model:
         """Replaces `_predict` in a model that can explain its probabilities."""
         return self._predict(network, labels), None
 
+    def _learned(self) -> dict[str, Any]:
+        """The form of each learned attribute but `classes_`, which a saved file is checked against."""
+        return {}
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The settings, as scikit-learn asks for them."""
         return {field.name: getattr(self, field.name) for field in fields(self)}

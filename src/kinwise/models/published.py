@@ -2,7 +2,7 @@
 Autocorrelation". Each scores a node as p(y) times the product of p(y|j) over its labelled neighbours j."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -25,6 +25,10 @@ class NeighbourProduct(Model):
         self.prior_ = labels.counts / len(labels.known)
         table = class_table(all_neighbour_labels(network, labels), labels)
         self.global_ = _shares(table, otherwise=self.prior_)
+
+    def _learned(self) -> dict[str, Any]:
+        classes = len(self.classes_)
+        return {"prior_": (classes,), "global_": (classes, classes)}
 
     def _predict(self, network: Network, labels: Labels) -> np.ndarray:
         counts = all_neighbour_labels(network, labels)[labels.known].astype(np.float64)
@@ -117,7 +121,10 @@ class TwoBranchShrinkage(NeighbourProduct):
             self.gamma_ = float(np.mean([self._winner(network, labels, turn) for turn in range(self.halvings)]))
         else:
             self._require("gamma", 0, 1)
-            self.gamma_ = self.gamma
+            self.gamma_ = float(self.gamma)
+
+    def _learned(self) -> dict[str, Any]:
+        return {**super()._learned(), "gamma_": float}
 
     def _winner(self, network: Network, labels: Labels, turn: int) -> float:
         luck = uniform(network.nodes.keys[labels.known], self.seed * self.halvings + turn)
@@ -126,8 +133,9 @@ class TwoBranchShrinkage(NeighbourProduct):
         for gamma in self.candidates:
             trial = replace(self, gamma=gamma)
             trial._fit(network, visible)
-            scores.append(mean_auc(trial._predict(network, visible)[held_out], labels.codes[held_out]))
-        # Rounded, so that float noise cannot choose between candidates that tie.
+            # Rounded here and below, so that float noise cannot part nodes or candidates that tie.
+            probabilities = trial._predict(network, visible)[held_out].astype(np.float32)
+            scores.append(mean_auc(probabilities, labels.codes[held_out]))
         return self.candidates[int(np.argmax(np.round(np.nan_to_num(scores), 9)))]
 
     def _estimate(self, counts: np.ndarray, overall: np.ndarray) -> np.ndarray:

@@ -174,13 +174,15 @@ class Network:
             )
         if nodes.label_times is not None:
             nodes = nodes.with_codes(np.where(nodes.label_times > moment, UNKNOWN, nodes.codes))
-        links = Links([layer.until(moment) for layer in layers], nodes.keys)
-        exists = nodes.listed | links.linked
+        cut = self._with(nodes, Links([layer.until(moment) for layer in layers], nodes.keys))
         if nodes.times is not None:
-            exists &= ~(nodes.times > moment)
+            cut = cut._existing(~(nodes.times > moment))
+        return cut._existing(cut.nodes.listed | cut.links.linked)
+
+    def _existing(self, exists: np.ndarray) -> Self:
         if not exists.any():
             raise InputError("No node existed by that date.")
-        return self._with(nodes, links).among(exists)
+        return self if exists.all() else self.among(exists)
 
     def faded(self, half_life: float) -> Self:
         """Dated links lose half their weight every `half_life` seconds before the latest one."""

@@ -16,6 +16,12 @@ from kinwise.tables import Columns, ReadOptions, read_nodes
 EXTRA = "extra:"
 
 
+def refuse_telltale_column(name: str, columns: Columns, roles: tuple[str, ...]) -> None:
+    for role in roles:
+        if name.strip().casefold() == (getattr(columns, role) or role).casefold():
+            raise InputError(f"{name!r} is the {role} column; using it here would give the answer away.")
+
+
 @dataclass(frozen=True, eq=False)
 class NodeSource:
     """The nodes table, for columns that are asked for after the network was read."""
@@ -25,6 +31,7 @@ class NodeSource:
     options: ReadOptions
 
     def read(self, name: str) -> pl.DataFrame:
+        refuse_telltale_column(name, self.columns, ("label", "label_time"))
         (rows,) = read_nodes(self.source, self.columns, self.options, [name]).batches()
         return rows.select("row", "id", EXTRA + name)
 
@@ -75,7 +82,8 @@ class Nodes:
         """Other labels. A class with no visible label goes, so that not even its name is left behind."""
         present = np.bincount(codes[codes >= 0], minlength=len(self.classes)) > 0
         new_code = np.append(np.cumsum(present) - 1, UNKNOWN).astype(np.int16)
-        return replace(self, classes=self.classes.filter(present), codes=new_code[codes])
+        times = None if self.label_times is None else np.where(codes < 0, np.nan, self.label_times)
+        return replace(self, classes=self.classes.filter(present), codes=new_code[codes], label_times=times)
 
 
 def encode_labels(labels: pl.Series) -> tuple[pl.Series, np.ndarray]:
