@@ -1,0 +1,16 @@
+"""Lets a result write its own report and show itself in a notebook."""
+
+import os
+from importlib import import_module
+
+
+class Reportable:
+    """Reports are built on the results, so a result finds them by name, and only when asked for one."""
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page, whole or not at all."""
+        import_module("kinwise.report").write_report(self, path)
+
+    def _repr_html_(self) -> str:
+        html: str = import_module("kinwise.report").notebook_html(self)
+        return html
