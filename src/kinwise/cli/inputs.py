@@ -32,7 +32,7 @@ class Inputs:
         directed: Links run from source to target. By default, only if a graph file says so.
         attributes: Columns of the nodes table to use, separated by commas.
         as_of: Use only what existed, and the labels that were known, by the end of this date.
-        spark: Keep the links on this Spark master.
+        spark: Keep the links on this Spark master, such as yarn or local[*].
         id: Node ids, in nodes and memberships.
         label: Known labels; empty where unknown.
         source: One end of a link.
@@ -101,7 +101,9 @@ class Inputs:
         announce_compiling()
         attributes = self.attributes and [name.strip() for name in self.attributes.split(",")]
         moment = None if self.as_of is None else self.moment(self.as_of)
-        network = Network(nodes, self.links, self.memberships, self.directed, attributes or None, **self.options)
+        network = Network(
+            nodes, self.links, self.memberships, self.directed, attributes or None, spark=self.spark, **self.options
+        )
         say(network.summary())
         if moment is not None:
             network = network.until(moment)

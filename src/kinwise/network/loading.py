@@ -10,7 +10,15 @@ import polars as pl
 from kinwise import tables
 from kinwise.errors import InputError, hint
 from kinwise.network.links import Links
-from kinwise.network.nodes import EXTRA, Nodes, NodeSource, encode_labels, matrix_in_node_order, one_row_per_node
+from kinwise.network.nodes import (
+    EXTRA,
+    Nodes,
+    NodeSource,
+    encode_labels,
+    matrix_in_node_order,
+    one_row_per_node,
+    refuse_telltale_column,
+)
 from kinwise.network.numbering import as_given
 from kinwise.network.reading import Read, read_locally
 from kinwise.network.spark import session_for
@@ -111,9 +119,7 @@ def _attribute_names(attributes: Any, columns: Columns) -> list[str]:
     if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
         return []
     for name in names:
-        for role in ("label", "label_time", "id"):
-            if name.strip().casefold() == (getattr(columns, role) or role).casefold():
-                raise InputError(f"{name!r} is the {role} column; as an attribute it would give the answer away.")
+        refuse_telltale_column(name, columns, ("label", "label_time", "id"))
     return list(dict.fromkeys(names))
 
 

@@ -56,7 +56,10 @@ class Relation:
         return plain.paired_with(self.back._like(self.back.blocks.transform(one_block.without_weights), weighted=False))
 
     def run(self, kernel: Callable[..., None], out: np.ndarray, *arrays: Any) -> np.ndarray:
-        """Fill `out` by `kernel(indptr, indices, weights, out rows, *arrays)` on each block."""
+        """Fill `out` by `kernel(indptr, indices, weights, out rows, *arrays)` on each block.
+
+        An `out` of zeros need not be sent to a cluster.
+        """
         return self.blocks.fill(_run_kernel, out, kernel, *arrays)
 
     def sum(self, x: np.ndarray) -> np.ndarray:
@@ -66,13 +69,13 @@ class Relation:
         )
         if len(columns) != self.shape[1]:  # kernels do not check bounds
             raise ValueError(f"{self.name} has {self.shape[1]} columns, but the array has {len(columns)} rows")
-        out = np.empty((self.shape[0], columns.shape[1]), columns.dtype)
+        out = np.zeros((self.shape[0], columns.shape[1]), columns.dtype)
         self.run(sums.sum_narrow if columns.shape[1] <= 16 else sums.sum_wide, out, columns)
         return out if x.ndim == 2 else out[:, 0]
 
     def count(self, codes: np.ndarray, width: int) -> np.ndarray:
         """For each row, the weight of its links to each code from 0 to `width - 1`. A code of -1 is not counted."""
-        out = np.empty((self.shape[0], width), np.float32)
+        out = np.zeros((self.shape[0], width), np.float32)
         return self.run(sums.count_codes, out, np.ascontiguousarray(codes, np.int16))
 
     def neighbour_sum(self, x: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from kinwise.network import Network
+from kinwise.network.spark import to_spark
 from kinwise.tables import write_table
 
 
@@ -55,6 +56,10 @@ class Prediction:
         import pandas
 
         return pandas.DataFrame({column.name: column.to_numpy() for column in self.to_polars()})
+
+    def to_spark(self) -> Any:
+        """`to_polars`, as a DataFrame in the Spark session that holds the links, or else in the running one."""
+        return to_spark(self.to_polars(), self.network)
 
     def write(self, path: Any) -> None:
         """Write the table, whole or not at all, in the format that the path's suffix names."""
