@@ -1,0 +1,138 @@
+"""The models under comparison, ours and the user's alike, and how their answers are read."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+
+from kinwise.errors import InputError, hint
+from kinwise.evaluation.splits import Split
+from kinwise.models.base import Model
+from kinwise.models.registry import MODELS, make_model
+from kinwise.network import Network
+from kinwise.prediction import Prediction
+
+GUESS, CEILING = "guess", "rdn-ceiling"
+DEFAULT_MODELS = ("auto", "shrinkage", "grf")
+SUM_TOLERANCE = 1e-3
+
+
+class Guess:
+    """Every node gets the class shares of the labels that were learned from."""
+
+    name = GUESS
+
+    def fit(self, network: Network) -> None:
+        self.classes_, self.shares_ = network.nodes.classes, network.labels.counts / len(network.labels.known)
+
+    def predict(self, network: Network) -> Prediction:
+        return Prediction(network, self.classes_, np.broadcast_to(self.shares_, (len(network), len(self.shares_))))
+
+
+@dataclass(frozen=True)
+class Ceiling:
+    """A dependency network that is told its neighbours' true labels: a bound, which no prediction could reach."""
+
+    model: Any
+    name: ClassVar[str] = CEILING
+
+
+def from_name(name: str, **settings: Any) -> Any:
+    if name == GUESS and not settings:
+        return Guess()
+    if name == CEILING:
+        return Ceiling(make_model("rdn", **settings))
+    if name not in MODELS:
+        raise InputError(f"There is no model {name!r}. {hint(name, [*MODELS, CEILING], most=len(MODELS) + 1)}")
+    return make_model(name, **settings)
+
+
+def named_models(models: Any) -> dict[str, Any]:
+    """One model, several, or a mapping from names to models, with guessing as the last."""
+    if isinstance(models, Mapping):
+        named = {str(name): _checked(model) for name, model in models.items()}
+    else:
+        named = {}
+        for model in map(_checked, models if isinstance(models, list | tuple) else [models]):
+            if (name := _name(model)) in named:
+                raise InputError(f"Two models are called {name!r}. Drop one, or name them in a dict.")
+            named[name] = model
+    if not isinstance(named.pop(GUESS, Guess()), Guess):
+        raise InputError(f"The name {GUESS!r} is kept for guessing. Call your model something else.")
+    return {**named, GUESS: Guess()}
+
+
+def _checked(model: Any) -> Any:
+    if isinstance(model, str):
+        return from_name(model)
+    if isinstance(model, type) or not (isinstance(model, Ceiling) or hasattr(model, "get_params")):
+        return make_model(model)  # which refuses what is no model
+    return model
+
+
+def _name(model: Any) -> str:
+    """Our models are named with the settings that differ from their defaults, as on the command line."""
+    name = str(getattr(model, "name", type(model).__name__))
+    if not (isinstance(model, Model) and name in MODELS):
+        return name
+    usual = make_model(name).get_params()
+    changed = [f"{key}={value}" for key, value in model.get_params().items() if repr(value) != repr(usual.get(key))]
+    return f"{name}:{','.join(changed)}" if changed else name
+
+
+def fitted(model: Any, network: Network) -> Any:
+    """A fitted copy, so that nothing learned on one split can reach another."""
+    if isinstance(model, Ceiling):
+        return Ceiling(fitted(model.model, network))
+    fresh = make_model(model) if isinstance(model, Model) else deepcopy(model)
+    fresh.fit(network)
+    return fresh
+
+
+def answer(model: Any, split: Split, whole: Network) -> np.ndarray:
+    """The scored nodes' probabilities, with a column for each class of the whole network."""
+    is_ceiling = isinstance(model, Ceiling)
+    given = model.model.ceiling(split.test, split.revealed(whole)) if is_ceiling else model.predict(split.test)
+    if isinstance(given, Prediction):
+        names, values = [str(name) for name in given.classes], np.asarray(given.probabilities)
+        if values.shape != (len(split.test), len(names)):
+            raise InputError(f"predict gave shape {values.shape}, not a row per node and a column per class.")
+        values = values.take(split.scored, axis=0)
+    else:
+        names, values = _from_table(given, split)
+    if not np.isfinite(values).all():
+        raise InputError("predict gave a probability that is missing or not finite.")
+    column_of = {str(name): column for column, name in enumerate(whole.classes)}
+    if len(column_of) == 1:
+        return _scores_of(next(iter(column_of)), names, values)
+    for name in (name for name in names if name not in column_of):
+        raise InputError(f"predict gave the class {name!r}, which the network lacks. {hint(name, column_of)}")
+    if (values < 0).any() or (np.abs(values.sum(axis=1) - 1) > SUM_TOLERANCE).any():
+        raise InputError("predict must give each node probabilities that are not negative and sum to 1.")
+    probabilities = np.zeros((len(values), len(column_of)))
+    probabilities[:, [column_of[name] for name in names]] = values
+    return probabilities
+
+
+def _scores_of(positive: str, names: list[str], values: np.ndarray) -> np.ndarray:
+    """With only positives known, any scores will do."""
+    if positive not in names:
+        raise InputError(f"predict gave no scores for the class {positive!r}.")
+    return values[:, [names.index(positive)]].astype(float)
+
+
+def _from_table(table: Any, split: Split) -> tuple[list[str], np.ndarray]:
+    headings = [str(heading) for heading in (table if isinstance(table, Mapping) else getattr(table, "columns", ()))]
+    columns = [heading for heading in headings if heading.startswith("p_")]
+    if "id" not in headings or not columns:
+        raise InputError("predict must give a Prediction, or a table with `id` and `p_<class>` for each class.")
+    row = np.full(len(split.test), -1)
+    ids = table["id"]
+    row[split.test.locate(ids if isinstance(ids, pl.Series) else list(ids))] = np.arange(len(ids))
+    for node in split.scored[row[split.scored] < 0][:1]:
+        raise InputError(f"predict gave no row for the unlabelled node {split.test.ids[int(node)]!r}.")
+    values = np.column_stack([np.asarray(table[column], float) for column in columns])
+    return [column.removeprefix("p_") for column in columns], values[row[split.scored]]

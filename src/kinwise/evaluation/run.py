@@ -1,0 +1,99 @@
+"""Run every model on every split."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import fields
+from typing import Any
+
+from kinwise.errors import InputError, hint
+from kinwise.evaluation.contestants import DEFAULT_MODELS, GUESS, answer, fitted, named_models
+from kinwise.evaluation.folds import Folds
+from kinwise.evaluation.judge import Judge
+from kinwise.evaluation.plan import Plan, require_choice
+from kinwise.evaluation.result import Evaluation
+from kinwise.evaluation.splits import Split, make_folds, splits_of
+from kinwise.network import Network
+from kinwise.progress import track
+
+
+def evaluate(
+    network: Network,
+    models: Any = DEFAULT_MODELS,
+    *,
+    baseline: str = GUESS,
+    metric: str | None = None,
+    positive: Any = None,
+    top: int | None = None,
+    test: str = "corrected",
+    keep_predictions: bool = False,
+    **splitting: Any,
+) -> Evaluation:
+    """Compare models on the same splits of the network's labels.
+
+    Args:
+        network: The network, with every label that is known.
+        models: Names or objects with `fit` and `predict`, in a list or in a dict by name. Guessing is always added.
+        baseline: The model that the others are tested against.
+        metric: The metric of the verdict: by default precision at the top, AUC for two classes, or else accuracy.
+        positive: The class that AUC, average precision and calibration are about.
+        top: Also measure precision among this many nodes likeliest to be `positive`.
+        test: "corrected" allows for splits that share nodes; "plain" is the paired t-test over splits.
+        keep_predictions: Keep every scored node's probabilities, in `predictions`.
+        splitting: `known`, `by_time`, `by_column`, `by_snowball`, `across` and the other fields of `Plan`.
+
+    >>> import kinwise as kw
+    >>> evaluate(kw.generate(300, shown=1).network(), ["global"], known=0.5).models
+    ['global', 'guess']
+    """
+    for name in splitting.keys() - (options := [field.name for field in fields(Plan)]):
+        raise InputError(f"evaluate has no option {name!r}. {hint(name, options)}")
+    plan, contestants = Plan(**splitting), named_models(models)
+    for given in (network, network if plan.learn_from is None else plan.learn_from):
+        if not isinstance(given, Network):
+            raise InputError(f"Expected a Network, not a {type(given).__name__}. Build one with Network(nodes, links).")
+    require_choice("baseline", baseline, list(contestants))
+    judge = Judge(network, positive, top, metric, test, keep_predictions)
+    folds = make_folds(network, plan)
+
+    skipped: list[str] = []
+    trained_on, trained = None, {}
+    for split in _usable_splits(network, folds, plan, skipped):
+        if split.train is not trained_on:
+            trained_on, trained = split.train, {}
+        for name, model in contestants.items():
+            try:
+                if name not in trained:
+                    trained[name] = _timed(fitted, model, split.train)
+                fit, fit_seconds = trained[name]
+                probabilities, predict_seconds = _timed(answer, fit, split, network)
+            except InputError as error:
+                raise InputError(f"{name}, on the split {split.name!r}: {error}") from error
+            judge.record(split, name, probabilities, fit_seconds + predict_seconds)
+    notes = [_skipping(skipped)] if skipped else []
+    if not judge.trials:
+        raise InputError(f"No split could be scored. {' '.join(notes)} Label more nodes, or split them another way.")
+    return Evaluation(network, plan.by, folds.design, list(contestants), baseline, judge, notes + judge.notes())
+
+
+def _usable_splits(network: Network, folds: Folds, plan: Plan, skipped: list[str]) -> Iterator[Split]:
+    """Those with something to learn and something to score. The names of the others go to `skipped`."""
+    for name, build in track(folds.by_name.items(), "Evaluating"):
+        splits = splits_of(network, name, build(), plan)
+        for split in track(splits, "Evaluating") if len(folds.by_name) == 1 else splits:
+            if split and len(split.scored) and len(split.train.classes) >= min(2, len(network.classes)):
+                yield split
+            else:
+                skipped.append(name)
+
+
+def _timed(function: Any, *arguments: Any) -> tuple[Any, float]:
+    started = time.perf_counter()
+    return function(*arguments), time.perf_counter() - started
+
+
+def _skipping(skipped: list[str]) -> str:
+    names = list(dict.fromkeys(skipped))
+    return (
+        f"Left out {len(skipped)} of the splits ({', '.join(names[:5])}{', ...' * (len(names) > 5)}), "
+        "which had no node to score or too few classes to learn from."
+    )
