@@ -1,0 +1,40 @@
+"""The weighted-vote relational neighbour classifier with relaxation labelling, as in NetKit."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from kinwise.models.spreading import Spreading
+from kinwise.network import Network
+
+
+@dataclass(eq=False)
+class WeightedVote(Spreading):
+    """Unlabelled nodes start at the prior, and all move at once towards their neighbours' weighted vote.
+
+    Step `t` goes `decay ** t` of the way, which damps oscillation. It stops when nothing moves by over `tolerance`.
+    """
+
+    name: ClassVar[str] = "wvrn"
+    decay: float = 0.99
+    tolerance: float = 1e-5
+    max_steps: int = 2_000
+
+    def _check_settings(self) -> None:
+        self._require("decay", 0, 1)
+        self._require("tolerance", 0, 1)
+        self._require("max_steps", 1, whole=True)
+
+    def _spread(self, network: Network, given: np.ndarray, inverse_strength: np.ndarray) -> np.ndarray:
+        current, free = given.copy(), inverse_strength > 0
+        for step in range(self.max_steps):
+            move = network.neighbour_sum(current)
+            move *= inverse_strength
+            move -= current
+            move *= free * self.decay**step
+            current += move
+            if np.abs(move).max() <= self.tolerance:
+                return current
+        self._warn_unconverged("max_steps")
+        return current
