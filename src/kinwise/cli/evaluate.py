@@ -26,7 +26,8 @@ class Comparison:
 
     Args:
         baseline: The model that the others are tested against.
-        metric: The metric of the verdict. By default precision_at_top, auc for two classes, or else accuracy.
+        metrics: Measure only this: auc, accuracy, macro_f1, average_precision, log_loss, calibration_error or
+            precision_at_top. May be repeated; the verdict goes by the first.
         positive: The class that AUC, average precision and calibration are about.
         top: Also measure precision among this many nodes likeliest to be positive.
         test: The paired test: corrected for splits that share nodes, or the plain t-test.
@@ -34,7 +35,7 @@ class Comparison:
 
     model: Annotated[tuple[str, ...], Parameter(help=MODEL_HELP, show_default=False)] = ()
     baseline: str = "guess"
-    metric: str | None = None
+    metrics: Annotated[tuple[str, ...], Parameter(name="--metric", show_default=False)] = ()
     positive: str | None = None
     top: int | None = None
     test: Literal["corrected", "plain"] = "corrected"

@@ -36,7 +36,7 @@ class Judge:
     """With only positives known, the unlabelled nodes stand in for the negatives, and only rankings are measured."""
 
     def __init__(
-        self, network: Network, positive: Any, top: int | None, metric: str | None, test: str, keep_predictions: bool
+        self, network: Network, positive: Any, top: int | None, metrics: Any, test: str, keep_predictions: bool
     ) -> None:
         self.network, self.top, self.keep_predictions = network, top, keep_predictions
         self.only_positives = len(network.classes) == 1
@@ -47,10 +47,15 @@ class Judge:
                 raise InputError("--top needs --positive, the class that the top should hold.")
         require_choice("test", test, TESTS)
         self.corrected = test == "corrected"
-        measurable = RANKING_METRICS if self.only_positives else METRICS
-        self.metrics = [name for name in measurable if top or name != "precision_at_top"]
-        self.metric = metric or ("precision_at_top" if top else "accuracy" if self.focus is None else "auc")
-        require_choice("metric", self.metric, self.metrics)
+        offered = RANKING_METRICS if self.only_positives else METRICS
+        measurable = [name for name in offered if name != "seconds" and (top or name != "precision_at_top")]
+        asked = list(dict.fromkeys([metrics] if isinstance(metrics, str) else metrics or ()))
+        for name in asked:
+            if name == "precision_at_top" and not top:
+                raise InputError("precision_at_top needs --top and --positive.")
+            require_choice("metric", name, measurable)
+        usual = "precision_at_top" if top else "accuracy" if self.focus is None else "auc"
+        self.metric, self.metrics = (asked or [usual])[0], [*(asked or measurable), "seconds"]
         self.trials: list[Trial] = []
 
     @cached_property
@@ -89,8 +94,12 @@ class Judge:
         if self.only_positives:
             notes.append("Only positives are known, so every unlabelled node counts as a miss: precision is a floor.")
         guesses = [trial for trial in self.trials if trial.model == self.trials[-1].model]
-        if one_class := sum(np.isnan(trial.values["auc"][0]) for trial in guesses):
-            notes.append(f"AUC is undefined in {one_class} of {len(guesses)} splits, which lack hits or lack misses.")
+        ranking = [name for name in ("auc", "average_precision") if name in self.metrics]
+        if ranking and (undefined := sum(np.isnan(trial.values[ranking[0]][0]) for trial in guesses)):
+            notes.append(
+                f"{undefined} of {len(guesses)} splits lack either hits or misses, and are left out of "
+                f"{' and '.join(METRICS[name].title for name in ranking)}."
+            )
         if self.top and (short := sum(trial.scored <= self.top for trial in guesses)):
             notes.append(f"In {short} of {len(guesses)} splits, the top {self.top:,} is every scored node.")
         return notes

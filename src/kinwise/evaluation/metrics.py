@@ -26,7 +26,7 @@ METRICS = {
     "precision_at_top": Metric("precision at the top"),
     "seconds": Metric("seconds", False, np.inf),
 }
-RANKING_METRICS = ("auc", "average_precision", "precision_at_top", "seconds")
+RANKING_METRICS = ("auc", "average_precision", "precision_at_top")
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """Run every model on every split."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from typing import Any
 
@@ -21,7 +21,7 @@ def evaluate(
     models: Any = DEFAULT_MODELS,
     *,
     baseline: str = GUESS,
-    metric: str | None = None,
+    metrics: Sequence[str] = (),
     positive: Any = None,
     top: int | None = None,
     test: str = "corrected",
@@ -34,7 +34,8 @@ def evaluate(
         network: The network, with every label that is known.
         models: Names or objects with `fit` and `predict`, in a list or in a dict by name. Guessing is always added.
         baseline: The model that the others are tested against.
-        metric: The metric of the verdict: by default precision at the top, AUC for two classes, or else accuracy.
+        metrics: Measure only these, and judge by the first. By default all are measured, and the verdict goes by
+            precision at the top, AUC for two classes, or else accuracy.
         positive: The class that AUC, average precision and calibration are about.
         top: Also measure precision among this many nodes likeliest to be `positive`.
         test: "corrected" allows for splits that share nodes; "plain" is the paired t-test over splits.
@@ -52,7 +53,7 @@ def evaluate(
         if not isinstance(given, Network):
             raise InputError(f"Expected a Network, not a {type(given).__name__}. Build one with Network(nodes, links).")
     require_choice("baseline", baseline, list(contestants))
-    judge = Judge(network, positive, top, metric, test, keep_predictions)
+    judge = Judge(network, positive, top, metrics, test, keep_predictions)
     folds = make_folds(network, plan)
 
     skipped: list[str] = []
