@@ -14,7 +14,10 @@ from kinwise.tables.raw import Cells, shown
 _YEARS = (1400, 2200)
 _SPREADSHEET_DAYS = (20_000, 60_000)  # 1954 to 2064
 _CLOCKS = ("", " %H:%M:%S%.f", " %H:%M", " %H:%M:%S%.f%#z", " %H:%M%#z", " %I:%M:%S %p", " %I:%M %p")
-_COMMON_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([ T])\d\d:\d\d(:\d\d)?(\.\d+)?(Z| UTC|\+00:00)?)?")
+_SHORT_YEAR = r"^(\d\d?-(?:\d\d?|[A-Za-z]+))-"
+_YEAR_1000 = -30_610_224_000
+_ASK_ORDER = "Pass --date-order day-first or --date-order month-first."
 _DEFAULTS = ReadOptions()
 
 
@@ -56,11 +59,27 @@ def _seconds(cells: Cells, options: ReadOptions, alone: bool) -> pl.Series:
     numbers = text.cast(pl.Float64, strict=False)
     if numbers.null_count() == text.null_count():
         return _from_numbers(cells, numbers.fill_nan(None), alone)
-    if common := _COMMON_FORMATS.get(text.str.len_bytes().min()):  # type: ignore[arg-type]
-        spaced = text.str.replace("T", " ", literal=True) if " " in common else text
-        if (seconds := _parse(spaced, common)).null_count() == text.null_count():
-            return seconds
-    text = text.str.strip_chars()
+    if (seconds := _in_one_iso_format(text)) is not None:
+        return seconds
+    first = text.is_first_distinct()
+    distinct = Cells(text.filter(first), cells.rows.filter(first), cells.table)
+    return text.replace_strict(distinct.values, _in_any_format(distinct, options, alone))
+
+
+def _in_one_iso_format(text: pl.Series) -> pl.Series | None:
+    """What programs write, at a twentieth of the cost of trying every format."""
+    if not (match := _ISO.fullmatch(text.drop_nulls()[0])):
+        return None
+    between, second, fraction, zone = match.groups("")
+    digits = len(fraction) - 1 if len(fraction) in (4, 7, 10) else ""
+    clock = f"{between}%H:%M{':%S' * bool(second)}{f'%.{digits}f' * bool(fraction)}{zone}" * bool(between)
+    seconds = _parse(text, f"%Y-%m-%d{clock}")
+    # %Y would take the day in 15-01-24 for a year.
+    return seconds if seconds.null_count() == text.null_count() and (seconds >= _YEAR_1000).all() else None
+
+
+def _in_any_format(cells: Cells, options: ReadOptions, alone: bool) -> pl.Series:
+    text = cells.values.str.strip_chars()
     seconds = _from_numbers(cells, text.cast(pl.Float64, strict=False).fill_nan(None), alone)
     missing = is_missing(text) | (text == "NaT")
     seconds = seconds.fill_null(_from_text(cells, text.set(seconds.is_not_null() | missing, None), options))
@@ -99,6 +118,12 @@ def _from_text(cells: Cells, text: pl.Series, options: ReadOptions) -> pl.Series
         .str.replace(r"^(\w+)[-/. ] ?(\w+)(?:[-/. ]|, )(\d+),?", "$1-$2-$3")
         .str.replace(r"^(\d{4})[-/](\d\d?)$", "$1-$2-01")
     )
+    if options.date_order is None:
+        cells.refuse(
+            text.str.contains(r"^\d\d?-\d\d?-\d\d\b"), f"{{}} has no full year to show its order. {_ASK_ORDER}"
+        )
+    # Years of two digits turn where spreadsheets turn them: 29 is 2029, and 30 is 1930.
+    text = text.str.replace(_SHORT_YEAR + r"([0-2]\d)\b", "$1-20$2").str.replace(_SHORT_YEAR + r"(\d\d)\b", "$1-19$2")
     seconds = _with_any_clock(text, r"^\d{4}-", "%Y-%m-%d")
     for shape, day in ((r"^\d\d?-[A-Za-z]+-\d{4}", "%d-%B-%Y"), (r"^[A-Za-z]+-\d\d?-\d{4}", "%B-%d-%Y")):
         seconds = seconds.fill_null(_with_any_clock(text, shape, day))
@@ -107,10 +132,7 @@ def _from_text(cells: Cells, text: pl.Series, options: ReadOptions) -> pl.Series
     order = options.date_order
     if order is None:
         if day_first.null_count() == month_first.null_count():
-            cells.refuse(
-                day_first != month_first,
-                "{} could have the day or the month first. Pass --date-order day-first or --date-order month-first.",
-            )
+            cells.refuse(day_first != month_first, f"{{}} could have the day or the month first. {_ASK_ORDER}")
         order = "day-first" if day_first.null_count() <= month_first.null_count() else "month-first"
     return seconds.fill_null(day_first if order == "day-first" else month_first)
 
@@ -127,7 +149,7 @@ def _with_any_clock(text: pl.Series, shape: str, day: str) -> pl.Series:
 
 
 def _parse(text: pl.Series, pattern: str) -> pl.Series:
-    return _epoch(text.str.to_datetime(pattern, time_unit="us", strict=False))
+    return _epoch(text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False))
 
 
 def _epoch(moments: pl.Series) -> pl.Series:

@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from kinwise.errors import InputError
-from kinwise.tables.fields import Splitter, comment_pattern, count_lines, line_blocks, records
+from kinwise.tables.fields import Splitter, comment_pattern, line_blocks, records
 from kinwise.tables.layout import HEAD_ROWS, Line, find_layout, names_columns
 from kinwise.tables.options import Columns, ReadOptions
 from kinwise.tables.raw import RawTable, pick
@@ -19,7 +19,7 @@ from kinwise.tables.streams import decoded, not_utf8, utf8_chunks
 
 # Where two fit, the earlier wins: commas turn up inside fields more often than tabs and semicolons do.
 _DELIMITERS = "\t;,| "
-_HEAD_BYTES = 2**18
+HEAD_BYTES = 2**18
 
 
 def open_delimited(path: Path, shape: Shape, columns: Columns, options: ReadOptions) -> RawTable:
@@ -69,7 +69,7 @@ def _blocks(path: Path, options: ReadOptions) -> Iterator[bytes]:
     top = b""
     for block in blocks:
         top += block
-        if len(top) > _HEAD_BYTES or count_lines(top) > HEAD_ROWS:
+        if len(top) > HEAD_BYTES:
             break
     yield top.removeprefix(codecs.BOM_UTF8)
     yield from blocks
@@ -78,7 +78,7 @@ def _blocks(path: Path, options: ReadOptions) -> Iterator[bytes]:
 def _head(top: bytes) -> bytes:
     """Whole lines from the top: all the comments that open the file, and the first rows after them."""
     end = re.match(rb"(?:[#%] [^\n]*\n|\r?\n)*+", top).end()  # type: ignore[union-attr]
-    budget = end + _HEAD_BYTES
+    budget = end + HEAD_BYTES
     for taken in range(HEAD_ROWS):
         if end == len(top) or (end > budget and taken >= 5):
             break
@@ -107,6 +107,8 @@ def _find_delimiter(name: str, text: str, shape: Shape, columns: Columns) -> str
         lines = [line for line in _lines(name, text, delimiter) if line.cells and not line.is_comment]
         wide = [line for line in lines if len(line.cells) > 1]
         parted[delimiter], rows = len(wide), max(rows, len(lines))
+        if delimiter == " " and lines and len(lines[0].cells) == 1 and names_columns(lines[0], shape, columns):
+            return ","  # a single column, whose ids hold spaces
         # Spaces part any title into words, and `Node ID` into two headings.
         header_fits = delimiter != " " or len(wide) == len(lines)
         if header_fits and any(names_columns(line, shape, columns) for line in wide[:10]):

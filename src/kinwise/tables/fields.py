@@ -35,8 +35,9 @@ def line_blocks(name: str, chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 def _without_lone_returns(block: bytes) -> bytes:
     if b"\r" in block:
-        codes = np.frombuffer(block, np.uint8)
-        if codes[-1] == 13 or ((codes[:-1] == 13) & (codes[1:] != 10)).any():
+        # Count the pairs at even and at odd offsets.
+        pairs = (np.frombuffer(block, "<u2", (len(block) - odd) // 2, odd) == 0x0A0D for odd in (0, 1))
+        if sum(map(np.count_nonzero, pairs)) < np.count_nonzero(np.frombuffer(block, np.uint8) == 13):
             return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return block
 
@@ -139,6 +140,7 @@ class Splitter:
                 separator=self.delimiter,
                 schema={**self._schema, "spare": pl.String},
                 missing_columns="insert",
+                null_values="" if quoted else None,
                 quote_char='"' if quoted else None,
             )
         except pl.exceptions.PolarsError:

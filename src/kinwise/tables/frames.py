@@ -21,19 +21,26 @@ class NamedFrame(pl.DataFrame):
     origin: str | None = None
 
 
-def open_parquet(path: Path) -> RawTable:
+def is_parquet(path: Path) -> bool:
+    """A Parquet file, or a folder, which can only be one of Parquet files."""
+    with reading(path):
+        return path.suffix.lower() in (".parquet", ".pq") or path.is_dir()
+
+
+def scan_parquet(path: Path) -> pl.LazyFrame:
     with reading(path):
         path.stat()
     # An absolute path cannot be taken for a URL. A folder's own `key=value` subfolders are columns.
     folder = path.is_dir()
     with _polars_errors(path.name):
-        scan = pl.scan_parquet(
+        return pl.scan_parquet(
             path.absolute(), glob=False, hive_partitioning=folder, hidden_file_prefix=[".", "_"] if folder else None
         )
-    return _open_lazy(scan, path.name)
 
 
 def open_frame(source: Any, name: str) -> RawTable:
+    if isinstance(source, RawTable):
+        return source
     if isinstance(source, pl.LazyFrame):
         return _open_lazy(source, name)
     if isinstance(source, pl.DataFrame):

@@ -15,6 +15,8 @@ from kinwise.tables.raw import Cells, shown
 
 UNSPECIFIED_KIND = "unspecified"
 
+_SPREADSHEET_ERROR = re.compile(r"#(REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!)")
+
 
 def tidy(text: str) -> str:
     """Without the padding and the choice of accent encoding, neither of which a reader can see."""
@@ -73,6 +75,8 @@ def _classes(cells: Cells, options: ReadOptions, notes: list[str]) -> dict[str, 
     counts = dict(cells.values.drop_nulls().alias("text").value_counts().iter_rows())
     spelt = {text: tidy(text) for text in counts}
     unknown = {name for name in spelt.values() if name.lower() in MISSING_WORDS}
+    if broken := [text for text, name in spelt.items() if _SPREADSHEET_ERROR.fullmatch(name)]:
+        cells.refuse(cells.values.is_in(broken), "{} is a spreadsheet's error, not a class. Correct it or empty it.")
     codes = set(spelt.values()) - unknown
     if codes and all(re.fullmatch("[A-Z]{2}", code) for code in codes) and "NA" in unknown:
         unknown.remove("NA")  # North America or Namibia

@@ -68,6 +68,9 @@ def find_layout(name: str, lines: list[Line], shape: Shape, columns: Columns, he
     check_width(name, len(headings))
     above = sum(1 for line in lines if line.number < start and (line.cells or line.is_comment) and line is not heading)
     notes = [f"skipped {above} title or comment line{'s' * (above > 1)} above the table"] if above else []
+    if heading is None and header is None:
+        for row in [row for row in rows if names_columns(row, shape, columns)][:1]:
+            notes.append(f"read row {row.number} as data, like the rows above it; pass --header if it is the header")
     return Layout(start, headings, heading is not None, [row.cells for row in rows if row.number >= start], notes)
 
 

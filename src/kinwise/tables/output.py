@@ -1,6 +1,7 @@
 """Write a file whole or not at all."""
 
 import os
+import re
 import secrets
 import shutil
 import stat
@@ -14,6 +15,8 @@ from kinwise.errors import InputError
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
 GRAPH_SUFFIXES = (".graphml", ".gexf")
 
+_PART = re.compile(r"part-\d{5}\.parquet")
+
 
 def check_output(
     path: str | os.PathLike[str] | None, suffixes: Collection[str] | None = TABLE_SUFFIXES + GRAPH_SUFFIXES
@@ -21,13 +24,16 @@ def check_output(
     """Raise now if writing to `path` would fail later. With `suffixes=None`, any name will do."""
     if path is None:
         return
+    parts = suffixes is not None and ".parquet" in suffixes and is_folder(path)
     path = Path(path).expanduser()
     with _writing(path):
-        if path.is_dir():
+        if parts and path.exists() and not all(_PART.fullmatch(entry.name) for entry in path.iterdir()):
+            raise InputError(f"Cannot write {path}: it is a folder that holds other files than earlier output.")
+        if path.is_dir() and not parts:
             raise InputError(f"Cannot write {path}: it is a folder.")
-        if _is_stream(path):
+        if not parts and _is_stream(path):
             return
-        if suffixes is not None and not path.name.lower().endswith(tuple(suffixes)):
+        if suffixes is not None and not parts and not path.name.lower().endswith(tuple(suffixes)):
             raise InputError(f"Cannot tell which format to write {path.name} in. End it in {', '.join(suffixes)}.")
         target = Path(os.path.realpath(path))
         if not target.parent.is_dir():
@@ -49,19 +55,58 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
                     shutil.copyfileobj(whole, stream)
             return
         target = Path(os.path.realpath(path))  # a symbolic link stays, and its file changes
-        # The draft ends like its target, since some writers go by the suffix.
-        draft = target.with_name(f".{secrets.token_hex(4)}.{path.name[-50:]}")
+        draft = _beside(target.with_name(path.name))
         replaces = target.exists()
         draft.touch(0o600 if replaces else 0o666, exist_ok=False)
         try:
             yield draft
-            with draft.open("rb+") as written:
-                os.fsync(written.fileno())
+            _sync(draft)
             if replaces:
                 shutil.copymode(target, draft)
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def is_folder(path: str | os.PathLike[str]) -> bool:
+    with _writing(Path(path)):
+        return os.fspath(path).endswith(("/", os.sep)) or Path(path).expanduser().is_dir()
+
+
+@contextmanager
+def atomic_parts(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Like `atomic_path`, for a folder of Parquet parts."""
+    check_output(path, TABLE_SUFFIXES)
+    target = Path(os.path.realpath(Path(path).expanduser()))
+    with _writing(Path(path)):
+        if target == Path.cwd():
+            raise InputError(f"Cannot write {path}: it is the working folder. Name a file, or a folder in it.")
+        draft, earlier = _beside(target), _beside(target)
+        draft.mkdir()
+        try:
+            yield draft
+            for part in draft.iterdir():
+                _sync(part)
+            # A folder can only take the place of an empty one.
+            if target.exists():
+                shutil.copymode(target, draft)
+                target.rename(earlier)
+            draft.rename(target)
+        finally:
+            if earlier.exists() and not target.exists():
+                earlier.rename(target)
+            for leftover in (draft, earlier):
+                shutil.rmtree(leftover, ignore_errors=True)
+
+
+def _beside(target: Path) -> Path:
+    """A hidden name that ends like the target, since some writers go by the suffix."""
+    return target.with_name(f".{secrets.token_hex(4)}.{target.name[-50:]}")
+
+
+def _sync(path: Path) -> None:
+    with path.open("rb+") as written:
+        os.fsync(written.fileno())
 
 
 def _is_stream(path: Path) -> bool:

@@ -62,6 +62,6 @@ class Cells:
 def pick(frame: pl.DataFrame, positions: Mapping[str, int]) -> pl.DataFrame:
     """From text columns named by position, take the wanted ones, and drop rows that are blank in every column."""
     cells = frame.drop("row")
-    if cells.to_series(0).has_nulls() or cells.to_series(-1).has_nulls():
+    if cells.width == 1 or cells.to_series(0).has_nulls() or cells.to_series(-1).has_nulls():
         frame = frame.filter(pl.any_horizontal(pl.exclude("row").str.contains(r"\S")))
     return pl.DataFrame([frame["row"], *(frame[str(position)].alias(name) for name, position in positions.items())])

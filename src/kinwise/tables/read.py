@@ -12,11 +12,12 @@ from kinwise.limits import MOST_KINDS
 from kinwise.tables.attributes import check_attribute
 from kinwise.tables.checks import ID_ROLES, check_batch, id_dtype
 from kinwise.tables.delimited import open_delimited
-from kinwise.tables.frames import open_frame, open_parquet
+from kinwise.tables.frames import is_parquet, open_frame, scan_parquet
 from kinwise.tables.labels import check_labels, refuse_lookalikes
+from kinwise.tables.leftovers import refuse_false_nodes, refuse_rounded_ids
 from kinwise.tables.options import Columns, ReadOptions, Source, flag
 from kinwise.tables.raw import Cells, RawTable, shown
-from kinwise.tables.roles import LINKS, MEMBERSHIPS, NODES, SHARED_ROLES, Shape, find_columns, find_extra, folded
+from kinwise.tables.roles import LINKS, MEMBERSHIPS, NODES, SHARED_ROLES, Shape, find_columns, find_extra, has_column
 from kinwise.tables.streams import format_suffix
 from kinwise.tables.workbook import open_workbook
 
@@ -57,7 +58,8 @@ def read_nodes(source: Source, columns: Columns, options: ReadOptions, extra: Se
         if others := [heading for at, heading in enumerate(raw.headings) if heading and at not in positions.values()]:
             raw.notes.append(f"no 'label' column; name one with --label. {hint('label', others)}")
     if raw.sample is not None:
-        _refuse_rows_that_are_no_nodes(nodes, raw, roles)
+        refuse_false_nodes(nodes, raw, roles)
+        refuse_rounded_ids(nodes, raw.name)
     nodes = check_batch(nodes, raw.name, options)
     nodes = nodes.with_columns(
         check_labels(Cells(nodes["label"], nodes["row"], raw.name), options, raw.notes),
@@ -70,13 +72,16 @@ def check_named(columns: Columns, tables: Iterable[Table]) -> None:
     """Raise if a weight, kind or time column that the user named is in none of the tables."""
     tables = list(tables)
     for role in SHARED_ROLES:
-        if (name := getattr(columns, role)) is not None and not any(role in table.fields for table in tables):
-            headings = [heading for table in tables for heading in table.headings if heading]
-            if folded(str(name)) in map(folded, headings):
-                owners = " or ".join(shape.noun for shape in (LINKS, MEMBERSHIPS) if role in shape.roles)
-                raise InputError(f"{flag(role)} {name!r} must be a column of the {owners}.")
+        if (name := getattr(columns, role)) is None:
+            continue
+        holders = [table for table in tables if has_column(table.headings, str(name))]
+        if not holders:
             names = " or ".join(table.name for table in tables)
+            headings = [heading for table in tables for heading in table.headings if heading]
             raise InputError(f"There is no column {name!r} ({flag(role)}) in {names}. {hint(name, headings)}")
+        if not any(role in table.fields for table in holders):
+            owners = " or ".join(shape.noun for shape in (LINKS, MEMBERSHIPS) if role in shape.roles)
+            raise InputError(f"{flag(role)} {name!r} must be a column of the {owners}.")
 
 
 def _open(source: Source, shape: Shape, columns: Columns, options: ReadOptions) -> tuple[RawTable, ReadOptions]:
@@ -84,8 +89,8 @@ def _open(source: Source, shape: Shape, columns: Columns, options: ReadOptions) 
         return open_frame(source, f"the {shape.noun} table"), options
     path = Path(source).expanduser()
     suffix = format_suffix(path)
-    if suffix in (".parquet", ".pq") or os.path.isdir(path):  # noqa: PTH112, as Path.is_dir raises on a name too long
-        raw = open_parquet(path)
+    if is_parquet(path):
+        raw = open_frame(scan_parquet(path), path.name)
     elif suffix in (".xlsx", ".xlsm"):
         raw = open_workbook(path, shape, columns, options)
     elif suffix in _UNREAD_SUFFIXES:
@@ -103,7 +108,7 @@ def _table(raw: RawTable, roles: dict[str, int], batches: Callable[[], Iterator[
 def _read_pairs(source: Source, shape: Shape, columns: Columns, options: ReadOptions) -> Table:
     raw, options = _open(source, shape, columns, options)
     roles = find_columns(raw, shape, columns)
-    if shape is MEMBERSHIPS and "weight" in map(folded, raw.headings):
+    if shape is MEMBERSHIPS and has_column(raw.headings, "weight"):
         raw.notes.append("left the weights unused, since memberships have none")
     if raw.sample and len(raw.sample[0]) > max(ends := [roles[role] for role in shape.required]):
         raw.notes.append(f"first {shape.noun[:-1]}: {', '.join(shown(raw.sample[0][end]) for end in ends)}")
@@ -113,16 +118,19 @@ def _read_pairs(source: Source, shape: Shape, columns: Columns, options: ReadOpt
         for batch in raw.read(roles):
             if batch.is_empty():
                 continue
+            if raw.sample is not None:
+                refuse_rounded_ids(batch, raw.name)
             batch = check_batch(batch, raw.name, options)
             if "kind" in roles:
                 kinds.update(batch["kind"].unique())
-                _check_kinds_so_far(Cells(batch["kind"], batch["row"], raw.name), kinds, options)
+                check_kinds_so_far(Cells(batch["kind"], batch["row"], raw.name), kinds, options)
             yield batch
 
     return _table(raw, roles, batches)
 
 
-def _check_kinds_so_far(cells: Cells, kinds: set[str], options: ReadOptions) -> None:
+def check_kinds_so_far(cells: Cells, kinds: set[str], options: ReadOptions) -> None:
+    """The one check that spans batches: `kinds` holds those of this batch and all before it."""
     if len(kinds) > MOST_KINDS:
         raise InputError(
             f"{cells.table}: the kind column has more distinct values than the limit of {MOST_KINDS} "
@@ -130,17 +138,3 @@ def _check_kinds_so_far(cells: Cells, kinds: set[str], options: ReadOptions) -> 
         )
     if options.label_case is None:
         refuse_lookalikes(cells, kinds)
-
-
-def _refuse_rows_that_are_no_nodes(nodes: pl.DataFrame, raw: RawTable, roles: dict[str, int]) -> None:
-    """Each would pass for a node, and bring a false class or a wild attribute with it."""
-    if not raw.has_header:
-        return
-    if "label" in roles:
-        repeats = (nodes["id"] == raw.headings[roles["id"]]) & (nodes["label"] == raw.headings[roles["label"]])
-        Cells(nodes["id"], nodes["row"], raw.name).refuse(repeats, "this row repeats the header. Delete it.")
-    last = nodes.tail(1)
-    Cells(last["id"], last["row"], raw.name).refuse(
-        last["id"].str.contains(r"(?i)^\s*(grand )?totals?:?\s*$") & last["label"].is_null(),
-        "{} looks like a row of totals. Delete it or, if it is a node, move it up.",
-    )

@@ -29,6 +29,7 @@ MEMBERSHIPS = Shape("memberships", ("id", "entity"), ("kind", "time"))
 # A name given for one of these need only be found in one of the tables.
 SHARED_ROLES = ("weight", "kind", "time")
 
+_DATE_LIKE = re.compile(r"\d{9,}|(19|20)\d\d(\d{4})?|\d+[-/]\d+[-/].*")
 _OTHER_NAMES = {
     "id": ("node", "nodeid"),
     "source": ("from", "src", "fromnodeid", "sourceid", "fromid", "node1", "id1"),
@@ -58,7 +59,8 @@ def find_columns(raw: RawTable, shape: Shape, columns: Columns) -> dict[str, int
         elif role not in SHARED_ROLES:
             raise _no_column(raw, name, f"({flag(role)})")
     for role in shape.roles:
-        if role not in named:
+        # One table may call its dates `year` and another `time`. Leaving either undated would let the future in.
+        if role not in found:
             positions = (_position(raw, name) for name in (role, *_OTHER_NAMES.get(role, ())))
             if free := [position for position in positions if position is not None and position not in found.values()]:
                 found[role] = free[0]
@@ -70,6 +72,14 @@ def find_columns(raw: RawTable, shape: Shape, columns: Columns) -> dict[str, int
     if len({found[role] for role in shape.required}) < len(shape.required):
         raise InputError(f"{raw.name}: {' and '.join(map(flag, shape.required))} name the same column.")
     return {role: found[role] for role in shape.roles if role in found}
+
+
+def has_column(headings: Sequence[str], name: str) -> bool:
+    return folded(name) in map(folded, headings) or _numbered(headings, name) is not None
+
+
+def _numbered(headings: Sequence[str], name: str) -> int | None:
+    return int(name) - 1 if re.fullmatch(r"[1-9][0-9]{0,5}", name) and int(name) <= len(headings) else None
 
 
 def find_extra(raw: RawTable, names: Sequence[str], label: int | None) -> dict[str, int]:
@@ -92,9 +102,7 @@ def _position(raw: RawTable, name: str) -> int | None:
     if len(matches) > 1:
         places = " and ".join(str(position + 1) for position in matches)
         raise InputError(f"{raw.name}: columns {places} are each called {name!r}. Rename all but one.")
-    if not matches and re.fullmatch(r"[1-9][0-9]{0,5}", name) and int(name) <= len(raw.headings):
-        return int(name) - 1
-    return matches[0] if matches else None
+    return matches[0] if matches else _numbered(raw.headings, name)
 
 
 def _no_column(raw: RawTable, name: str, advice: str) -> InputError:
@@ -117,16 +125,19 @@ def _fill_by_position(raw: RawTable, shape: Shape, found: dict[str, int], named:
         if len(free) > 1 and "content" not in suffixes:
             raise InputError(f"{raw.name} has no header. Give the label's column by number, such as --label 2.")
         found["label"] = free.pop()
-    if shape is LINKS and free == [*range(2, len(raw.headings))] and free and "weight" not in named:
-        third = [row[2].strip() for row in raw.sample or [] if len(row) > 2]
-        if all(re.fullmatch(r"[0-9]{9,}|(19|20)[0-9]{2}", value) for value in third) or not re.match(
-            r"[-+.0-9]|\{\}$", third[0]
-        ):
-            raise InputError(
-                f"{raw.name} has no header, and its third column ({shown(third[0] if third else '')}, ...) may not be a "
-                "weight. Say what it is with --weight 3, --time 3 or --kind 3."
-            )
-        if set(third) != {"{}"}:  # how NetworkX writes a link with no data
-            found["weight"] = free.pop(0)
+    if shape is LINKS and 2 in free and "weight" not in named and _third_is_weight(raw):
+        found["weight"] = free.pop(free.index(2))
     roles = ", ".join(f"{position + 1} as {role}" for role, position in sorted(found.items(), key=lambda item: item[1]))
     raw.notes.append(f"no header: took column {roles}" + (f", and left {len(free)} unused" if free else ""))
+
+
+def _third_is_weight(raw: RawTable) -> bool:
+    third = [row[2] for row in raw.sample or [] if len(row) > 2]
+    if set(third) <= {"{}"}:  # how NetworkX writes a link with no data
+        return False
+    if not re.match(r"[-+.0-9]", third[0]) or all(_DATE_LIKE.fullmatch(value) for value in third):
+        raise InputError(
+            f"{raw.name} has no header, and its third column ({shown(third[0])}, ...) may not be a weight. "
+            "Say what it is with --weight 3, --time 3 or --kind 3."
+        )
+    return True

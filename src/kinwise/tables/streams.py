@@ -37,8 +37,8 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
 
 
-def check_unpacked(path: Path, unpacked: int) -> None:
-    if unpacked > max(UNPACKED_FLOOR_BYTES, MOST_UNPACKED_RATIO * path.stat().st_size):
+def check_unpacked(path: Path, packed: int, unpacked: int) -> None:
+    if unpacked > max(UNPACKED_FLOOR_BYTES, MOST_UNPACKED_RATIO * packed):
         raise InputError(
             f"{path.name} unpacks to over {UNPACKED_FLOOR_BYTES >> 20} MB and {MOST_UNPACKED_RATIO} times its size, "
             "which is the limit."
@@ -55,11 +55,11 @@ def check_document_size(path: Path, size: int) -> None:
 def chunks(path: Path) -> Iterator[bytes]:
     opener = _OPENERS.get(path.suffix.lower())
     size = 0
-    with reading(path), (opener or open)(path, "rb") as file:
+    with reading(path), path.open("rb") as packed, opener(packed) if opener else packed as file:
         while chunk := file.read(CHUNK_BYTES):
             size += len(chunk)
-            if opener:
-                check_unpacked(path, size)
+            if opener and size > UNPACKED_FLOOR_BYTES:
+                check_unpacked(path, packed.tell(), size)
             yield chunk
 
 

@@ -1,5 +1,6 @@
 """Open a sheet of an Excel workbook as text cells, so that it obeys the same rules as a CSV file."""
 
+import io
 import re
 import zipfile
 import zlib
@@ -16,9 +17,10 @@ from kinwise.tables.layout import HEAD_ROWS, Line, find_layout, names_columns
 from kinwise.tables.options import Columns, ReadOptions
 from kinwise.tables.raw import RawTable, pick
 from kinwise.tables.roles import Shape
-from kinwise.tables.streams import CHUNK_BYTES, check_document_size, check_unpacked, reading
+from kinwise.tables.streams import check_document_size, check_unpacked, reading
 
-_CELL_ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{0,9})(\d{1,12})""")
+# The address of a row or a cell, unless it is an empty cell that holds only a style.
+_ADDRESS = re.compile(rb"""r\s*=\s*["']([A-Za-z]*)(\d{1,15})\d*["'](?! s="\d+"/>\s*<(?:c |/row))""")
 
 
 def open_workbook(path: Path, shape: Shape, columns: Columns, options: ReadOptions) -> RawTable:
@@ -26,8 +28,7 @@ def open_workbook(path: Path, shape: Shape, columns: Columns, options: ReadOptio
 
     try:
         with reading(path):
-            _check_size(path)
-            book = fastexcel.read_excel(path.read_bytes())
+            book = fastexcel.read_excel(_checked_bytes(path))
         sheet, cells = _choose_sheet(path.name, book, shape, columns, options.sheet)
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError, UnicodeError) as error:
         raise InputError(f"{path.name} is not a readable workbook: {str(error).partition(chr(10))[0]}.") from None
@@ -51,26 +52,34 @@ def open_workbook(path: Path, shape: Shape, columns: Columns, options: ReadOptio
     return RawTable(name, layout.headings, read, notes=layout.notes, sample=layout.sample, has_header=layout.has_header)
 
 
-def _check_size(path: Path) -> None:
-    """The reader allocates the whole rectangle that a sheet's cells span, however few they are."""
-    with zipfile.ZipFile(path) as archive:
+def _checked_bytes(path: Path) -> bytes:
+    """The workbook within limits, with error cells such as #REF! turned to text, or they would pass for empty."""
+    copy = io.BytesIO()
+    with zipfile.ZipFile(path) as archive, zipfile.ZipFile(copy, "w") as mended:
         unpacked = sum(member.file_size for member in archive.infolist())
-        check_unpacked(path, unpacked)
+        check_unpacked(path, path.stat().st_size, unpacked)
         check_document_size(path, unpacked)
-        for member in archive.infolist():
-            height, width, overlap = 0, 0, b""
+        for member in {member.filename: member for member in archive.infolist() if member.filename}.values():
             with archive.open(member) as file:
-                while chunk := file.read(CHUNK_BYTES):
-                    if addresses := _CELL_ADDRESS.findall(overlap + chunk):
-                        filled = [address for address in addresses if address[0]] or [(b"A", b"1")]
-                        height = max(height, max(int(row) for _, row in filled))
-                        width = max(width, *map(_column_number, {letters for letters, _ in filled}))
-                    overlap = chunk[-64:]
-            if height * width > MOST_SHEET_CELLS:
-                raise InputError(
-                    f"{path.name} has a sheet that spans {height:,} rows and {width:,} columns; "
-                    f"the limit is {MOST_SHEET_CELLS:,} cells."
-                )
+                content = file.read(member.file_size)
+            if b"sheetData" in content:
+                _check_span(path.name, content)
+                content = content.replace(b' t="e"', b' t="str"')
+            mended.writestr(member.filename, content)
+    return copy.getvalue()
+
+
+def _check_span(name: str, sheet: bytes) -> None:
+    """The reader allocates the whole rectangle that a sheet's cells span, however few they are."""
+    height, letters = 0, {b"A"}
+    for address in _ADDRESS.finditer(sheet):
+        letters.add(address[1][:9])
+        height = max(height, int(address[2]))
+    if height * (width := max(map(_column_number, letters))) > MOST_SHEET_CELLS:
+        raise InputError(
+            f"{name} has a sheet that spans {height:,} rows and {width:,} columns; "
+            f"the limit is {MOST_SHEET_CELLS:,} cells."
+        )
 
 
 def _column_number(letters: bytes) -> int:
@@ -94,14 +103,18 @@ def _choose_sheet(name: str, book: Any, shape: Shape, columns: Columns, wanted: 
 
 
 def _cells(book: Any, sheet: str) -> pl.DataFrame:
-    text, numbers = (
-        book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars() for dtype in ("string", "float")
+    # Only cells that are not text have a truth value.
+    readings = (
+        book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+        for dtype in ("string", "float", "boolean")
     )
     columns = {}
-    for position, (column, number) in enumerate(zip(text, numbers, strict=True)):
-        # The library's text for a number stops at nine decimals. Text cells keep their own spelling.
-        rounded = (column.cast(pl.Float64, strict=False) != number).fill_null(False)
-        columns[str(position)] = number.cast(pl.String).zip_with(rounded, column)
+    for position, (text, number, truth) in enumerate(zip(*readings, strict=True)):
+        # The library's text for a number stops at nine decimals, and hides that a sheet keeps only fifteen digits.
+        rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
+        text = number.cast(pl.String).zip_with(rounded, text)
+        huge = ((number.abs() >= 1e15) & truth.is_not_null()).arg_true()
+        columns[str(position)] = text.scatter(huge, [f"{value:.16E}" for value in number.gather(huge)])
     return pl.DataFrame(columns)
 
 

@@ -9,37 +9,47 @@ from pathlib import Path
 import polars as pl
 
 from kinwise.errors import InputError
-from kinwise.tables.output import TABLE_SUFFIXES, atomic_path, check_output
+from kinwise.tables.output import TABLE_SUFFIXES, atomic_parts, atomic_path, check_output, is_folder
 
+PART_ROWS = 5_000_000
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_575, 16_384, 32_767
 
 
 def write_table(frame: pl.DataFrame, path: str | os.PathLike[str] | None) -> None:
-    """CSV, TSV, either one gzipped, Parquet or xlsx. With no path, CSV on standard output."""
+    """CSV, TSV, either one gzipped, xlsx, or Parquet as a file or a folder. With no path, CSV on standard output."""
     if path is None:
         _print_csv(frame)
         return
     check_output(path, TABLE_SUFFIXES)
-    name = Path(path).name.lower()
+    try:
+        if is_folder(path):
+            with atomic_parts(path) as folder:
+                for index, part in enumerate(_parts(frame, PART_ROWS)):
+                    part.write_parquet(folder / f"part-{index:05}.parquet")
+        else:
+            with atomic_path(path) as draft:
+                _write_file(frame, draft)
+    except pl.exceptions.ComputeError as error:  # how polars reports a full disk under Parquet
+        raise InputError(f"Cannot write {path}: {error}") from None
+
+
+def _write_file(frame: pl.DataFrame, path: Path) -> None:
+    name = path.name.lower()
     separator = "\t" if name.endswith((".tsv", ".tsv.gz")) else ","
-    with atomic_path(path) as draft:
-        try:
-            if name.endswith(".parquet"):
-                frame.write_parquet(draft)
-            elif name.endswith(".xlsx"):
-                draft.write_bytes(_workbook(frame))
-            elif name.endswith(".gz"):
-                with draft.open("wb") as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
-                    for index, part in enumerate(_parts(frame)):
-                        packed.write(part.write_csv(separator=separator, include_header=index == 0).encode())
-            else:
-                frame.write_csv(draft, separator=separator)
-        except pl.exceptions.ComputeError as error:  # how polars reports a full disk under Parquet
-            raise InputError(f"Cannot write {path}: {error}") from None
+    if name.endswith(".parquet"):
+        frame.write_parquet(path)
+    elif name.endswith(".xlsx"):
+        path.write_bytes(_workbook(frame))
+    elif name.endswith(".gz"):
+        with path.open("wb") as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
+            for index, part in enumerate(_parts(frame)):
+                packed.write(part.write_csv(separator=separator, include_header=index == 0).encode())
+    else:
+        frame.write_csv(path, separator=separator)
 
 
-def _parts(frame: pl.DataFrame) -> list[pl.DataFrame]:
-    return list(frame.iter_slices(100_000)) or [frame]
+def _parts(frame: pl.DataFrame, rows: int = 100_000) -> list[pl.DataFrame]:
+    return list(frame.iter_slices(rows)) or [frame]
 
 
 def _print_csv(frame: pl.DataFrame) -> None:

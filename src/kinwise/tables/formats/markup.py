@@ -60,10 +60,15 @@ def read_gexf(path: Path, columns: Columns, options: ReadOptions) -> GraphTables
     import networkx
 
     def read(file: io.BytesIO) -> Any:
-        graph = networkx.read_gexf(file)
+        # NetworkX would overwrite an attribute titled `label` with the node's caption.
+        graph = networkx.read_gexf(io.BytesIO(file.read().replace(b'title="label"', b'title="label attribute"')))
+        titled = any("label attribute" in data for _, data in graph.nodes(data=True))
         for node, data in graph.nodes(data=True):
             if data.get("label") == node:  # what writers put where a node has no label
-                data["label"] = None
+                del data["label"]
+            if titled:
+                data.setdefault("name", data.get("label"))
+                data["label"] = data.pop("label attribute", None)
         for data in [data for _, data in graph.nodes(data=True)] + [data for *_, data in graph.edges(data=True)]:
             starts = [data.get("start"), *(start for start, _ in data.get("spells", ()))]
             if starts := [start for start in starts if start is not None]:
@@ -82,7 +87,7 @@ def _parsed(name: str, format_name: str, parse: Callable[[], Any]) -> Any:
     try:
         with warnings.catch_warnings(action="ignore"):
             return parse()
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except Exception as error:  # on a damaged file, NetworkX raises whatever its code happens to meet
         problem = f"{error} is missing or unknown" if isinstance(error, KeyError) else str(error)[:200]

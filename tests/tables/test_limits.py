@@ -1,0 +1,94 @@
+"""Input past a limit is refused by a process that is killed if it takes much memory or time."""
+
+import gzip
+import json
+import subprocess
+import sys
+import zipfile
+
+import openpyxl
+import polars as pl
+import pytest
+from tables.reading import graph, links, nodes, refusal
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
+
+SCRIPT = """
+import json, os, resource, sys
+os.environ.update(POLARS_MAX_THREADS="2", OPENBLAS_NUM_THREADS="1")
+resource.setrlimit(resource.RLIMIT_DATA, (1200 * 2**20,) * 2)
+resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
+from kinwise import errors, tables
+for path in sys.argv[1:]:
+    settings = tables.Columns(), tables.ReadOptions()
+    try:
+        if tables.is_graph_file(path):
+            tables.read_graph(path, *settings)
+        else:
+            sum(batch.height for batch in tables.read_links(path, *settings).batches())
+        print(json.dumps("it was read"))
+    except errors.InputError as error:
+        print(json.dumps(str(error)))
+"""
+
+MEGABYTE = 2**20
+LAUGHS = "".join(f'<!ENTITY e{level + 1} "{f"&e{level};" * 10}">' for level in range(12))
+
+
+def packed(megabyte, times):
+    return gzip.compress(megabyte) * times
+
+
+def oversized(folder):
+    """File names, their content, and what the refusal must say."""
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1048576"] = "source", "far"
+    book.save(folder / "sparse.xlsx")
+    with zipfile.ZipFile(folder / "bomb.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=4) as archive:
+        archive.writestr("xl/sharedStrings.xml", bytes(260 * MEGABYTE))
+    wide = ",".join(["source", "target", *(f"c{number}" for number in range(50_000))])
+    return {
+        "sparse.xlsx": (None, "50,000,000 cells"),
+        "bomb.xlsx": (None, "200 times its size"),
+        "rows.csv.gz": (packed((b"a" * 511 + b"," + b"b" * 511 + b"\n") * 1024, 5000), "200 times its size"),
+        "line.csv.gz": (packed(b"a" * MEGABYTE, 5000), "line longer than the limit"),
+        "bomb.graphml.gz": (packed(b" " * MEGABYTE, 5000), "200 times its size"),
+        "field.csv": (b"source,target\n" + b"a,b\n" * 300 + b"a" * 2 * MEGABYTE + b",b\n", "1,000,000 bytes"),
+        "quote.csv": (b'source,target\n"' + b"a,b\n" * MEGABYTE, "Is a quote left open?"),
+        "wide.csv": (wide.encode(), "the limit is 50,000"),
+        "deep.gml": (b"graph [ " + b"a [ " * 100_000, "64 levels"),
+        "deep.gexf": (b"<a>" * 100_000, "64 levels"),
+        "laughs.graphml": (f'<!DOCTYPE g [<!ENTITY e0 "ha">{LAUGHS}]><graphml>&e12;</graphml>'.encode(), "entities"),
+        "huge.net": (b"*Vertices 2000000000\n", "declares 2,000,000,000 nodes"),
+        "huge.mtx": (b"%%MatrixMarket matrix coordinate real general\n2000000000 2 0\n", "2,000,000,000 nodes"),
+        "full.mtx": (b"%%MatrixMarket matrix coordinate real general\n2 2 9000000000\n", "9,000,000,000 entries"),
+        "dense.mtx": (b"%%MatrixMarket matrix array real general\n900000 900000\n1\n", "900,000 by 900,000"),
+    }
+
+
+def test_oversized_files_are_refused_under_caps(tmp_path):
+    cases = oversized(tmp_path)
+    for name, (content, _) in cases.items():
+        if content:
+            (tmp_path / name).write_bytes(content)
+    run = subprocess.run([sys.executable, "-c", SCRIPT, *cases], cwd=tmp_path, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr
+    for (name, (_, expected)), line in zip(cases.items(), run.stdout.splitlines(), strict=True):
+        assert name in json.loads(line) and expected in json.loads(line)
+
+
+@pytest.mark.parametrize("suffix", ["graphml", "gexf"])
+def test_xml_reads_no_outside_entity(file, suffix):
+    outside = file("private words", "outside.txt")
+    text = f'<!DOCTYPE g [<!ENTITY x SYSTEM "{outside.as_uri()}">]><{suffix}><graph>&x;</graph></{suffix}>'
+    assert (
+        refusal(graph, file(text, f"a.{suffix}")) == f"a.{suffix} declares XML entities, which kinwise does not read."
+    )
+
+
+def test_too_many_classes_or_kinds():
+    names = [f"name {number}" for number in range(3000)]
+    message = refusal(nodes, pl.DataFrame({"id": names, "label": names}))
+    assert "1,000 classes" in message and "Is it the right column?" in message
+    assert len(nodes(pl.DataFrame({"id": names[:1000], "label": names[:1000]}))) == 1000
+    assert "limit of 64" in refusal(links, pl.DataFrame({"source": names, "target": names, "kind": names}))

@@ -1,0 +1,71 @@
+from datetime import date, datetime
+
+import openpyxl
+import pytest
+from tables.reading import links, nodes, refusal, utc
+
+LINKS = [["source", "target"], ["a", "b"]]
+
+
+@pytest.fixture
+def book(tmp_path):
+    def write(**sheets):
+        workbook = openpyxl.Workbook()
+        workbook.remove(workbook.active)
+        for title, rows in sheets.items():
+            sheet = workbook.create_sheet(title)
+            for row in rows:
+                sheet.append(row)
+        workbook.save(tmp_path / "book.xlsx")
+        return tmp_path / "book.xlsx"
+
+    return write
+
+
+def test_cells_keep_their_values(book):
+    path = book(
+        data=[
+            [],
+            [None, "Payments"],
+            [None, "Source", "Target", "Weight", "Time"],
+            [None, 7, "007", 1.23456789e-12, date(2024, 1, 31)],
+            [],
+            [None, "NA", "null", "2.5", datetime(2024, 1, 31, 21, 30)],
+            [None, 123456789012345, "9007199254740993", 0.1234567890123, 1999],
+        ]
+    )
+    assert links(path) == [
+        ("7", "007", 1.23456789e-12, utc(2024, 1, 31)),
+        ("NA", "null", 2.5, utc(2024, 1, 31, 21, 30)),
+        ("123456789012345", "9007199254740993", 0.1234567890123, utc(1999, 1, 1)),
+    ]
+
+
+def test_errors_name_the_row_of_the_sheet(book):
+    assert "book.xlsx, row 5: the target is missing" in refusal(links, book(data=[[], *LINKS, [], ["c"]]))
+    assert "row 3: 'x' is an extra field" in refusal(links, book(data=[*LINKS, ["c", "d", "x"]]))
+    assert "row 2: the time '#REF!'" in refusal(nodes, book(data=[["id", "time"], ["a", "#REF!"]]))
+    assert "row 2: the label '#REF!'" in refusal(nodes, book(data=[["id", "label"], ["a", "#REF!"]]))
+
+
+def test_an_id_that_the_spreadsheet_rounded_is_refused(book, file):
+    assert "rounded" in refusal(links, book(data=[*LINKS, [4000123412341230, "b"]]))
+    assert "rounded" in refusal(links, file("source,target\n4.00012E+15,b\n"))
+
+
+def test_a_comment_row_is_skipped(book):
+    assert links(book(data=[*LINKS, ["# note"], ["#tag", "c"]])) == [("a", "b"), ("#tag", "c")]
+
+
+def test_choosing_a_sheet(book):
+    other = [["source", "target"], ["c", "d"]]
+    assert links(book(notes=[["Read me"]], empty=[], data=LINKS)) == [("a", "b")]
+    assert links(book(old=other, Links=LINKS)) == [("a", "b")]
+    path = book(first=LINKS, second=other)
+    assert "--sheet" in refusal(links, path)
+    assert links(path, sheet="second") == [("c", "d")]
+    assert "Did you mean 'second'?" in refusal(links, path, sheet="secnod")
+
+
+def test_what_is_no_workbook(file):
+    assert "not a readable workbook" in refusal(links, file("source,target\n", "links.xlsx"))
