@@ -1,0 +1,77 @@
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+import kinwise as kw
+from kinwise.evaluation.regions import REGIONS, regions
+from kinwise.evaluation.statistics import estimate
+
+
+def test_the_plain_test_is_the_paired_t_test():
+    network = kw.generate(300, shown=1).network()
+    result = kw.evaluate(network, ["local", "global"], known=0.5, baseline="global", test="plain")
+    for metric, better in (("auc", "greater"), ("log_loss", "less")):
+        local, overall = (result.scores.filter(model=model)[metric] for model in ("local", "global"))
+        row = result.comparisons.filter(model="local", metric=metric).row(0, named=True)
+        expected = stats.ttest_rel(local, overall)
+        assert row["p_value"] == pytest.approx(expected.pvalue)
+        assert row["p_better"] == pytest.approx(stats.ttest_rel(local, overall, alternative=better).pvalue)
+        assert (row["low"], row["high"]) == pytest.approx(expected.confidence_interval())
+        errors = [1 - each.mean() if metric == "auc" else each.mean() for each in (local, overall)]
+        assert row["error_reduction"] == pytest.approx(1 - errors[0] / errors[1])
+
+
+def test_the_jackknife_of_a_mean_gives_its_standard_error():
+    sample = np.random.default_rng(0).normal(size=12)
+    found = estimate(np.array([[sample.mean(), *(np.delete(sample, left).mean() for left in range(12))]]))
+    assert (found.error, found.freedom) == pytest.approx((stats.sem(sample), 11))
+
+
+def test_draws_within_one_part_count_as_one():
+    found = estimate(np.array([1.0, 1.2, 2.0, 2.2, 4.0, 4.2]), units=np.array(list("aabbcc")))
+    assert (found.error, found.freedom) == pytest.approx((stats.sem([1.1, 2.1, 4.1]), 2))
+
+
+def test_undefined_splits_are_left_out_and_one_split_has_no_plain_interval():
+    found = estimate(np.array([np.nan, 0.7]))
+    assert (found.mean, found.splits) == (0.7, 1)
+    assert np.isnan([*found.interval(), found.p_value()]).all()
+
+
+def test_regions_keep_planted_groups_whole():
+    generated = kw.generate(900, 7000, inside=0.97, shown=1)
+    network = generated.network()
+    region = regions(network, np.arange(len(network)))[network.locate(generated.truth["id"])]
+    assert generated.truth.with_columns(region=region).n_unique(["group", "region"]) <= 33
+    assert len(set(region)) > REGIONS * 0.75
+
+
+@dataclass
+class Column:
+    name: str
+
+    def fit(self, network):
+        pass
+
+    def predict(self, network):
+        second = 1 / (1 + np.exp(-network.column(self.name).to_numpy()))
+        return kw.Prediction(network, network.classes, np.column_stack([1 - second, second]))
+
+
+def test_only_the_plain_test_finds_differences_between_equally_good_models():
+    rejected = []
+    for seed in range(30):
+        generated = kw.generate(300, group_size=10, shown=1, seed=seed)
+        noise = np.random.default_rng([seed, 1]).normal(size=(2, 300))[:, generated.truth["group"]]
+        signal = (generated.truth["label"] == "c1").to_numpy()
+        nodes = generated.nodes.with_columns(a=signal + noise[0], b=signal + noise[1])
+        network = kw.Network(nodes, generated.links, attributes=["a", "b"])
+        for test in ("corrected", "plain"):
+            result = kw.evaluate(network, [Column("a"), Column("b")], known=0.2, metrics="auc", test=test)
+            rejected.append((test, result.against("b").filter(model="a")["p_value"].item() < 0.05))
+    counts = dict(pl.DataFrame(rejected, ["test", "rejected"], orient="row").group_by("test").sum().rows())
+    assert counts["corrected"] <= 4
+    assert counts["plain"] >= 20
