@@ -1,10 +1,13 @@
 """Find or start the Spark session, and hand tables back to it."""
 
+import atexit
 import os
 import re
 import shutil
 import subprocess
 import sys
+import tempfile
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -20,18 +23,7 @@ if TYPE_CHECKING:
 
     from kinwise.network.network import Network
 
-# For a session that kinwise starts. Whatever the user has configured comes first.
-SETTINGS = {
-    "spark.app.name": "kinwise",
-    "spark.log.level": "ERROR",
-    "spark.ui.showConsoleProgress": "false",
-    "spark.driver.maxResultSize": "0",
-}
-ONE_MACHINE_SETTINGS = {
-    "spark.driver.host": "127.0.0.1",
-    "spark.driver.bindAddress": "127.0.0.1",
-    "spark.ui.enabled": "false",
-}
+LOOPBACK = "127.0.0.1"
 
 
 def is_spark_frame(source: Any) -> bool:
@@ -66,19 +58,22 @@ def start(master: str) -> "SparkSession":
     from pyspark.errors import PySparkException
     from pyspark.sql import SparkSession
 
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")  # tables travel as Arrow
     if SparkContext._active_spark_context is not None:
         return SparkSession.builder.getOrCreate()
     one_machine = master.startswith("local")
     try:
         with _defaults(_environment(one_machine)):
             SparkContext._ensure_initialized()  # only a running JVM knows what spark-defaults.conf says
-            conf = SparkConf().setMaster(master)
-            for name, value in (SETTINGS | (ONE_MACHINE_SETTINGS if one_machine else {})).items():
+            conf = SparkConf().setMaster(master).set("spark.ui.showConsoleProgress", str(sys.stderr.isatty()))
+            for name, value in _settings(one_machine).items():
                 conf.setIfMissing(name, value)
-            return SparkSession.builder.config(conf=conf).getOrCreate()
+            session = SparkSession.builder.config(conf=conf).getOrCreate()
     except (Py4JJavaError, PySparkException) as error:
         cause = error.java_exception.getMessage() if isinstance(error, Py4JJavaError) else error
         raise InputError(f"Cannot start Spark on {master!r}: {str(cause).strip().splitlines()[0]}") from None
+    atexit.register(session.stop)
+    return session
 
 
 def what_to_install() -> str | None:
@@ -93,6 +88,19 @@ def what_to_install() -> str | None:
     return None
 
 
+def _settings(one_machine: bool) -> dict[str, str]:
+    """For a session that kinwise starts. Whatever the user has configured comes first."""
+    settings = {"spark.app.name": "kinwise", "spark.log.level": "ERROR", "spark.driver.maxResultSize": "0"}
+    if one_machine:
+        settings |= {"spark.driver.host": LOOPBACK, "spark.driver.bindAddress": LOOPBACK, "spark.ui.enabled": "false"}
+    if one_machine and os.name == "posix":
+        # Over TCP, each task waits 40 ms for a delayed acknowledgement. A socket's path must be short.
+        folder = tempfile.mkdtemp(prefix="kinwise-", dir="/tmp")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        settings |= {"spark.python.unix.domain.socket.enabled": "true", "spark.python.unix.domain.socket.dir": folder}
+    return settings
+
+
 def _environment(one_machine: bool) -> dict[str, str]:
     import psutil
     from pyspark.find_spark_home import _find_spark_home
@@ -102,7 +110,7 @@ def _environment(one_machine: bool) -> dict[str, str]:
     if not one_machine:
         return everywhere
     return everywhere | {
-        "SPARK_LOCAL_IP": "127.0.0.1",
+        "SPARK_LOCAL_IP": LOOPBACK,
         "PYSPARK_PYTHON": sys.executable,
         # local-cluster needs both to launch its executors.
         "SPARK_HOME": _find_spark_home(),

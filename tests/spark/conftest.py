@@ -1,0 +1,28 @@
+"""One Spark for all these tests: two executor processes on the loopback address."""
+
+import os
+
+import pytest
+
+from kinwise.network.spark.session import start, what_to_install
+
+MASTER = os.environ.get("KINWISE_TEST_MASTER", "local-cluster[2,1,2048]")
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    if (missing := what_to_install()) and not os.environ.get("CI"):
+        pytest.skip(missing)
+    with pytest.MonkeyPatch.context() as patch:
+        # On a small machine, three optimising compilers would take more time than they save.
+        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+        session = start(MASTER)
+    yield session
+    session.stop()
+
+
+@pytest.fixture
+def spark(cluster):
+    """The session, with two blocks to a matrix however small it is."""
+    cluster.conf.set("spark.kinwise.blocks", "2")
+    return cluster
