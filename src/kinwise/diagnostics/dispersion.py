@@ -1,0 +1,66 @@
+"""Whether independent pairs agree more in some regions than in others, beyond chance and the regions' class mix."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+FEWEST_PAIRS, FEWEST_REGIONS = 10, 3
+
+
+class Dispersion(NamedTuple):
+    """The arrays have one entry per region."""
+
+    p_value: float
+    variance: float  # of the regions' true agreement about what is expected of them; noise can make it negative
+    pairs: np.ndarray
+    surplus: np.ndarray  # agreeing pairs, less the number expected
+    noise: np.ndarray  # the variance of `surplus` by chance
+
+
+def dispersion(region: np.ndarray, agrees: np.ndarray, usual: np.ndarray, mix: np.ndarray) -> Dispersion | None:
+    """Test whether two pairs of one region err to the same side. None if the pairs are too few.
+
+    Args:
+        region: Each pair's region.
+        agrees: Whether each pair is of one class.
+        usual: For each pair, how often the class of its first node agrees, over the whole network.
+        mix: For each region, the mean of that rate over its labelled nodes.
+    """
+    pairs = np.bincount(region, minlength=len(mix))
+    if len(region) < FEWEST_PAIRS or np.count_nonzero(pairs > 1) < FEWEST_REGIONS:
+        return None
+    residual, leverage = _residuals(region, agrees - agrees.mean(), usual - usual.mean(), mix - mix[region].mean())
+    square = residual * residual
+    s1, s2, s3, s4, s6 = (
+        np.bincount(region, power, len(mix))
+        for power in (residual, square, square * residual, square * square, square * square * square)
+    )
+    # The statistic sums the products of two different residuals of a region, over its size. These are its cumulants.
+    size = np.maximum(pairs, 1).astype(np.float64)
+    fitted = pairs * leverage
+    excess = ((s1**2 - s2) / size + fitted * s2 * (size - 1) / size**2).sum()
+    variance = (2 * (s2**2 - s4) / size**2 * (1 - fitted)).sum()
+    third = ((8 * (s2**3 - 3 * s2 * s4 + 2 * s6) + 4 * (s3**2 - s6)) / size**3 * (1 - fitted)).sum()
+    p_value = _upper_tail(excess / variance**0.5, third / variance**1.5) if variance > 1e-12 else 1.0
+    return Dispersion(p_value, excess / (size - 1).sum(), pairs, s1, np.maximum(s2, pairs * square.mean()))
+
+
+def _residuals(
+    region: np.ndarray, agrees: np.ndarray, usual: np.ndarray, mix: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """What a line through the regions leaves of each pair's agreement, and the leverage of one pair in each region.
+
+    The arguments are centred. The slope that matters is the one between regions, so `mix` is the instrument for it.
+    """
+    instrument, leverage = mix[region], np.full(len(mix), 1 / len(region))
+    if (strength := (instrument * usual).sum()) < 1e-12:
+        return agrees, leverage
+    return agrees - usual * (instrument * agrees).sum() / strength, leverage + mix**2 / (instrument**2).sum()
+
+
+def _upper_tail(z: float, skewness: float) -> float:
+    """The tail of a gamma variable with this skewness, `z` deviations out, by Wilson and Hilferty's cube root."""
+    skewness = max(skewness, 1e-3)
+    normal = 6 / skewness * (math.cbrt(1 + skewness * z / 2) - 1) + skewness / 6
+    return math.erfc(normal / math.sqrt(2)) / 2
