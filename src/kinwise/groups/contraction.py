@@ -5,13 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from kinwise.groups.partition import count, members_by_group, renumbered
+from kinwise.groups.partition import count, members_by_group
 from kinwise.kernels import moves
 from kinwise.kernels.threads import in_threads
 from kinwise.network import block as one_block
 from kinwise.network.block import Block
 from kinwise.network.blocks import LINKS_PER_BLOCK, LocalBlocks, balanced_cuts
-from kinwise.network.components import components
 from kinwise.network.relation import Relation, merged_as_float32
 
 # Links between groups come to this process once they are this few: so many per row of the network, or the floor.
@@ -41,6 +40,11 @@ class Graph:
         """Twice the weight of all links."""
         return float(self.volume.sum())
 
+    @cached_property
+    def entries(self) -> int:
+        """Twice the number of links between rows: the cost of a pass."""
+        return int(self.links.degree.sum(dtype=np.int64))
+
     @property
     def inside(self) -> float:
         """The share of the link weight that lies inside rows."""
@@ -56,15 +60,11 @@ class Graph:
         links = links_between(self.links, group, self.network_rows)
         return Graph(links, np.bincount(group, self.volume), size, self.network_rows)
 
-    def connected_parts(self, group: np.ndarray) -> np.ndarray:
-        """Each group cut into its connected parts."""
-        return renumbered(components(Relation(self.links.blocks.transform(_sifted, group, True), weighted=False)))
-
 
 def links_between(links: Relation, group: np.ndarray, network_rows: int) -> Relation:
     """`links.contract` without the diagonal, and several times as fast. Its columns need not ascend."""
     groups = count(group)
-    crossing = Relation(links.blocks.transform(_sifted, group, False), weighted=links.weighted)
+    crossing = Relation(links.blocks.transform(_sifted, group), weighted=links.weighted)
     if crossing.degree.sum(dtype=np.int64) > max(LOCAL_LINKS_PER_ROW * network_rows, LOCAL_LINKS_FLOOR):
         raw = crossing.blocks.regroup(one_block.as_pairs, [(crossing.blocks, group, 0)], (groups, groups))
         return Relation(raw.transform(merged_as_float32), weighted=True)
@@ -89,8 +89,8 @@ def _itself(block: Block) -> Block:
     return block
 
 
-def _sifted(block: Block, group: np.ndarray, inner: bool) -> Block:
+def _sifted(block: Block, group: np.ndarray) -> Block:
     indptr, indices = np.zeros_like(block.indptr), np.empty_like(block.indices)
-    weights = np.empty(0 if inner else len(block.weights), np.float32)
-    moves.sift_links(*block[1:4], block.start, group, inner, indptr, indices, weights)
+    weights = np.empty_like(block.weights)
+    moves.sift_links(*block[1:4], block.start, group, indptr, indices, weights)
     return Block(block.start, indptr, indices[: indptr[-1]].copy(), weights[: indptr[-1]].copy())

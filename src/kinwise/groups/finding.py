@@ -12,6 +12,7 @@ from kinwise.groups.partition import Groups, renumbered
 from kinwise.network import Network
 
 METHODS = ("modularity", "spectral")
+HASTY_LINKS = 1_000_000
 
 
 def find_groups(
@@ -20,6 +21,7 @@ def find_groups(
     resolution: float | None = None,
     largest: int | None = None,
     seed: int = 0,
+    hasty: bool | None = None,
 ) -> Groups:
     """Nested groups from the links alone, worked out once for each network and setting.
 
@@ -29,6 +31,7 @@ def find_groups(
         resolution: Modularity's resolution; higher gives smaller groups. By default the links choose it.
         largest: The most nodes that a group may hold.
         seed: The same seed gives the same groups, on any number of threads.
+        hasty: Take fewer and rougher steps: about twice as fast. By default, only past a million links.
     """
     if method not in METHODS:
         raise InputError(f"There is no way to find groups called {method!r}. {hint(method, METHODS)}")
@@ -36,6 +39,10 @@ def find_groups(
         raise InputError(f"resolution must be a number above 0, not {resolution!r}.")
     if resolution is not None and method == "spectral":
         raise InputError("Spectral bisection has no resolution. Use largest to get smaller groups.")
+    if method == "spectral" and not network.links.is_local:
+        raise InputError("Spectral bisection runs on one machine only. Find groups by modularity instead.")
+    if not (isinstance(seed, Integral) and seed >= 0):
+        raise InputError(f"seed must be a whole number of at least 0, not {seed!r}.")
     if largest is not None and not (isinstance(largest, Integral) and largest >= 1):
         raise InputError(f"largest must be a whole number above 0, not {largest!r}.")
 
@@ -46,9 +53,10 @@ def find_groups(
             from kinwise.groups.spectral import bisected
 
             return bisected(graph, most, seed)
-        return Search(graph, None if resolution is None else float(resolution), most, seed).groups()
+        hurry = graph.entries > 2 * HASTY_LINKS if hasty is None else hasty
+        return Search(graph, None if resolution is None else float(resolution), most, seed, hurry).groups()
 
-    return network.links.remember(("groups", method, resolution, largest, seed), search)
+    return network.links.remember(("groups", method, resolution, largest, seed, hasty), search)
 
 
 def observed_groups(network: Network, column: str) -> Groups:

@@ -1,12 +1,17 @@
-"""Nested groups by local moves and contraction, down a ladder of resolutions."""
+"""Nested groups by local moves and contraction, down a ladder of resolutions.
+
+The search climbs until the levels stop describing the links better, refines that level on the way back down, and
+then climbs on from it. Refining first matters: merges decided on rough groups are hard to undo.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 import numpy as np
 
+from kinwise.groups.connection import connected_parts
 from kinwise.groups.contraction import Graph
 from kinwise.groups.moving import moved
 from kinwise.groups.partition import Groups, count, intersection
@@ -14,18 +19,22 @@ from kinwise.groups.partition import Groups, count, intersection
 # The first resolution is rows / FINEST: a node then stays in a group of s typical nodes only if that holds more than
 # s / FINEST of its links.
 FINEST = 64
-LADDER_STEP = 4
-TOLERANCE = 1e-3
-# A level is kept only if the next finer one has this many times as many groups.
+LADDER_STEP, HASTY_LADDER_STEP = 3, 8
+# A sweep over all the links must add this much modularity to earn another; a cheaper sweep, that much less.
+TOLERANCE, HASTY_TOLERANCE = 5e-4, 1e-3
+# Above the best level, a contraction must remove this share of the linked rows to be worth its cost.
+LEAST_MERGED = 0.1
+# A hasty search refines a contracted graph only if that has at most this share of the links of the one below it.
+REFINED_SHARE = 0.6
+# A level is kept only if it has this many times as many groups as the next coarser one.
 LEVEL_RATIO = 1.5
 
 
 class Step(NamedTuple):
-    """`graph` is the graph before it, contracted by `group`, which was found at `resolution`."""
+    """`graph` is the graph below it, contracted by `group`."""
 
     group: np.ndarray
     graph: Graph
-    resolution: float
 
 
 @dataclass(frozen=True)
@@ -36,68 +45,100 @@ class Search:
     resolution: float | None
     largest: int | None
     seed: int
+    hasty: bool
 
     def groups(self) -> Groups:
-        steps, resolution = self._climb_to_best()
-        graphs = [self.base, *(step.graph for step in steps)]
-        best = self._moved(graphs[-1], None, resolution)
-        for step, graph in zip(steps[::-1], graphs[-2::-1], strict=True):
-            best = self._moved(graph, best.take(step.group), resolution)
-        best = self.base.connected_parts(best)
+        least = self.resolution or 1.0
+        # Given a resolution and time, one climb to the top and a refinement of every level does best.
+        pausing = self.resolution is None or self.hasty
+        steps = self._climb(least, pausing)
+        resolution = max(least, likeliest_resolution(steps[-1].graph)) if steps and pausing else least
+        best = self._refined(steps, resolution)
+        finer, coarser = _composed(steps), []
+        del steps
+        if self.resolution is not None and resolution > least:
+            above = self._climb_from(best, resolution, least)
+            best, resolution = self._refined(above, least), least
+            finer += _composed(above)
+        best = connected_parts(self.base.links, best)
+        if resolution > least:
+            coarser = _composed(self._climb_from(best, resolution, least))[1:]
+        levels = _nested(finer, best)
+        return Groups(levels + _thinned(best, coarser), len(levels) - 1, int(self.base.size.sum()), resolution)
 
-        finer = [best]
-        for level in _composed([step.group for step in steps])[::-1]:
-            if count(level) >= LEVEL_RATIO * count(finer[0]):
-                finer.insert(0, intersection(level, finer[0]))
-        coarser = []
-        if self.resolution is None and resolution > 1:
-            above = self._climb(self.base.contracted(best), resolution / LADDER_STEP, 1.0, connected=True)
-            coarser = _thinned(_composed([best, *(step.group for step in above)]))
-        return Groups(finer + coarser, len(finer) - 1, int(self.base.size.sum()), resolution)
-
-    def _climb_to_best(self) -> tuple[list[Step], float]:
-        """The steps up to the best level, and the resolution at which to refine it."""
-        ladder = self._climb(self.base, np.count_nonzero(self.base.volume) / FINEST, self.resolution or 1.0)
-        if self.resolution is not None:
-            return list(ladder), self.resolution
-        links = int(self.base.links.degree.sum(dtype=np.int64)) // 2
-        steps: list[Step] = []
-        savings: list[float] = []
-        for step in ladder:
-            steps.append(step)
-            savings.append(_saving(step.graph, links))
-            if max(savings) > max(savings[-1], 0):
-                steps.pop()
-                break
-        return steps, _likeliest_resolution(steps[-1].graph) if steps else 1.0
-
-    def _climb(self, graph: Graph, resolution: float, least: float, connected: bool = False) -> Iterator[Step]:
-        """Merge at ever lower resolutions, and then at `least` until nothing merges."""
-        while True:
-            resolution = max(resolution, least)
-            group = self._moved(graph, None, resolution)
-            if connected and count(group) < len(graph):
-                group = graph.connected_parts(group)
+    def _climb(self, least: float, to_best: bool) -> list[Step]:
+        """Steps from single rows until nothing merges or, if `to_best`, until they describe the links worse."""
+        graph, steps, best = self.base, list[Step](), 0.0
+        for resolution in self._ladder(np.count_nonzero(graph.volume) / FINEST, least):
+            group = self._moved(graph, None, resolution, self.hasty)
             if count(group) < len(graph):
                 graph = graph.contracted(group)
-                yield Step(group, graph, resolution)
+                saving = _saving(graph, self.base.entries // 2)
+                if to_best and best > max(saving, 0):
+                    break
+                steps.append(Step(group, graph))
+                best = saving
             elif resolution == least:
-                return
-            resolution /= LADDER_STEP
+                break
+        return steps
 
-    def _moved(self, graph: Graph, start: np.ndarray | None, resolution: float) -> np.ndarray:
-        return moved(graph, start, resolution, self.largest, self.seed, TOLERANCE)
+    def _climb_from(self, start: np.ndarray, resolution: float, least: float) -> list[Step]:
+        """`start`, and steps above it whose groups are connected."""
+        steps = [Step(start, graph := self.base.contracted(start))]
+        group = None
+        for lower in islice(self._ladder(resolution, least), 1, None):
+            group = self._moved(graph, group, lower)
+            worthwhile = len(graph) - count(group) > LEAST_MERGED * np.count_nonzero(graph.links.degree)
+            if worthwhile or lower == least:
+                group = connected_parts(graph.links, group)
+                if count(group) == len(graph) and lower == least:
+                    break
+                steps.append(Step(group, graph := graph.contracted(group)))
+                group = None
+                if not worthwhile:
+                    break
+        return steps
+
+    def _refined(self, steps: list[Step], resolution: float) -> np.ndarray:
+        """The top step's groups, after merging them and then moving ever smaller pieces between them."""
+        graphs = [self.base, *(step.graph for step in steps)]
+        group = self._moved(graphs[-1], None, resolution)
+        for level in reversed(range(len(steps))):
+            group = group.take(steps[level].group)
+            if level == 0 or not self.hasty or graphs[level].entries <= REFINED_SHARE * graphs[level - 1].entries:
+                group = self._moved(graphs[level], group, resolution)
+        return group
+
+    def _moved(self, graph: Graph, start: np.ndarray | None, resolution: float, hasty: bool = False) -> np.ndarray:
+        tolerance = (HASTY_TOLERANCE if self.hasty else TOLERANCE) * graph.entries / max(self.base.entries, 1)
+        return moved(graph, start, resolution, largest=self.largest, seed=self.seed, tolerance=tolerance, hasty=hasty)
+
+    def _ladder(self, resolution: float, least: float) -> Iterator[float]:
+        """Ever lower resolutions, and then `least` for ever."""
+        while True:
+            yield float(max(resolution, least))
+            resolution /= HASTY_LADDER_STEP if self.hasty else LADDER_STEP
 
 
-def _composed(maps: list[np.ndarray]) -> list[np.ndarray]:
-    return list(accumulate(maps, lambda below, above: above.take(below)))
+def _composed(steps: list[Step]) -> list[np.ndarray]:
+    """Each step's groups, over the network's own rows."""
+    return list(accumulate((step.group for step in steps), lambda below, above: above.take(below)))
 
 
-def _thinned(levels: list[np.ndarray]) -> list[np.ndarray]:
-    """Of the levels after the first, the last and those that differ enough from the ones kept on either side."""
+def _nested(finer: list[np.ndarray], best: np.ndarray) -> list[np.ndarray]:
+    """The finer levels, cut to fit inside `best` now that refining has moved some rows, and then `best`."""
+    levels = [best]
+    for level in reversed(finer):
+        if count(level) >= LEVEL_RATIO * count(levels[0]):
+            levels.insert(0, intersection(level, levels[0]))
+    return levels
+
+
+def _thinned(best: np.ndarray, coarser: list[np.ndarray]) -> list[np.ndarray]:
+    """The coarsest level, and those between that differ enough from their neighbours."""
     kept: list[np.ndarray] = []
-    for level in levels[:0:-1]:
-        if not kept or LEVEL_RATIO * count(kept[0]) <= count(level) <= count(levels[0]) / LEVEL_RATIO:
+    for level in reversed(coarser):
+        if not kept or LEVEL_RATIO * count(kept[0]) <= count(level) <= count(best) / LEVEL_RATIO:
             kept.insert(0, level)
     return kept
 
@@ -116,7 +157,7 @@ def _saving(graph: Graph, links: int) -> float:
     return float(links * (graph.inside * within + (1 - graph.inside) * between) - naming)
 
 
-def _likeliest_resolution(graph: Graph) -> float:
+def likeliest_resolution(graph: Graph) -> float:
     """The resolution at which modularity is that model's likelihood: the logarithmic mean of the two densities."""
     within, between = _densities(graph)
-    return max(1.0, float((within - between) / np.log(within / between))) if within > between else 1.0
+    return float((within - between) / np.log(within / between)) if within > between else 1.0

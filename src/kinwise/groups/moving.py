@@ -8,19 +8,30 @@ from typing import Any
 import numpy as np
 
 from kinwise.groups.contraction import Graph
-from kinwise.groups.partition import renumbered
+from kinwise.groups.partition import renumbered, rows_in
 from kinwise.kernels import moves
 from kinwise.network.block import Block
 from kinwise.network.chance import mix
 
 ROUNDS = 4
 MOST_SWEEPS = 40
+HASTY_SHARE = 0.1
 
 
 def moved(
-    graph: Graph, start: np.ndarray | None, resolution: float, largest: int | None, seed: int, tolerance: float
+    graph: Graph,
+    start: np.ndarray | None,
+    resolution: float,
+    *,
+    largest: int | None,
+    seed: int,
+    tolerance: float,
+    hasty: bool,
 ) -> np.ndarray:
-    """Move rows between groups, from `start` or from a group each, until a sweep adds under `tolerance` to modularity."""
+    """Move rows between groups, from `start` or from a group each, until a sweep adds under `tolerance` to modularity.
+
+    A `hasty` search, whose slips can be mended later, also stops once a sweep adds little to the earlier ones.
+    """
     group = np.arange(len(graph), dtype=np.int32) if start is None else start
     if not graph.total:
         return group
@@ -30,12 +41,14 @@ def moved(
     shared = (state, graph.volume, volume, graph.size, room, resolution / graph.total)
     left_for = np.full(len(volume), -1, np.int32)
     rounds = _rounds(len(graph), seed)
+    so_far = 0.0
     for _ in range(MOST_SWEEPS):
         gained = 0.0
         for rows in rounds:
-            targets, advantages = zip(*graph.links.blocks.map(_proposals, rows, *shared), strict=True)
+            targets, advantages = zip(*graph.links.blocks.map(_proposals, rows, *shared, hasty), strict=True)
             gained += moves.apply_moves(rows, np.concatenate(targets), np.concatenate(advantages), *shared, left_for)
-        if 2 * gained <= tolerance * graph.total:
+        so_far += gained
+        if 2 * gained <= tolerance * graph.total or (hasty and gained < HASTY_SHARE * so_far):
             break
     return renumbered((state >> 1).view(np.int32))
 
@@ -48,8 +61,8 @@ def _rounds(rows: int, seed: int) -> list[np.ndarray]:
 
 
 def _proposals(block: Block, rows: np.ndarray, *shared: Any) -> tuple[np.ndarray, np.ndarray]:
-    first, last = rows.searchsorted(np.array([block.start, block.stop], np.int32))
-    targets, advantages = np.full(last - first, -1, np.int32), np.zeros(last - first, np.float32)
+    rows = rows_in(block, rows)
+    targets, advantages = np.full(len(rows), -1, np.int32), np.zeros(len(rows), np.float32)
     space = moves.tally_space(int((block.indptr[1:] - block.indptr[:-1]).max(initial=0)))
-    moves.propose_moves(*block[1:4], block.start, rows[first:last], *shared, *space, targets, advantages)
+    moves.propose_moves(*block[1:4], block.start, rows, *shared, *space, targets, advantages)
     return targets, advantages

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kinwise.network.block import Block
+
 
 @dataclass(frozen=True, eq=False)
 class Groups:
@@ -27,13 +29,17 @@ def count(group: np.ndarray) -> int:
     return int(group.max(initial=-1)) + 1
 
 
+def leaders(group: np.ndarray) -> np.ndarray:
+    """For each row, the first row of its group."""
+    first = np.full(count(group), len(group), np.int32)
+    np.minimum.at(first, group, np.arange(len(group), dtype=np.int32))
+    return first.take(group)
+
+
 def renumbered(group: np.ndarray) -> np.ndarray:
     """The same partition as int32, numbered from 0 in the order of each group's first row."""
-    rows = np.arange(len(group), dtype=np.int32)
-    first = np.full(count(group), len(group), np.int32)
-    np.minimum.at(first, group, rows)
-    leader = first.take(group)
-    return (np.cumsum(leader == rows, dtype=np.int32) - 1).take(leader)
+    leader = leaders(group)
+    return (np.cumsum(leader == np.arange(len(group), dtype=np.int32), dtype=np.int32) - 1).take(leader)
 
 
 def intersection(fine: np.ndarray, coarse: np.ndarray) -> np.ndarray:
@@ -44,6 +50,11 @@ def intersection(fine: np.ndarray, coarse: np.ndarray) -> np.ndarray:
     cut = fine.copy()
     cut[strays] = len(usual) + np.unique(fine[strays].astype(np.int64) << 32 | coarse[strays], return_inverse=True)[1]
     return renumbered(cut)
+
+
+def rows_in(block: Block, rows: np.ndarray) -> np.ndarray:
+    """Those of the ascending `rows` that the block holds."""
+    return rows[slice(*rows.searchsorted(np.array([block.start, block.stop], rows.dtype)))]
 
 
 def members_by_group(group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

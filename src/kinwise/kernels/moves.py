@@ -10,6 +10,8 @@ from kinwise.kernels.jit import AHEAD, kernel, prefetch
 # The least number of slots in which one row's groups are tallied: few collisions, and still inside the L1 cache.
 LEAST_SLOTS = 1 << 11
 _FREE = 0xFFFFFFFF
+# The states of this many rows stay in the L2 cache, where fetching them early only costs time.
+_CACHED_ROWS = 1 << 17
 
 
 def tally_space(longest: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -31,6 +33,7 @@ def propose_moves(
     size: np.ndarray,
     room: np.ndarray,
     price: float,
+    hasty: bool,
     keys: np.ndarray,
     sums: np.ndarray,
     used: np.ndarray,
@@ -39,45 +42,56 @@ def propose_moves(
 ) -> None:
     """For each of `rows` that gains by moving: its best group, and how much more link weight it has there than at home.
 
-    Joining a group costs `price` times the row's strength times the group's volume.
+    Joining a group costs `price` times the row's strength times the group's volume. A `hasty` row settles for the
+    group to which it has most weight, if that gains at all. Ties then go to its first neighbour, whom many share.
     """
-    weighted, mask, last = len(weights) > 0, np.uint32(len(keys) - 1), len(indices) - 1
+    weighted, mask = len(weights) > 0, np.uint32(len(keys) - 1)
+    pulls = np.ones(len(used), np.float32)
     for place in range(len(rows)):
-        row = np.uint64(rows[place])
-        first, stop = np.uint64(indptr[rows[place] - start]), np.uint64(indptr[rows[place] - start + 1])
-        home, stale = state[row] >> 1, state[row] & 1
-        at_home = in_all = np.float32(0)
+        coming = np.uint64(rows[np.uint64(min(place + 2, len(rows) - 1))] - start)
+        if len(state) > _CACHED_ROWS:
+            for link in range(indptr[coming], indptr[coming + np.uint64(1)]):
+                prefetch(state, indices[np.uint64(link)])
+        row, local = np.uint64(rows[place]), np.uint64(rows[place] - start)
+        first, stop = np.uint64(indptr[local]), np.uint64(indptr[local + np.uint64(1)])
+        home, stale, count = np.uint32(state[row] >> 1), np.uint32(state[row] & 1), np.uint64(0)
+        at_home = away = np.float32(0)
         for link in range(first, stop):
-            prefetch(state, indices[np.uint64(min(np.int64(link) + AHEAD, last))])
             other = state[np.uint64(indices[link])]
-            weight = weights[link] if weighted else np.float32(1)
-            stale |= other & (other >> 1 != home)
-            at_home += weight * np.float32(other >> 1 == home)
-            in_all += weight
-        if not stale:
-            continue
+            differs = np.uint32(other >> 1) != home
+            used[count] = other >> 1
+            if weighted:
+                pulls[count] = weights[link]
+                away += weights[link] * np.float32(differs)
+                at_home += weights[link] * np.float32(not differs)
+            count += np.uint64(differs)
+            stale |= np.uint32(other & differs)
+        if not weighted:
+            at_home, away = np.float32(stop - first - count), np.float32(count)
         cost = price * strength[row]
-        best = at_home - cost * (volume[np.uint64(home)] - strength[row])
-        if best >= in_all - at_home:
+        best = at_home - cost * (volume[home] - strength[row])
+        if not stale or best >= away:
             continue
-        count = 0
-        for link in range(first, stop):
-            group = state[np.uint64(indices[link])] >> 1
-            prefetch(volume, group)
-            slot = np.uint64(group & mask)
-            while min(keys[slot] ^ group, keys[slot] ^ _FREE):
-                slot = np.uint64((slot + np.uint64(1)) & mask)
-            used[np.uint64(count)] = slot
-            count += keys[slot] == _FREE
-            keys[slot] = group
-            sums[slot] += weights[link] if weighted else np.float32(1)
+        most, heaviest = np.float32(0), home
         for entry in range(count):
-            slot = np.uint64(used[entry])
-            candidate, weight = keys[slot], sums[slot]
-            keys[slot], sums[slot] = _FREE, 0
-            gain = weight - cost * volume[candidate]
-            if gain > best and candidate != home and (len(room) == 0 or room[candidate] >= size[row]):
-                best, targets[place], advantages[place] = gain, candidate, weight - at_home
+            group = used[entry]
+            slot = np.uint32(group & mask)
+            while min(keys[slot] ^ group, keys[slot] ^ _FREE):
+                slot = np.uint32((slot + 1) & mask)
+            weight = sums[slot] + pulls[entry]
+            keys[slot], sums[slot], used[entry] = group, weight, slot
+            heaviest = group if weight > most else heaviest
+            most = max(most, weight)
+        if hasty and most - cost * volume[heaviest] > best and (len(room) == 0 or room[heaviest] >= size[row]):
+            best, targets[place], advantages[place] = np.inf, heaviest, most - at_home
+        if most > best:
+            for entry in range(count):
+                group, weight = keys[used[entry]], sums[used[entry]]
+                gain = weight - cost * volume[group]
+                if gain > best and (len(room) == 0 or room[group] >= size[row]):
+                    best, targets[place], advantages[place] = gain, group, weight - at_home
+        for entry in range(count):
+            keys[used[entry]], sums[used[entry]] = _FREE, 0
 
 
 @kernel
@@ -130,23 +144,21 @@ def sift_links(
     weights: np.ndarray,
     start: int,
     group: np.ndarray,
-    inner: bool,
     new_indptr: np.ndarray,
     new_indices: np.ndarray,
     new_weights: np.ndarray,
 ) -> None:
-    """Keep the links inside groups if `inner`; else those between groups, with the far end's group as their column."""
+    """Keep the links between groups, with the far end's group as their column."""
     kept, last = 0, len(indices) - 1
     for row in range(len(indptr) - 1):
         home = group[start + row]
         for link in range(indptr[row], indptr[row + 1]):
             prefetch(group, indices[np.uint64(min(link + AHEAD, last))])
-            column = indices[np.uint64(link)]
-            other = group[np.uint64(column)]
-            new_indices[np.uint64(kept)] = column if inner else other
+            other = group[np.uint64(indices[np.uint64(link)])]
+            new_indices[np.uint64(kept)] = other
             if len(new_weights):
                 new_weights[np.uint64(kept)] = weights[np.uint64(link)]
-            kept += (other == home) == inner
+            kept += other != home
         new_indptr[row + 1] = kept
 
 

@@ -1,0 +1,27 @@
+"""Cutting groups into their connected parts."""
+
+import numpy as np
+
+from kinwise.groups.partition import leaders, renumbered, rows_in
+from kinwise.kernels import joining
+from kinwise.network.block import Block
+from kinwise.network.relation import Relation
+
+
+def connected_parts(links: Relation, group: np.ndarray) -> np.ndarray:
+    """Two links of each row connect most of a group, so only rows outside its leader's part look further."""
+    leader = leaders(group)
+    part = np.arange(len(group), dtype=np.int32)
+    rows = part.copy()
+    while len(rows):
+        bridges = np.concatenate(links.blocks.map(_bridges, rows, group, part))
+        joining.join_parts(rows, bridges, part)
+        rows = rows[(bridges[:, 1] >= 0) & (part != leader).take(rows)]
+    return renumbered(part)
+
+
+def _bridges(block: Block, rows: np.ndarray, group: np.ndarray, part: np.ndarray) -> np.ndarray:
+    rows = rows_in(block, rows)
+    bridges = np.full((len(rows), 2), -1, np.int32)
+    joining.find_bridges(block.indptr, block.indices, block.start, rows, group, part, bridges)
+    return bridges
