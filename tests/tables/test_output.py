@@ -99,7 +99,7 @@ def test_links_and_permissions_survive(file, tmp_path):
 @posix
 def test_a_pipe_is_written_and_not_replaced(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
-    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
         tables.write_table(FRAME, pipe)
         assert reader.read().startswith(b"id,p\n007")
     assert pipe.is_fifo()

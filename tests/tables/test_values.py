@@ -125,6 +125,13 @@ def test_what_is_no_date(written):
     assert f"row 2: the time {written[1]!r}" in refusal(column, "time", written)
 
 
+def test_the_time_unit_settles_bare_numbers():
+    assert "--time-unit" in refusal(column, "time", [1215, 2000])
+    assert column("time", [1215, 2000], time_unit="seconds") == [1215, 2000]
+    assert column("time", [1215, 2000], time_unit="years") == [utc(1215, 1, 1), utc(2000, 1, 1)]
+    assert tables.parse_date(2000, tables.ReadOptions(time_unit="seconds"), end=True) == 2000
+
+
 def test_spreadsheet_serial_numbers_are_refused():
     assert "serial number" in refusal(column, "time", ["45322", "45323"])
 

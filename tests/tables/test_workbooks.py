@@ -41,6 +41,11 @@ def test_cells_keep_their_values(book):
     ]
 
 
+def test_the_decimal_option_leaves_number_cells_alone(book):
+    path = book(data=[["source", "target", "weight"], ["a", "b", 1.234], ["b", "c", "1.234"]])
+    assert links(path, decimal=",") == [("a", "b", 1.234), ("b", "c", 1234)]
+
+
 def test_errors_name_the_row_of_the_sheet(book):
     assert "book.xlsx, row 5: the target is missing" in refusal(links, book(data=[[], *LINKS, [], ["c"]]))
     assert "row 3: 'x' is an extra field" in refusal(links, book(data=[*LINKS, ["c", "d", "x"]]))

@@ -47,7 +47,7 @@ def _check_ids(cells: Cells) -> pl.Series:
     if ids.has_nulls():
         cells.refuse(ids.is_null(), f"the {ids.name} is missing.")
     if ids.dtype.is_float():
-        exact = 2 ** {pl.Float64: 53, pl.Float32: 24}.get(ids.dtype.base_type(), 11)
+        exact = 2 ** (53 if ids.dtype == pl.Float64 else 24 if ids.dtype == pl.Float32 else 11)
         cells.refuse(ids.abs() >= exact, "{} is a float too large to be exact. Store ids as integers or text.")
         cells.refuse(ids != ids.floor(), "{} is not a whole number. Store such ids as text.")
     return ids.cast(id_dtype(ids.dtype))

@@ -35,7 +35,7 @@ def parse_date(value: str | float | date, options: ReadOptions = _DEFAULTS, end:
     if re.fullmatch(r"[-+\d.e]+", text) and (number := pl.Series([text]).cast(pl.Float64, strict=False)[0]) is not None:
         if number == seconds or not number.is_integer() or number >= 1e8:
             return seconds
-        unit = "Y" if number <= _YEARS[1] else "D"
+        unit = "Y" if number < 10_000 else "D"
     else:
         unit = "M" if len(re.findall(r"\d+|[^\W\d]+", text)) == 2 else "D"
     following = np.datetime64(int(seconds), "s").astype(f"datetime64[{unit}]") + 1
@@ -52,13 +52,13 @@ def _seconds(cells: Cells, options: ReadOptions, alone: bool) -> pl.Series:
     if values.dtype in (pl.Date, pl.Datetime):
         return _epoch(values)
     if values.dtype.is_numeric() or values.dtype == pl.Null:
-        return _from_numbers(cells, values.cast(pl.Float64).fill_nan(None), alone)
+        return _from_numbers(cells, values.cast(pl.Float64).fill_nan(None), options, alone)
     if values.dtype not in (pl.String, pl.Categorical, pl.Enum):
         raise cells.wrong_type("dates")
     text = values.cast(pl.String)
     numbers = text.cast(pl.Float64, strict=False)
     if numbers.null_count() == text.null_count():
-        return _from_numbers(cells, numbers.fill_nan(None), alone)
+        return _from_numbers(cells, numbers.fill_nan(None), options, alone)
     if (seconds := _in_one_iso_format(text)) is not None:
         return seconds
     first = text.is_first_distinct()
@@ -80,19 +80,25 @@ def _in_one_iso_format(text: pl.Series) -> pl.Series | None:
 
 def _in_any_format(cells: Cells, options: ReadOptions, alone: bool) -> pl.Series:
     text = cells.values.str.strip_chars()
-    seconds = _from_numbers(cells, text.cast(pl.Float64, strict=False).fill_nan(None), alone)
+    seconds = _from_numbers(cells, text.cast(pl.Float64, strict=False).fill_nan(None), options, alone)
     missing = is_missing(text) | (text == "NaT")
     seconds = seconds.fill_null(_from_text(cells, text.set(seconds.is_not_null() | missing, None), options))
     cells.refuse(seconds.is_null() & ~missing, "{} is not a date. Write it like 2024, 2024-01-31 or 2024-01-31 09:30.")
     return seconds
 
 
-def _from_numbers(cells: Cells, numbers: pl.Series, alone: bool) -> pl.Series:
+def _from_numbers(cells: Cells, numbers: pl.Series, options: ReadOptions, alone: bool) -> pl.Series:
     cells.refuse(numbers.abs() >= 1e19, "{} is not a date.")
-    if numbers.null_count() == len(numbers):
+    if options.time_unit == "seconds" or numbers.null_count() == len(numbers):
         return numbers
+    if options.time_unit == "years":
+        cells.refuse(~numbers.is_between(1, 9998), "{} is not a year.")
+        return _from_years(numbers)
     if not alone and numbers.is_between(*_SPREADSHEET_DAYS).all():
-        cells.refuse(numbers.is_not_null(), "{} looks like a spreadsheet's serial number. Format the column as dates.")
+        cells.refuse(
+            numbers.is_not_null(),
+            "{} looks like a spreadsheet's serial number. Format the column as dates, or pass --time-unit seconds.",
+        )
     if numbers.is_between(_YEARS[0] * 10_000, _YEARS[1] * 10_000).all() and (numbers == numbers.floor()).all():
         compact = _parse(numbers.cast(pl.Int64).cast(pl.String), "%Y%m%d")
         if compact.null_count() == numbers.null_count():
@@ -104,10 +110,17 @@ def _from_numbers(cells: Cells, numbers: pl.Series, alone: bool) -> pl.Series:
     is_year = numbers.is_between(*_YEARS).fill_null(False)
     if not is_year.any():
         return numbers
-    cells.refuse(~is_year & (numbers.abs() < 1e6), "{} is no year, but others in its column are. Write full dates.")
-    year = pl.first().clip(*_YEARS)
+    cells.refuse(
+        ~is_year & (numbers.abs() < 1e6),
+        "{} does not look like a year, but others in its column do. Pass --time-unit seconds or --time-unit years.",
+    )
+    return _from_years(numbers.clip(*_YEARS)).zip_with(is_year, numbers)
+
+
+def _from_years(years: pl.Series) -> pl.Series:
+    year = pl.first()
     start, following = (pl.date(year.floor() + step, 1, 1).dt.epoch("s") for step in (0, 1))
-    return numbers.to_frame().select(start + (year % 1) * (following - start)).to_series().zip_with(is_year, numbers)
+    return years.to_frame().select(start + (year % 1) * (following - start)).to_series()
 
 
 def _from_text(cells: Cells, text: pl.Series, options: ReadOptions) -> pl.Series:

@@ -83,7 +83,7 @@ def series_of(values: list[Any]) -> pl.Series:
 def _from_pandas(column: Any) -> pl.Series:
     if column.dtype != object and column.dtype.name != "category":
         try:
-            return pl.from_pandas(column.rename(""))
+            return pl.Series("", column)
         except (ImportError, TypeError, ValueError):  # polars needs pyarrow for some types, and knows not all
             pass
     return series_of(column.astype(object).where(column.notna(), None).tolist())

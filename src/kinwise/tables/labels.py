@@ -43,7 +43,7 @@ def check_labels(cells: Cells, options: ReadOptions, notes: list[str]) -> pl.Ser
     if len(distinct) > MOST_CLASSES:
         examples = ", ".join(map(shown, labels.drop_nulls().head(3)))
         raise InputError(
-            f"{cells.table}: the label column has {len(distinct):,} distinct values ({examples}, ...), and the limit is "
+            f"{cells.table}: the label column has {len(distinct):,} distinct values ({examples}, ...); the limit is "
             f"{MOST_CLASSES:,} classes. Is it the right column? Name another with --label."
         )
     return labels

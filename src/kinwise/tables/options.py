@@ -25,7 +25,12 @@ class Columns:
 
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
-_CHOICES = {"decimal": (".", ","), "date_order": ("day-first", "month-first"), "label_case": ("fold", "keep")}
+_CHOICES = {
+    "decimal": (".", ","),
+    "date_order": ("day-first", "month-first"),
+    "label_case": ("fold", "keep"),
+    "time_unit": ("seconds", "years"),
+}
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,7 @@ class ReadOptions:
     decimal: str | None = None
     date_order: Literal["day-first", "month-first"] | None = None
     label_case: Literal["fold", "keep"] | None = None
+    time_unit: Literal["seconds", "years"] | None = None
 
     def __post_init__(self) -> None:
         for option, choices in _CHOICES.items():

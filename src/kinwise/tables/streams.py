@@ -85,7 +85,7 @@ def decoded(name: str, data: bytes, first_row: int = 1) -> str:
 
 def not_utf8(name: str, row: int) -> InputError:
     return InputError(
-        f"{name}, row {row}: this is not UTF-8 text. Name the file's encoding with --encoding, such as cp1252 or utf-16."
+        f"{name}, row {row}: this is not UTF-8 text. Name its encoding with --encoding, such as cp1252 or utf-16."
     )
 
 

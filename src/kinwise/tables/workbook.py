@@ -29,7 +29,7 @@ def open_workbook(path: Path, shape: Shape, columns: Columns, options: ReadOptio
     try:
         with reading(path):
             book = fastexcel.read_excel(_checked_bytes(path))
-        sheet, cells = _choose_sheet(path.name, book, shape, columns, options.sheet)
+        sheet, cells = _choose_sheet(path.name, book, shape, columns, options)
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError, UnicodeError) as error:
         raise InputError(f"{path.name} is not a readable workbook: {str(error).partition(chr(10))[0]}.") from None
     name = path.name if len(book.sheet_names) == 1 else f"{path.name} (sheet {sheet!r})"
@@ -86,14 +86,19 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters.upper())))
 
 
-def _choose_sheet(name: str, book: Any, shape: Shape, columns: Columns, wanted: str | None) -> tuple[str, pl.DataFrame]:
+def _choose_sheet(
+    name: str, book: Any, shape: Shape, columns: Columns, options: ReadOptions
+) -> tuple[str, pl.DataFrame]:
     """The sheet that was named, or is called like the table, or alone has its headings, or alone has cells."""
+    wanted = options.sheet
     by_name = {sheet.casefold(): sheet for sheet in book.sheet_names}
     if wanted is not None and str(wanted).casefold() not in by_name:
         raise InputError(f"{name} has no sheet {wanted!r} (--sheet). {hint(wanted, book.sheet_names)}")
     if sheet := by_name.get(shape.noun if wanted is None else str(wanted).casefold()):
-        return sheet, _cells(book, sheet)
-    filled = {sheet: cells for sheet in book.sheet_names if not (cells := _cells(book, sheet)).is_empty()}
+        return sheet, _cells(book, sheet, options.decimal)
+    filled = {
+        sheet: cells for sheet in book.sheet_names if not (cells := _cells(book, sheet, options.decimal)).is_empty()
+    }
     fitting = [sheet for sheet in filled if any(names_columns(line, shape, columns) for line in _lines(filled[sheet]))]
     if not filled:
         raise InputError(f"{name} is empty.")
@@ -102,7 +107,7 @@ def _choose_sheet(name: str, book: Any, shape: Shape, columns: Columns, wanted: 
     return candidates[0], filled[candidates[0]]
 
 
-def _cells(book: Any, sheet: str) -> pl.DataFrame:
+def _cells(book: Any, sheet: str, decimal: str | None) -> pl.DataFrame:
     # Only cells that are not text have a truth value.
     readings = (
         book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
@@ -113,6 +118,8 @@ def _cells(book: Any, sheet: str) -> pl.DataFrame:
         # The library's text for a number stops at nine decimals, and hides that a sheet keeps only fifteen digits.
         rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
         text = number.cast(pl.String).zip_with(rounded, text)
+        if decimal == ",":  # the option speaks of text, and must not turn the number 1.234 into 1234
+            text = text.str.replace(".", ",", literal=True).zip_with(truth.is_not_null(), text)
         huge = ((number.abs() >= 1e15) & truth.is_not_null()).arg_true()
         columns[str(position)] = text.scatter(huge, [f"{value:.16E}" for value in number.gather(huge)])
     return pl.DataFrame(columns)

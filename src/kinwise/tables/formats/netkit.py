@@ -36,7 +36,9 @@ def read_netkit(path: Path, columns: Columns, options: ReadOptions) -> GraphTabl
     with_label = [kind for kind in node_types if folded(str(columns.label)) in map(folded, kind.attributes)]
     main = (with_label or node_types)[0]
     options = replace(options, header=False, delimiter=None)
-    arcs, edges, memberships = [], [], []
+    arcs: list[pl.DataFrame] = []
+    edges: list[pl.DataFrame] = []
+    memberships = []
     for kind in link_types:
         if main.name not in kind.ends:
             raise InputError(f"{path.name}: {kind.name!r} links do not touch {main.name!r}, the nodes to classify.")

@@ -51,7 +51,7 @@ def from_scipy(matrix: Any, labels: Any = None, ids: Any = None) -> GraphTables:
 
 
 def from_pyg(data: Any, mask: Any = None) -> GraphTables:
-    """Labels come from `y` where `mask` (by default `train_mask`, if there is one) selects them and they are not negative."""
+    """Shows the classes in `y` that `mask` selects, by default those of `train_mask`. A negative one is unknown."""
     import scipy.sparse
 
     if hasattr(data, "node_types") or getattr(data, "edge_index", None) is None:
@@ -97,9 +97,7 @@ def _selected(mask: Any, size: int) -> np.ndarray:
         return mask.astype(bool)
     if mask.ndim == 1 and mask.dtype.kind in "iu" and ((mask >= 0) & (mask < size)).all():
         return np.isin(np.arange(size), mask)
-    raise InputError(
-        f"The mask has the shape {mask.shape}. Pass mask= with a boolean for each of the {size:,} nodes, or their numbers."
-    )
+    raise InputError(f"The mask has the shape {mask.shape}. Pass mask= with node numbers, or {size:,} booleans.")
 
 
 def _per_node(values: Any, size: int, what: str) -> list[Any]:

@@ -39,7 +39,8 @@ def read_pajek(path: Path, columns: Columns, options: ReadOptions) -> GraphTable
     check_declared(name, size, len(text))
     first_mode = next((_number(name, sections[0].row, word, size, 0) for word in sections[0].heading[2:3]), 0)
     vertices = _vertices(name, sections[0], size)
-    arcs, edges = [], []
+    arcs: list[pl.DataFrame] = []
+    edges: list[pl.DataFrame] = []
     for section in sections[1:]:
         if section.keyword not in _LINK_SECTIONS:
             raise row_error(name, section.row, f"kinwise does not read {shown(section.heading[0])} sections.")
