@@ -10,9 +10,13 @@ MASTER = os.environ.get("KINWISE_TEST_MASTER", "local-cluster[2,1,2048]")
 
 
 @pytest.fixture(scope="session")
-def cluster():
+def installed():
     if (missing := what_to_install()) and not os.environ.get("CI"):
         pytest.skip(missing)
+
+
+@pytest.fixture(scope="session")
+def cluster(installed):
     with pytest.MonkeyPatch.context() as patch:
         # On a small machine, three optimising compilers would take more time than they save.
         patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")

@@ -59,7 +59,8 @@ def test_only_the_blocks_stay_cached_and_they_go_with_their_network(spark):
 
 @pytest.mark.slow
 def test_large_results_come_in_several_jobs_and_out_carries_values_in(spark, monkeypatch):
-    monkeypatch.setattr("kinwise.network.spark.jobs.BYTES_PER_JOB", 1000)
+    monkeypatch.setattr("kinwise.network.spark.jobs.SMALL_RESULT_BYTES", 1000)
+    monkeypatch.setattr("kinwise.network.spark.jobs.heap_bytes", lambda context: 4000)
     drawn, x = kw.generate(2000), np.random.default_rng(0).random((2000, 20))
     ours, local = drawn.network(spark=spark).relations[0], drawn.network().relations[0]
     np.testing.assert_array_equal(ours.sum(x), local.sum(x))
@@ -111,6 +112,6 @@ def test_killing_an_executor_in_mid_run_changes_nothing(spark, tmp_path, monkeyp
         return results(rdd, lambda items: die_if_on_victim(task, items), size)
 
     monkeypatch.setattr(blocks, "results", second_job_kills)
-    prediction = kw.classify(network, "shrinkage")
-    assert_same_prediction(prediction, kw.classify(drawn.network().among(kept), "shrinkage"))
+    prediction = kw.classify(network, "grf")
+    assert_same_prediction(prediction, kw.classify(drawn.network().among(kept), "grf"))
     assert killed and victim not in [process.pid for process in executors(spark)]

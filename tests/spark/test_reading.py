@@ -168,5 +168,5 @@ def test_more_nodes_than_the_driver_can_hold_are_refused(spark, monkeypatch):
     from kinwise.network.spark import limit
 
     monkeypatch.setattr(limit, "driver_memory", lambda: 10 * limit.DRIVER_BYTES_PER_NODE)
-    with pytest.raises(kw.InputError, match="about 21 nodes .* the limit is 10"):
+    with pytest.raises(kw.InputError, match=r"about 21 nodes .* the limit is 10"):
         kw.Network(links=pl.DataFrame({"source": range(20), "target": range(1, 21)}), spark=spark)

@@ -23,7 +23,6 @@ from kinwise.network.numbering import as_given
 from kinwise.network.reading import Read, read_locally
 from kinwise.network.spark import session_for
 from kinwise.tables import Columns, ReadOptions, Table
-from kinwise.tables.roles import LINKS, MEMBERSHIPS
 
 NO_NODES = pl.DataFrame(schema={"id": pl.Int64})
 
@@ -72,11 +71,9 @@ def load(
         from kinwise.network.spark.reading import read_on_spark
         from kinwise.network.spark.spreading import Input
 
-        link_input = link_table and Input(links, link_table, tables.read_links, LINKS, columns, options)
-        member_input = member_table and Input(
-            memberships, member_table, tables.read_memberships, MEMBERSHIPS, columns, options
-        )
-        read = read_on_spark(session, node_table, rows["id"], link_input, member_input, directed)
+        sides = (links, link_table), (memberships, member_table)
+        inputs = [Input(source, table, columns, options) for source, table in sides if table]
+        read = read_on_spark(session, node_table, rows["id"], inputs, directed)
     else:
         read = read_locally(node_table, rows["id"], link_table, member_table, directed)
     if not len(read.settled.keys):
@@ -114,7 +111,7 @@ def _is_empty_list(attributes: Any) -> bool:
 
 def _attribute_names(attributes: Any, columns: Columns) -> list[str]:
     names = [attributes] if isinstance(attributes, str) else attributes
-    if hasattr(names, "dtype") and names.ndim == 1:  # such as a pandas frame's `columns`
+    if hasattr(names, "dtype") and getattr(names, "ndim", None) == 1:  # such as a pandas frame's `columns`
         names = list(names)
     if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
         return []

@@ -103,7 +103,7 @@ def _each_through(steps: Sequence[Message], blocks: Iterable[Block]) -> Iterator
 
 
 def _filled(block: Block, function: Callable[..., None], out: np.ndarray, *arguments: Any) -> tuple[int, np.ndarray]:
-    """An `out` without rows stands for zeros. Otherwise it is copied, as a task that is tried again must start afresh."""
+    """An `out` without rows stands for zeros. Any other is copied, since a task may be tried again."""
     size = block.stop - block.start
     rows = out[block.start : block.stop].copy() if len(out) else np.zeros((size, *out.shape[1:]), out.dtype)
     function(block, rows, *arguments)

@@ -2,6 +2,7 @@
 
 import gc
 import re
+import sys
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -10,13 +11,13 @@ from functools import cache, partial
 from typing import Any
 
 from py4j.protocol import Py4JJavaError
-from pyspark import RDD, StorageLevel
+from pyspark import RDD, SparkContext, StorageLevel
 from pyspark.errors import PySparkException
 
 from kinwise.errors import InputError
 
-# Results pass through the driver's JVM, where Spark allows a job 1 GB by default.
-BYTES_PER_JOB = 256 * 2**20
+# Results pass through the driver's JVM. Below this, one job suits any likely setting.
+SMALL_RESULT_BYTES = 128 * 2**20
 
 # A finaliser may run in the middle of another call to the JVM, so it only leaves a note.
 _unwanted: deque[RDD] = deque()
@@ -49,13 +50,22 @@ def results(rdd: RDD, task: Callable[[Iterable[Any]], Iterable[Any]] = iter, siz
         if (old := _unwanted.popleft()).context._jsc is not None:
             old.unpersist()
     with plain_errors():
-        if size <= BYTES_PER_JOB:
+        if size <= SMALL_RESULT_BYTES:
             yield from rdd.mapPartitions(partial(_on_worker, task)).collect()
             return
         partitions = range(rdd.getNumPartitions())
-        step = max(len(partitions) * BYTES_PER_JOB // size, 1)
+        step = max(len(partitions) * _bytes_per_job(context) // size, 1)
         for first in partitions[::step]:
             yield from context.runJob(rdd, partial(_on_worker, task), list(partitions[first : first + step]))
+
+
+def heap_bytes(context: SparkContext) -> int:
+    return context._jvm.java.lang.Runtime.getRuntime().maxMemory()  # type: ignore[union-attr]
+
+
+def _bytes_per_job(context: SparkContext) -> int:
+    allowed = context._jsc.sc().conf().getSizeAsBytes("spark.driver.maxResultSize", "1g")
+    return min(heap_bytes(context) // 4, allowed // 2 or sys.maxsize)
 
 
 def _on_worker(task: Callable[[Iterable[Any]], Iterable[Any]], items: Iterable[Any]) -> Iterator[Any]:
@@ -88,6 +98,10 @@ def plain_errors() -> Iterator[None]:
         if absent := re.search(r"^ModuleNotFoundError: No module named '(\w+)", trace, re.MULTILINE):
             raise InputError(
                 f"The executors' Python lacks {absent[1]}. Install kinwise[spark] there, or set PYSPARK_PYTHON."
+            ) from None
+        if "bigger than spark.driver.maxResultSize" in trace:
+            raise InputError(
+                "The per-node arrays exceed spark.driver.maxResultSize. Raise it, or set it to 0."
             ) from None
         if unread := re.search(r"\[(?:FAILED_READ_FILE|PATH_NOT_FOUND|UNABLE_TO_INFER_SCHEMA)[\w.]*\] (.*)", trace):
             raise InputError(f"Spark cannot read the table: {unread[1]}") from None

@@ -26,6 +26,6 @@ def refuse_too_many_nodes(count: int) -> None:
     most = min(memory // DRIVER_BYTES_PER_NODE, limits.MOST_NODES)
     if count > most:
         raise InputError(
-            f"There are about {count:,} nodes and entities. Each takes {DRIVER_BYTES_PER_NODE} bytes on Spark's driver, "
+            f"There are about {count:,} nodes and entities. Each takes {DRIVER_BYTES_PER_NODE} bytes on the driver, "
             f"so with its {memory / 2**30:.1f} GB the limit is {most:,}. Use a larger driver, or a part of the network."
         )

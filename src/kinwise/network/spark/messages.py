@@ -11,6 +11,7 @@ from pyspark import Broadcast, SparkContext
 from pyspark.cloudpickle import CloudPickler
 
 from kinwise.errors import InputError
+from kinwise.network.spark.jobs import heap_bytes
 
 # Smaller arrays ride with the task, which saves setting up a broadcast.
 BROADCAST_BYTES = 128 * 2**10
@@ -59,7 +60,7 @@ class Message:
 def _check_heap(context: SparkContext, size: int) -> None:
     if size < 2**27:  # fits the least heap that Spark starts with
         return
-    heap = context._jvm.java.lang.Runtime.getRuntime().maxMemory()  # type: ignore[union-attr]
+    heap = heap_bytes(context)
     if size > heap / 2:
         raise InputError(
             f"One pass sends {size / 2**30:.1f} GB of per-node arrays, and the limit is half of the driver's "

@@ -33,19 +33,13 @@ class Part(NamedTuple):
 
 
 def read_on_spark(
-    session: SparkSession,
-    nodes: Table,
-    node_ids: pl.Series,
-    links: Input | None,
-    memberships: Input | None,
-    directed: bool,
+    session: SparkSession, nodes: Table, node_ids: pl.Series, inputs: list[Input], directed: bool
 ) -> Read:
     """Number every id, and build a layer for each kind."""
-    inputs = [given for given in (links, memberships) if given]
+    refuse_too_many_nodes(len(node_ids))
     dtypes = node_id_dtypes([nodes, *(given.table for given in inputs)])
     staged = [stage(session.sparkContext, given, dtypes) for given in inputs]
     found = distinct_ids(staged)
-    refuse_too_many_nodes(len(node_ids))
 
     read, directory = _settle_nodes(Numbering(dtypes), node_ids, found.pop(NODES, None))
     refuse_blank_ids(read.settled.ids, [nodes], NODE_COLUMNS)
@@ -54,7 +48,7 @@ def read_on_spark(
             raise InputError(complaint)
     shared = {space: settle(ids["id"], []) for space, ids in found.items()}
     for given, table in zip(inputs, staged, strict=True):
-        if given is links:
+        if not given.is_membership:
             _add_layers(session, read, table, {NODES: directory}, {}, directed)
         else:
             directories = {space: Directory.of(found[space]["id"], shared[space].of_arrival) for space in shared}
@@ -121,10 +115,12 @@ def _renumbered(
     digests = []
     for chunk in chunks:
         digests.append(chunk.digest)
-        near = numbers(NODES, chunk.ids) if chunk.pairs else None
+        if not chunk.pairs:
+            continue
+        near = numbers(NODES, chunk.ids)
         for kind, pairs in chunk.pairs.items():
             far = numbers((kind,), chunk.entities[kind]) if chunk.entities else near
-            final = pairs._replace(rows=np.take(near, pairs.rows), columns=np.take(far, pairs.columns))
+            final = pairs._replace(rows=near[pairs.rows], columns=far[pairs.columns])
             yield Part(kind, *usable(final, bool(chunk.entities)))
     if checksum_of(digests) != checksums[partition]:
         raise changed

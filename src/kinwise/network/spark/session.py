@@ -68,10 +68,14 @@ def start(master: str) -> "SparkSession":
             conf = SparkConf().setMaster(master).set("spark.ui.showConsoleProgress", str(sys.stderr.isatty()))
             for name, value in _settings(one_machine).items():
                 conf.setIfMissing(name, value)
+            # Spark logs each failure as a stack trace, and then raises it as well.
+            level = conf.get("spark.log.level", "OFF" if one_machine else "WARN")
+            conf.set("spark.log.level", "OFF")
             session = SparkSession.builder.config(conf=conf).getOrCreate()
     except (Py4JJavaError, PySparkException) as error:
         cause = error.java_exception.getMessage() if isinstance(error, Py4JJavaError) else error
         raise InputError(f"Cannot start Spark on {master!r}: {str(cause).strip().splitlines()[0]}") from None
+    session.sparkContext.setLogLevel(level)
     atexit.register(session.stop)
     return session
 
@@ -90,7 +94,7 @@ def what_to_install() -> str | None:
 
 def _settings(one_machine: bool) -> dict[str, str]:
     """For a session that kinwise starts. Whatever the user has configured comes first."""
-    settings = {"spark.app.name": "kinwise", "spark.log.level": "ERROR", "spark.driver.maxResultSize": "0"}
+    settings = {"spark.app.name": "kinwise", "spark.driver.maxResultSize": "0"}
     if one_machine:
         settings |= {"spark.driver.host": LOOPBACK, "spark.driver.bindAddress": LOOPBACK, "spark.ui.enabled": "false"}
     if one_machine and os.name == "posix":

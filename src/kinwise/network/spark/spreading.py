@@ -14,10 +14,10 @@ from pyspark import RDD, SparkContext
 from kinwise.errors import InputError
 from kinwise.network.spark.frames import SparkTable, pieces_of
 from kinwise.network.spark.jobs import Kept, results, shuffled
-from kinwise.tables import Columns, ReadOptions, Table
+from kinwise.tables import Columns, ReadOptions, Table, read_links, read_memberships
 from kinwise.tables.frames import BATCH_ROWS, is_parquet, open_frame, scan_parquet
 from kinwise.tables.raw import RawTable
-from kinwise.tables.roles import Shape, find_columns
+from kinwise.tables.roles import LINKS, MEMBERSHIPS, find_columns
 
 ROWS_PER_TASK = 8 * BATCH_ROWS
 TEXT_BYTES_PER_TASK = 64 * 2**20
@@ -31,10 +31,12 @@ class Input:
 
     source: Any
     table: Table
-    read: Callable[[Any, Columns, ReadOptions], Table]
-    shape: Shape
     columns: Columns
     options: ReadOptions
+
+    @property
+    def is_membership(self) -> bool:
+        return "entity" in self.table.fields
 
 
 class Spread(NamedTuple):
@@ -46,9 +48,10 @@ class Spread(NamedTuple):
 
 
 def spread(context: SparkContext, given: Input) -> Spread:
-    source, read = given.source, partial(given.read, columns=given.columns, options=given.options)
+    shape, reader = (MEMBERSHIPS, read_memberships) if given.is_membership else (LINKS, read_links)
+    source, read = given.source, partial(reader, columns=given.columns, options=given.options)
     if isinstance(source, SparkTable):
-        return _from_frame(source, find_columns(replace(source, notes=[]), given.shape, given.columns), read)
+        return _from_frame(source, find_columns(replace(source, notes=[]), shape, given.columns), read)
     if isinstance(source, pl.LazyFrame):
         return Spread(context.parallelize([partial(read, source)], 1), context.defaultParallelism)
     if not isinstance(source, str | os.PathLike):
