@@ -10,6 +10,8 @@ Operator = Callable[[np.ndarray], np.ndarray]
 
 # NumPy is slow along short rows, so this many rows are laid end to end and treated as one.
 _FOLD = 64
+# Each slice is little work, so smaller ones would spend their time waking threads.
+_SLICE = 1 << 17
 
 
 def conjugate_gradients(
@@ -64,7 +66,7 @@ def _column_dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         sums = np.concatenate([np.einsum("ij,ij->j", *pair) for pair in _folded(rows, a, b)])
         return sums.reshape(-1, a.shape[1]).sum(axis=0, dtype=np.float64)
 
-    return sum(over_rows(part, len(a)), np.zeros(a.shape[1]))
+    return sum(over_rows(part, len(a), _SLICE), np.zeros(a.shape[1]))
 
 
 def _combine(out: np.ndarray, scaled: np.ndarray, factors: np.ndarray, added: np.ndarray) -> None:
@@ -75,4 +77,4 @@ def _combine(out: np.ndarray, scaled: np.ndarray, factors: np.ndarray, added: np
         for into, first, second in _folded(rows, out, scaled, added):
             np.add(first * repeated[: into.shape[1]], second, out=into)
 
-    over_rows(part, len(out))
+    over_rows(part, len(out), _SLICE)

@@ -5,9 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from kinwise.kernels.solve import conjugate_gradients
+from kinwise.kernels.solve import Operator, conjugate_gradients
 from kinwise.models.spreading import Spreading
-from kinwise.network import Network
 
 
 @dataclass(eq=False)
@@ -29,15 +28,16 @@ class GaussianField(Spreading):
         self._require("tolerance", 0, 1)
         self._require("max_steps", 1, whole=True)
 
-    def _spread(self, network: Network, given: np.ndarray, inverse_strength: np.ndarray) -> np.ndarray:
+    def _spread(self, neighbour_sum: Operator, pull: np.ndarray, strength: np.ndarray) -> np.ndarray:
         # The normalised Laplacian takes fewer steps, and keeps hubs from drowning out other nodes in the residual.
-        scale = np.sqrt(inverse_strength)
-        solution, converged = conjugate_gradients(
-            lambda x: x - scale * network.neighbour_sum(scale * x),
-            scale * network.neighbour_sum(given),
-            steps=self.max_steps,
-            tolerance=self.tolerance,
-        )
+        scale = np.repeat(1 / np.sqrt(strength), pull.shape[1], axis=1)
+
+        def laplacian(x: np.ndarray) -> np.ndarray:
+            sums = neighbour_sum(scale * x)
+            sums *= scale
+            return np.subtract(x, sums, out=sums)
+
+        x, converged = conjugate_gradients(laplacian, scale * pull, steps=self.max_steps, tolerance=self.tolerance)
         if not converged:
             self._warn_unconverged("max_steps")
-        return given + scale * solution
+        return scale * x

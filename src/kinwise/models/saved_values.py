@@ -68,6 +68,8 @@ class Decoder:
     def decode(self, value: Any, depth: int = 0) -> Any:
         _check_depth(depth)
         match value:
+            case int() if value.bit_length() > 128:
+                raise ValueError("it holds a whole number of more than 128 bits")
             case None | bool() | int() | float() | str():
                 return value
             case list():
@@ -104,7 +106,7 @@ def has_form(value: Any, form: Any) -> bool:
     """Whether a learned value is as `Model._learned` describes it.
 
     A form is the shape of a finite float array (None for any length), a type or union of types, `[form]` for a list,
-    `{str: form}` for a dict, or a function that judges the value.
+    `{str: form}` for a dict, or a function that judges the value. NaN has no form.
     """
     match form:
         case tuple():
@@ -119,6 +121,8 @@ def has_form(value: Any, form: Any) -> bool:
             return isinstance(value, list) and all(has_form(item, item_form) for item in value)
         case dict():
             return isinstance(value, dict) and has_form(list(value.values()), [form[str]])
+        case _ if isinstance(value, float) and math.isnan(value):
+            return False
         case _ if isinstance(form, type) or not callable(form):
             # A setting that is copied into a learned value may have been given as a whole number.
             return isinstance(value, form) or (type(value) is int and isinstance(0.0, form))

@@ -59,7 +59,8 @@ def load(path: str | os.PathLike[str]) -> Model:
     except RecursionError:
         raise InputError(f"Cannot load {path}: its values nest too deeply.") from None
     except _MALFORMED as error:
-        raise InputError(f"Cannot load {path}: {str(error).splitlines()[0].rstrip('.')}.") from error
+        cause = str(error).partition("\n")[0].rstrip(".?")
+        raise InputError(f"Cannot load {path}: {cause[:300]}.") from error
 
 
 def _read(path: Path) -> tuple[Any, memoryview]:

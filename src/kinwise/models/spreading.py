@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinwise.kernels.dense import row_sums
+from kinwise.kernels.solve import Operator
 from kinwise.models.prior import PriorModel
 from kinwise.network import Labels, Network
+from kinwise.network.among import Among, neighbour_weight
 
 
 @dataclass(eq=False)
@@ -17,14 +19,17 @@ class Spreading(PriorModel):
     """
 
     def _predict(self, network: Network, labels: Labels) -> np.ndarray:
-        by_class = np.vstack([np.eye(labels.n_classes) - self.prior_, np.zeros(labels.n_classes)])
-        strength = network.neighbour_sum(np.ones((len(network), 1)))
-        free = (labels.codes < 0)[:, None] & (strength > 0)
-        inverse_strength = np.divide(1, strength, out=np.zeros_like(strength), where=free)
-        departures = self._spread(network, by_class[:, :-1].take(labels.codes, axis=0), inverse_strength)
-        probabilities = np.maximum(np.hstack([departures, -row_sums(departures)]) + self.prior_, 0)
-        return probabilities / row_sums(probabilities)
+        by_class = np.vstack([np.eye(labels.n_classes) - self.prior_, np.zeros(labels.n_classes)])[:, :-1]
+        strength = neighbour_weight(network.relations, len(network))
+        free = np.flatnonzero((labels.codes < 0) & (strength > 0))
+        probabilities = np.tile(self.prior_.astype(np.float32), (len(network), 1))
+        if len(free):
+            pull = network.neighbour_sum(by_class.take(labels.codes, axis=0)).take(free, axis=0)
+            departures = self._spread(Among(network.relations, free).neighbour_sum, pull, strength.take(free)[:, None])
+            shares = np.maximum(np.hstack([departures, -row_sums(departures)]) + self.prior_, 0)
+            probabilities[free] = shares / row_sums(shares)
+        return probabilities
 
-    def _spread(self, network: Network, given: np.ndarray, inverse_strength: np.ndarray) -> np.ndarray:
-        """Every node's departures. `inverse_strength` is a column, and is zero for the nodes that keep `given`."""
+    def _spread(self, neighbour_sum: Operator, pull: np.ndarray, strength: np.ndarray) -> np.ndarray:
+        """The departures `x` of the unlabelled nodes, at or near `strength * x = neighbour_sum(x) + pull`."""
         raise NotImplementedError

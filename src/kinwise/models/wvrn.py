@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from kinwise.kernels.solve import Operator
 from kinwise.models.spreading import Spreading
-from kinwise.network import Network
 
 
 @dataclass(eq=False)
@@ -26,13 +26,10 @@ class WeightedVote(Spreading):
         self._require("tolerance", 0, 1)
         self._require("max_steps", 1, whole=True)
 
-    def _spread(self, network: Network, given: np.ndarray, inverse_strength: np.ndarray) -> np.ndarray:
-        current, free = given.copy(), inverse_strength > 0
+    def _spread(self, neighbour_sum: Operator, pull: np.ndarray, strength: np.ndarray) -> np.ndarray:
+        current = np.zeros_like(pull)
         for step in range(self.max_steps):
-            move = network.neighbour_sum(current)
-            move *= inverse_strength
-            move -= current
-            move *= free * self.decay**step
+            move = ((neighbour_sum(current) + pull) / strength - current) * self.decay**step
             current += move
             if np.abs(move).max() <= self.tolerance:
                 return current
