@@ -76,3 +76,9 @@ def test_a_bad_row_gives_status_2_and_keeps_earlier_output(file, capsys):
     assert main(["classify", str(nodes), "--links", str(links), "--model", "wvrn", "-o", str(output)]) == 2
     assert "links.csv, row 7: the weight 'lots' is not a number." in capsys.readouterr().err
     assert output.read_text() == "earlier"
+
+
+def test_ids_that_pandas_saved_as_floats_match(file):
+    nodes = file("id,label\n1,fraud\n2,ok\n3,\n", "nodes.csv")
+    network = kw.Network(nodes, memberships=file("id,entity\n1.0,phone\n3.0,phone\n"))
+    assert sorted(network.ids) == ["1", "2", "3"]

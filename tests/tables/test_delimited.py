@@ -23,6 +23,7 @@ SAME = {
     "pipes": CLEAN.replace(",", "|"),
     "spaces": CLEAN.replace(",", " "),
     "aligned": " " + CLEAN.replace(",", "   ").replace("\n", " \n  "),
+    "spaces and decimal commas": BODY.replace(",", " ").replace(".", ","),
     "spaces and tabs": "ann bob\t1.5\nbob José 2\nJosé  ann 1250.25\n",
     "space after commas": CLEAN.replace(",", ", ").replace("bob", '"bob"').replace("José", '"José"'),
     "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in [*CLEAN.splitlines(), ",,"]),
@@ -157,7 +158,7 @@ def test_a_pipe_is_read_once(tmp_path):
     [
         (links, "sorce,target\na,b\n", "Did you mean 'sorce'?"),
         (links, "payer,payee\nann,bob\n", "--source"),
-        (links, "left,right\n1,2\n2,3\n3,4\n", "--source"),
+        (links, "left,right\n1,2\n2,3\n", "--source"),
         (links, "left,right,size\na,b,1\nb,c,2\nc,d,3\n", "--source"),
         (links, "source,target,Weight,WEIGHT\na,b,1,2\n", "columns 3 and 4"),
         (links, "a b 1700000000\nb c 1700000500\n", "--time 3"),

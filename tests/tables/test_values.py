@@ -23,6 +23,10 @@ def column(role, values, **given):
         (["1", "NA", "n/a", "NaN", None, "?"], [1, None, None, None, None, None]),
         (["TRUE", "false", ""], [1, 0, None]),
         ([True, None], [1, None]),
+        (["$1,250.50", "-$3", "4"], [1250.5, -3, 4]),
+        (["12,5 €", "1.000 €"], [12.5, 1000]),
+        (["50%", "0.25"], [0.5, 0.25]),
+        (["31.01.1970"], [30 * 86400]),
         (["1970-01-02", None], [86400, None]),
     ],
 )
@@ -43,6 +47,9 @@ def test_a_stray_word_does_not_make_numbers_categories():
     assert "row 3: the x 'about 7'" in refusal(column, "x", ["1", "2", "about 7"])
     assert "not finite" in refusal(column, "x", [1.0, float("inf")])
     assert column("x", [" red", "1", "blue ", ""]) == ["red", "1", "blue", None]
+    assert "'$5' is not a number" in refusal(column, "x", ["$5", "€5"])
+    for codes in (["192.168.100.200", "10.0.0.1"], ["1.2.3", "1.10.0", "1.2"]):
+        assert column("x", codes) == codes
     postcodes = ["10115", "75001", "80331", "20095", "69001", "SW1A", "E1", "K1A", "N7"]
     assert column("x", postcodes) == postcodes
     assert column("x", pl.Series(["1", "2"], dtype=pl.Categorical)) == ["1", "2"]

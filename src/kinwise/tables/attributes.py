@@ -3,9 +3,14 @@
 import polars as pl
 
 from kinwise.tables.dates import parse_times
-from kinwise.tables.numbers import is_missing, parse_numbers
+from kinwise.tables.numbers import UNIT, is_missing, parse_numbers
 from kinwise.tables.options import ReadOptions
 from kinwise.tables.raw import Cells
+
+_DATE = r"^(\d{4}[-/]\d\d[-/]\d\d|\d\d?[-/.]\d\d?[-/.](19|20)\d\d)([ t]\d\d?:|$)"
+_NUMBER = r"^[-+−(]?[\d.,'’\s]*\d[\d.,'’\s]*(e[-+]?\d+)?[-)]?$"
+# Network addresses and version numbers.
+_DOTTED_CODE = r"^\d+(\.\d+){3}$|^\d+\.\d\d?\.\d+$"
 
 
 def check_attribute(cells: Cells, options: ReadOptions) -> pl.Series:
@@ -32,9 +37,10 @@ def _numbers(cells: Cells, options: ReadOptions) -> pl.Series | None:
     words = text.str.strip_chars().str.to_lowercase().set(~present, None)
     if words.is_in(["true", "false"]).all():
         return (words == "true").cast(pl.Float64)
-    if words.str.contains(r"^\d{4}-\d\d-\d\d([ t]\d\d:|$)").all():
+    if words.str.contains(_DATE).all():
         return parse_times(cells, options)
-    if words.str.contains(r"^[-+−(]?[\d.,'’\s]*\d[\d.,'’\s]*(e[-+]?\d+)?[-)]?$").sum() * 2 <= present.sum():
+    numeric = words.str.replace(UNIT, "").str.contains(_NUMBER) & ~words.str.contains(_DOTTED_CODE)
+    if numeric.sum() * 2 <= present.sum():
         return None
     numbers = parse_numbers(cells, options)
     stray = numbers.is_null() & present

@@ -115,6 +115,7 @@ def _find_delimiter(name: str, text: str, shape: Shape, columns: Columns) -> str
             return delimiter
     spaced = parted.pop(" ", 0)
     best = max(parted, key=parted.__getitem__, default=",")
-    if spaced > rows / 2 > parted.get(best, 0):
+    decimal_commas = len(re.findall(r"(?m)^[^\s,]+ +[^\s,]+ +\d+,\d+\s*$", text)) if best == "," else 0
+    if spaced > rows / 2 > parted.get(best, 0) - decimal_commas:
         return " "
     return best

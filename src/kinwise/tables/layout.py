@@ -149,7 +149,7 @@ def _looks_like_header(rows: list[Line], shape: Shape, columns: Columns) -> bool
     for position, cell in enumerate(first):
         values = [row[position] for row in below if position < len(row) and row[position]]
         numbered = all(re.search(r"\d", value) for value in values) and not re.search(r"\d", cell)
-        if len(values) >= 3 and (numbered or all(value.isdigit() for value in values)):
+        if (len(values) >= 3 and numbered) or (len(values) >= 2 and all(value.isdigit() for value in values)):
             return True
         if shape is NODES and position > 0 and len(values) >= 20 and min(Counter(values).values()) >= 3:
             return True

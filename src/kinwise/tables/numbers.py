@@ -8,6 +8,7 @@ from kinwise.tables.raw import Cells
 # Lower case. What R, pandas, databases, Weka and spreadsheets write where they have no value.
 MISSING_WORDS = ("", "nan", "na", "n/a", "#n/a", "<na>", "null", "\\n", "?")
 
+UNIT = r"[\p{Sc}%]"
 _ONE_GROUP = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
@@ -23,6 +24,17 @@ def parse_numbers(cells: Cells, options: ReadOptions) -> pl.Series:
     plain = options.decimal == "." or (options.decimal is None and options.delimiter != ";")
     if plain and (numbers := text.cast(pl.Float64, strict=False)).null_count() == text.null_count():
         return numbers
+    # One currency, or per cent, throughout. Several would not be comparable, and so stay unread.
+    units = text.str.extract(f"({UNIT})").drop_nulls().unique()
+    if len(units) == 1:
+        share = text.str.contains("%", literal=True).fill_null(False)
+        bare = text.str.replace(rf"^(\s*[-−(]?){UNIT}\s?|\s?{UNIT}\s*$", "$1")
+        numbers = _from_text(cells, bare, options)
+        return (numbers / 100).zip_with(share, numbers)
+    return _from_text(cells, text, options)
+
+
+def _from_text(cells: Cells, text: pl.Series, options: ReadOptions) -> pl.Series:
     text = (
         text.str.normalize("NFKC")
         .str.strip_chars()

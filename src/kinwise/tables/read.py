@@ -108,8 +108,9 @@ def _table(raw: RawTable, roles: dict[str, int], batches: Callable[[], Iterator[
 def _read_pairs(source: Source, shape: Shape, columns: Columns, options: ReadOptions) -> Table:
     raw, options = _open(source, shape, columns, options)
     roles = find_columns(raw, shape, columns)
-    if shape is MEMBERSHIPS and has_column(raw.headings, "weight"):
-        raw.notes.append("left the weights unused, since memberships have none")
+    unused = [heading for at, heading in enumerate(raw.headings) if heading and at not in roles.values()]
+    if unused and raw.has_header:
+        raw.notes.append(f"columns left unused: {', '.join(map(shown, unused[:5]))}{', ...' * (len(unused) > 5)}")
     if raw.sample and len(raw.sample[0]) > max(ends := [roles[role] for role in shape.required]):
         raw.notes.append(f"first {shape.noun[:-1]}: {', '.join(shown(raw.sample[0][end]) for end in ends)}")
 
