@@ -18,5 +18,5 @@ def find_regions(network: Network, seed: int) -> dict[str, np.ndarray]:
     groups = find_groups(network, largest=largest, seed=seed)
     coarsest = groups.levels[-1]
     graph = Graph.of(network.links.whole, len(network)).contracted(coarsest)
-    merged = Search(graph, MERGING_RESOLUTION, largest, seed).groups()
+    merged = Search(graph, MERGING_RESOLUTION, largest, seed, hasty=True).groups()
     return {"areas": merged.levels[merged.best][coarsest], "groups": groups.levels[groups.best]}

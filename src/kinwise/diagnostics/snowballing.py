@@ -15,6 +15,8 @@ from kinwise.network.chance import mix
 SMALLEST, SIZES, LABELS_WANTED = 25, 5, 5
 MOST_SNOWBALLS = 200
 FEWEST_SNOWBALLS = 4
+# Each snowball depends on all those before it, so links that are kept on a cluster must come to this process.
+MOST_FETCHED_LINKS = 25_000_000
 
 SCHEMA = pl.Schema(
     {"size": pl.Int64, "part": pl.Int32, "pairs": pl.Int64, "agreement": pl.Float64, "autocorrelation": pl.Float64}
@@ -34,21 +36,28 @@ def snowball_table(network: Network, sizes: Sequence[int], seed: int) -> pl.Data
     """`local_autocorrelation` in the first `MOST_SNOWBALLS` snowballs of each size."""
     tables = [
         local_autocorrelation(network, part).select(pl.lit(size, pl.Int64).alias("size"), pl.all())
-        for size, part in zip(sizes, _partitions(network, sizes, MOST_SNOWBALLS, seed), strict=True)
+        for size, part in zip(sizes, _partitions(network, sizes, MOST_SNOWBALLS, seed), strict=False)
     ]
     return pl.concat([SCHEMA.to_frame(), *tables])
 
 
 def usual_sizes(network: Network) -> list[int]:
     """25, 50, 100, ...: from the first that should hold a few labels, while there is room for several snowballs."""
+    if not _within_reach(network):
+        return []
     labels = len(network.labels.known)
     doubling = (SMALLEST << step for step in range(len(network).bit_length()))
     enough = [size for size in doubling if size * labels >= LABELS_WANTED * len(network)]
     return [size for size in enough[:SIZES] if size * FEWEST_SNOWBALLS <= len(network)]
 
 
+def _within_reach(network: Network) -> bool:
+    return network.links.is_local or sum(layer.size for layer in network.links.layers) <= MOST_FETCHED_LINKS
+
+
 def _partitions(network: Network, sizes: Sequence[int], count: int, seed: int) -> Iterator[np.ndarray]:
-    # Each snowball depends on all those before it, so the search needs every row at hand.
+    if not _within_reach(network):
+        raise InputError(f"Snowballs grow on one machine, and take at most {MOST_FETCHED_LINKS:,} links from Spark.")
     links = joined(network.links.whole.plain.blocks.map(_itself))
     starts = mix(network.nodes.keys, seed).argsort()
     for size in sizes:
