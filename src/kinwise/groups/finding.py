@@ -68,3 +68,16 @@ def observed_groups(network: Network, column: str) -> Groups:
     group = np.arange(len(network.links.vertex_keys)) + len(network) + 1
     group[np.flatnonzero(rank)] = rank[rank > 0]
     return Groups([renumbered(group)], 0, len(network))
+
+
+def named_groups(
+    network: Network, name: str, resolution: float | None = None, largest: int | None = None, seed: int = 0
+) -> Groups:
+    """`find_groups` if `name` is one of its methods, and otherwise `observed_groups` from the column of that name."""
+    if name in METHODS:
+        return find_groups(network, name, resolution, largest, seed)
+    if not isinstance(name, str):
+        raise InputError(f"groups must be 'modularity', 'spectral' or the name of a column, not {name!r}.")
+    if resolution is not None or largest is not None:
+        raise InputError(f"resolution and largest shape groups that are found, not those in the column {name!r}.")
+    return observed_groups(network, name)

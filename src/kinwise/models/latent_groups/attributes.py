@@ -1,0 +1,70 @@
+"""Columns of the nodes table as categorical variables. Numbers are cut into ranges."""
+
+from itertools import pairwise
+from typing import TypedDict
+
+import numpy as np
+import polars as pl
+
+from kinwise.errors import InputError
+from kinwise.network import UNKNOWN, Network
+
+MOST_CATEGORIES = 100
+MOST_EXACT_NUMBERS = 12
+RANGES = 5
+
+
+class Coding(TypedDict):
+    """How one column becomes codes. `edges` separate the values of a numeric column."""
+
+    name: str
+    values: list[str]
+    edges: np.ndarray | None
+
+
+def codings_of(network: Network) -> list[Coding]:
+    """A coding for each attribute that has a value somewhere. Text keeps its commonest values."""
+    columns = [] if network.nodes.attributes is None else network.nodes.attributes.get_columns()
+    return [_coding(given) for column in columns if len(given := present(column).drop_nulls())]
+
+
+def present(column: pl.Series) -> pl.Series:
+    """The column, with null for every missing value."""
+    return column.fill_nan(None) if column.dtype.is_float() else column
+
+
+def _coding(given: pl.Series) -> Coding:
+    if not given.dtype.is_numeric():
+        tally = given.rename("value").to_frame().group_by("value", maintain_order=True).len()
+        commonest = tally.sort("len", descending=True, maintain_order=True)["value"].head(MOST_CATEGORIES)
+        return Coding(name=given.name, values=commonest.to_list(), edges=None)
+    numbers = given.unique().sort().to_numpy()
+    if len(numbers) <= MOST_EXACT_NUMBERS:
+        middles = numbers[:-1] / 2 + numbers[1:] / 2
+        return Coding(name=given.name, values=[f"{number:.15g}" for number in numbers], edges=middles)
+    edges = np.unique(np.quantile(given.to_numpy(), np.arange(1, RANGES) / RANGES, method="lower"))
+    ranges = [f"({low:.15g}, {high:.15g}]" for low, high in pairwise([-np.inf, *edges, np.inf])]
+    return Coding(name=given.name, values=ranges, edges=edges)
+
+
+def attribute(network: Network, coding: Coding) -> pl.Series:
+    """The network's column for this coding; all missing if it has none."""
+    name, columns = coding["name"], network.nodes.attributes
+    if columns is None or name not in columns.columns:
+        return pl.repeat(None, len(network), dtype=pl.String, eager=True)
+    column = present(columns[name])
+    if column.count() and column.dtype.is_numeric() != (coding["edges"] is not None):
+        now, then = ("numbers", "text") if column.dtype.is_numeric() else ("text", "numbers")
+        raise InputError(f"The attribute {name!r} holds {now} here, but held {then} when the model was fitted.")
+    return column
+
+
+def codes_of(network: Network, coding: Coding) -> np.ndarray:
+    """Each node's position in the coding's values, or -1 if its value is missing or not among them."""
+    column = attribute(network, coding)
+    if not column.count():
+        return np.full(len(column), UNKNOWN)
+    if coding["edges"] is None:
+        positions = range(len(coding["values"]))
+        return column.replace_strict(coding["values"], positions, default=UNKNOWN, return_dtype=pl.Int16).to_numpy()
+    return np.where(column.is_null().to_numpy(), UNKNOWN, coding["edges"].searchsorted(column.to_numpy()))

@@ -1,0 +1,71 @@
+"""Settings that were left open, chosen one after another on held-out labels."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from kinwise.evidence.metrics import log_loss
+from kinwise.models.latent_groups.membership import Membership
+from kinwise.models.latent_groups.recipe import Effort, Recipe
+from kinwise.network import Labels
+from kinwise.progress import track
+
+FOLDS = 5
+# Folds are scored only until this many labels have been held out.
+ENOUGH_HELD_OUT = 2_000
+# A change must explain the held-out labels better by this much in all.
+LEAST_NATS = 1.0
+TRIAL = Effort(restarts=1, tolerance=1e-4, link_tolerance=1e-2, most_steps=20)
+# Finer levels than this are too slow to try.
+MOST_GROUPS = 100_000
+# The link weights tried make a group's links count as this many observations, on average.
+LINKS_COUNTED = (1, 4, 16)
+SOFTNESS = (0.0, 0.5, 0.9)
+ATTRIBUTE_WEIGHTS = (1.0, 0.2, 0.04)
+REGROUPINGS = (0, 2)
+MOST_TYPES = 100
+
+
+def choose(
+    recipe: Recipe, open_settings: Sequence[str], levels: list[Membership], labels: Labels, keys: np.ndarray
+) -> tuple[Recipe, Membership]:
+    """Start from `recipe` and the first of `levels`, and change what held-out labels say is better."""
+    level = levels[0]
+    if len(labels.known) < 2 * FOLDS:
+        return recipe, level
+    folds = labels.folds(keys, FOLDS, recipe.seed)
+    folds = folds[: -(-ENOUGH_HELD_OUT // len(folds[0]))]
+    shown = [labels.hiding(held) for held in folds]
+
+    @cache
+    def loss(recipe: Recipe, level: Membership) -> float:
+        total = 0.0
+        for held, visible in zip(folds, shown, strict=True):
+            state = recipe.learn(level, visible, TRIAL)
+            if recipe.link_weight:  # mean field may settle elsewhere when it starts afresh, as it will in predicting
+                state = recipe.infer(level, visible, state.types, state.rates, TRIAL)
+            total += len(held) * log_loss(recipe.class_probabilities(state, labels.n_classes, held), labels.codes[held])
+        return total
+
+    order = ("attribute_weight", "soft", "level", "soft", "k", "link_weight", "regroup")
+    for setting in track([name for name in order if name in open_settings], "Choosing settings"):
+        if setting == "level":
+            trials = [(recipe, other) for other in levels[1:] if other.groups <= MOST_GROUPS]
+        else:
+            trials = [(replace(recipe, **{setting: value}), level) for value in _values(setting, level, labels)]
+        best = min(trials, key=lambda trial: round(loss(*trial), 2), default=None)
+        if best and loss(*best) < loss(recipe, level) - LEAST_NATS:
+            recipe, level = best
+    return recipe, level
+
+
+def _values(setting: str, level: Membership, labels: Labels) -> Sequence[Any]:
+    if setting == "k":
+        return [k for times in (1, 2, 4) if (k := times * labels.n_classes) <= MOST_TYPES]
+    if setting == "link_weight":
+        per_group = max(level.base.total / level.groups, 1)
+        return [0.0, *(min(1.0, float(f"{counted / per_group:.2g}")) for counted in LINKS_COUNTED)]
+    return {"soft": SOFTNESS, "attribute_weight": ATTRIBUTE_WEIGHTS, "regroup": REGROUPINGS}[setting]

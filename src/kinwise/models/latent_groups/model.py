@@ -1,0 +1,188 @@
+"""The model that users meet."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+
+from kinwise.errors import ConvergenceWarning, InputError
+from kinwise.groups import Groups, named_groups
+from kinwise.groups.contraction import Graph
+from kinwise.groups.finding import METHODS
+from kinwise.models.base import Model
+from kinwise.models.latent_groups.attributes import attribute, codes_of, codings_of
+from kinwise.models.latent_groups.choosing import choose
+from kinwise.models.latent_groups.em import Types
+from kinwise.models.latent_groups.link_terms import Rates
+from kinwise.models.latent_groups.membership import Membership
+from kinwise.models.latent_groups.recipe import Effort, Recipe, State
+from kinwise.network import Labels, Network
+
+MOST_TYPES = 2_000
+_RANGES = {"soft": 1, "link_weight": 1, "attribute_weight": 1, "regroup": 100}
+
+
+@dataclass(eq=False)
+class LatentGroups(Model):
+    """Groups have hidden types, and a type gives its members' labels, attributes and links (Neville and Jensen 2005).
+
+    A setting left at None is chosen on held-out labels, and `settings_` then holds the choice.
+
+    Args:
+        k: The number of types: a number, "C" for one per class, or "2C".
+        groups: "modularity", "spectral", or a column of the nodes table. By default, modularity.
+        published: The paper's procedure: spectral groups, k = C and plain EM. Other settings still override it.
+        level: "labels" lets held-out labels choose among the nested levels; "links" takes the one the links support.
+        resolution: Find groups at this resolution of modularity, and use that level.
+        largest: The most nodes that a found group may hold.
+        soft: The share of each node that belongs to the groups that it links to, from 0 to 1.
+        link_weight: The power to which the links' likelihood is raised, from 0 to 1.
+        attribute_weight: The same for the attributes' likelihood.
+        regroup: How many times nodes may change groups, each followed by EM.
+        degrees: Whether a node's chance of each link grows with its degree.
+        restarts: How many times EM starts afresh.
+        steps: The most steps of one run of EM.
+        seed: The seed for groups, folds and restarts.
+
+    >>> import polars as pl
+    >>> from kinwise import Network
+    >>> nodes = pl.DataFrame({"id": ["a", "b"], "label": ["fraud", "ok"]})
+    >>> network = Network(nodes, links=pl.DataFrame({"source": ["a", "b"], "target": ["u", "v"]}))
+    >>> LatentGroups().fit(network).predict(network).to_polars()["predicted"].to_list()
+    ['fraud', 'ok']
+    """
+
+    name: ClassVar[str] = "lgm"
+
+    k: int | str | None = None
+    groups: str | None = None
+    published: bool = False
+    level: str = "labels"
+    resolution: float | None = None
+    largest: int | None = None
+    soft: float | None = None
+    link_weight: float | None = None
+    attribute_weight: float | None = None
+    regroup: int | None = 0
+    degrees: bool = True
+    restarts: int = 5
+    steps: int = 1000
+    seed: int = 0
+
+    def _fit(self, network: Network, labels: Labels) -> None:
+        given = self._given(labels.n_classes)
+        self.attributes_ = codings_of(network)
+        start = {"k": labels.n_classes, "soft": 0.0, "link_weight": 0.0, "attribute_weight": 1.0, "regroup": 0}
+        open_settings = [] if self.published else [name for name in (*start, "level") if name not in given]
+        if not self.attributes_ and "attribute_weight" in open_settings:
+            open_settings.remove("attribute_weight")
+        recipe = Recipe(**start | given, smoothing=0.0 if self.published else 1.0, largest=self.largest, seed=self.seed)
+        levels = self._levels(network)
+        recipe, level = choose(recipe, open_settings, levels, labels, network.nodes.keys)
+        state = self._checked(recipe.learn(level, labels, self._effort))
+        self.settings_ = asdict(recipe)
+        self.group_size_ = None if level is levels[0] else level.typical_size
+        self.type_shares_, self.type_values_ = state.types
+        self.within_, self.between_ = state.rates or state.membership.link_terms.rates(state.posterior)
+        self.class_shares_ = labels.shares
+
+    def _predict(self, network: Network, labels: Labels) -> np.ndarray:
+        probabilities = self._recipe.class_probabilities(self.infer(network), labels.n_classes)[: len(network)]
+        if self.grouping in METHODS and not self.attributes_:
+            probabilities[~network.reachable_from(labels.known)] = self.class_shares_
+        return probabilities
+
+    @property
+    def type_classes_(self) -> np.ndarray:
+        """`p(class | type)`, with a row per type and a column for each of `classes_`."""
+        return self.type_values_[:, : len(self.classes_)]
+
+    def infer(self, network: Network) -> State:
+        """The network's groups and the posterior of their types, from whatever labels and attributes it shows."""
+        self._require_network(network)
+        if not hasattr(self, "settings_"):
+            raise InputError(f"Fit the {self.name} model before using it.")
+        levels, size = self._levels(network), self.group_size_
+        level = levels[0] if size is None else min(levels, key=lambda level: abs(np.log(level.typical_size / size)))
+        parameters = Types(self.type_shares_, self.type_values_), Rates(self.within_, self.between_)
+        return self._checked(self._recipe.infer(level, self.labels_of(network), *parameters, self._effort))
+
+    def fill_in(self, network: Network) -> pl.DataFrame:
+        """The likeliest value of each missing attribute: `id`, `attribute`, `value` (as text) and its `probability`."""
+        state, first, tables = self.infer(network), len(self.classes_), []
+        if not self.attributes_:
+            raise InputError("The model was fitted without attributes. Name some columns with attributes= first.")
+        for coding in self.attributes_:
+            missing = np.flatnonzero(attribute(network, coding).is_null().to_numpy())
+            by_type = self.type_values_[:, first : (first := first + len(coding["values"]))]
+            shares = state.membership.of_rows(state.posterior @ by_type, self._recipe.soft, missing)
+            values = pl.Series(coding["values"]).gather(shares.argmax(axis=1))
+            table = pl.DataFrame(
+                {"id": network.ids.gather(missing), "value": values, "probability": shares.max(axis=1)}
+            )
+            table = table.insert_column(1, pl.lit(coding["name"]).alias("attribute"))
+            tables.append(table[np.argsort(network.nodes.arrival[missing])])
+        return pl.concat(tables)
+
+    def score_links(self, network: Network, sources: Iterable[Any], targets: Iterable[Any]) -> np.ndarray:
+        """For each id in `sources` and its partner in `targets`, the model's probability of a link between them."""
+        state, first, second = self.infer(network), network.locate(sources), network.locate(targets)
+        if len(first) != len(second):
+            raise InputError(f"There are {len(first):,} sources but {len(second):,} targets; each pair needs both.")
+        rates = Rates(self.within_, self.between_)
+        return -np.expm1(-state.membership.expected_links(state.posterior, rates, first, second))
+
+    @property
+    def grouping(self) -> str:
+        """The method or column that gives the groups."""
+        return self.groups or ("spectral" if self.published else "modularity")
+
+    def find_groups(self, network: Network) -> Groups:
+        """The groups that these settings give, before any label is seen."""
+        return named_groups(network, self.grouping, self.resolution, self.largest, self.seed)
+
+    @property
+    def _recipe(self) -> Recipe:
+        return Recipe(**self.settings_)
+
+    @property
+    def _effort(self) -> Effort:
+        return Effort(self.restarts, tolerance=1e-6, link_tolerance=1e-3, most_steps=self.steps)
+
+    def _levels(self, network: Network) -> list[Membership]:
+        """The levels to choose from, starting with the one that the links support."""
+        found, base = self.find_groups(network), Graph.of(network.links.whole, len(network))
+        levels = [found.levels[found.best]]
+        if self.level == "labels" and self.resolution is None:
+            levels += found.levels[: found.best] + found.levels[found.best + 1 :]
+        codes = [(codes_of(network, coding), len(coding["values"])) for coding in self.attributes_]
+        return [Membership(base, group, self.degrees, codes) for group in levels]
+
+    def _given(self, classes: int) -> dict[str, Any]:
+        """The settings that are not left open, checked."""
+        for name in ("restarts", "steps"):
+            self._require(name, 1, whole=True)
+        self._require("seed", 0, whole=True)
+        for name, allowed in (("level", ("labels", "links")), ("published", (True, False)), ("degrees", (True, False))):
+            if (value := getattr(self, name)) not in allowed:
+                raise InputError(f"{self.name}: {name} must be {allowed[0]!r} or {allowed[1]!r}, not {value!r}.")
+        given = {name: value for name in _RANGES if (value := getattr(self, name)) is not None}
+        for name in given:
+            self._require(name, 0, _RANGES[name], whole=name == "regroup")
+        if self.k in ("C", "2C"):
+            given["k"] = classes * (2 if self.k == "2C" else 1)
+        elif isinstance(self.k, str):
+            raise InputError(f"{self.name}: k must be a whole number, 'C' or '2C', not {self.k!r}.")
+        elif self.k is not None:
+            self._require("k", 1, MOST_TYPES, whole=True)
+            given["k"] = int(self.k)
+        return given
+
+    def _checked(self, state: State) -> State:
+        if not state.settled:
+            message = f"{self.name}: the types had not settled after {self.steps:,} steps. Raise the setting steps."
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        return state

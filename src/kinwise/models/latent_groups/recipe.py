@@ -1,0 +1,79 @@
+"""Learning and inference with every setting decided."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from kinwise.kernels.dense import softmax
+from kinwise.models.latent_groups.em import Tallies, Types, learn_types
+from kinwise.models.latent_groups.link_terms import Rates
+from kinwise.models.latent_groups.membership import Membership
+from kinwise.network import Labels
+
+
+class Effort(NamedTuple):
+    restarts: int
+    tolerance: float  # in nats per counted value
+    link_tolerance: float  # in the mean change of a group's posterior
+    most_steps: int
+
+
+class State(NamedTuple):
+    """What is known of one network."""
+
+    membership: Membership
+    posterior: np.ndarray  # a row per group, a column per type
+    types: Types
+    rates: Rates | None
+    settled: bool
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The settings of `LatentGroups`, with none left open."""
+
+    k: int
+    soft: float
+    link_weight: float
+    attribute_weight: float
+    regroup: int
+    smoothing: float
+    largest: int | None
+    seed: int
+
+    def learn(self, membership: Membership, labels: Labels, effort: Effort) -> State:
+        return self._alternate(membership, labels, None, None, effort)
+
+    def infer(self, membership: Membership, labels: Labels, types: Types, rates: Rates | None, effort: Effort) -> State:
+        """The groups' types, under parameters that stay as they are."""
+        return self._alternate(membership, labels, types, rates, effort)
+
+    def class_probabilities(self, state: State, classes: int, rows: np.ndarray | None = None) -> np.ndarray:
+        return state.membership.of_rows(state.posterior @ state.types.values[:, :classes], self.soft, rows)
+
+    def _alternate(
+        self, membership: Membership, labels: Labels, types: Types | None, rates: Rates | None, effort: Effort
+    ) -> State:
+        state = self._typed(membership, labels, types, rates, effort)
+        for _ in range(self.regroup):
+            beliefs = self.class_probabilities(state, labels.n_classes)
+            beliefs[labels.known] = np.eye(labels.n_classes)[labels.codes[labels.known]]
+            membership = state.membership.regrouped(beliefs, self.largest, self.seed)
+            state = self._typed(membership, labels, types, rates, effort)
+        return state
+
+    def _typed(
+        self, membership: Membership, labels: Labels, types: Types | None, rates: Rates | None, effort: Effort
+    ) -> State:
+        attributes = (self.attribute_weight * counts for counts in membership.attribute_counts)
+        counts = [membership.label_counts(labels, self.soft), *attributes]
+        tallies, settled = Tallies(np.hstack(counts), [part.shape[1] for part in counts], self.smoothing), True
+        if types is None:
+            types, settled = learn_types(
+                tallies, self.k, effort.restarts, self.seed, effort.tolerance, effort.most_steps
+            )
+        if not self.link_weight:
+            return State(membership, softmax(tallies.scores(types)), types, rates, settled)
+        limits = effort.link_tolerance, effort.most_steps
+        return State(membership, *membership.link_terms.settle(tallies, types, rates, self.link_weight, *limits))
