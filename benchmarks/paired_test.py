@@ -85,7 +85,8 @@ def main(networks=200):
             result = kw.evaluate(network, readers, metrics=["auc"], **options)
             for pair, names in PAIRS.items():
                 found[pair, design].append(p_values(result, *names))
-    print(f"Share of {networks} networks with p < {LEVEL}, by AUC\n\n| Pair | Splits | Corrected | Nadeau-Bengio | Plain |")
+    print(f"Share of {networks} networks with p < {LEVEL}, by AUC\n")
+    print("| Pair | Splits | Corrected | Nadeau-Bengio | Plain |")
     print("| --- " * 5 + "|")
     for pair in PAIRS:
         for design in DESIGNS:

@@ -29,7 +29,9 @@ def result(network):
 def test_scores_follow_from_the_predictions(result):
     for (known, repeat, model), rows in result.predictions.group_by("known", "repeat", "model"):
         score = result.scores.filter(known=known, repeat=repeat, model=model)
-        assert score["auc"].item() == pytest.approx(roc_auc_score(rows["label"] == result.positive, rows[f"p_{result.positive}"]))
+        assert score["auc"].item() == pytest.approx(
+            roc_auc_score(rows["label"] == result.positive, rows[f"p_{result.positive}"])
+        )
         assert score["scored"].item() == len(rows) == 360 - score["learned"].item()
 
 
@@ -70,7 +72,9 @@ class Vote:
 
     def predict(self, network):
         votes = dense(network.relations[0]) @ network.labels.one_hot() + 1
-        columns = {f"p_{name}": votes[::-1, code] / votes.sum(axis=1)[::-1] for code, name in enumerate(network.classes)}
+        columns = {
+            f"p_{name}": votes[::-1, code] / votes.sum(axis=1)[::-1] for code, name in enumerate(network.classes)
+        }
         return self.table({"id": network.ids.reverse().to_list(), **dict(reversed(columns.items()))})
 
 
@@ -159,7 +163,15 @@ def test_the_command_reads_once_and_groups_once(generated, tmp_path, capsys, mon
     counted(loading, "read_locally")
     counted(finding, "Search")
     generated.write(tmp_path)
-    status, *_ = run(capsys, "evaluate", tmp_path / "nodes.csv", "--links", tmp_path / "links.csv", "--model", "rbc:groups=modularity")
+    status, *_ = run(
+        capsys,
+        "evaluate",
+        tmp_path / "nodes.csv",
+        "--links",
+        tmp_path / "links.csv",
+        "--model",
+        "rbc:groups=modularity",
+    )
     assert (status, calls) == (0, ["read_locally", "Search"])
 
 

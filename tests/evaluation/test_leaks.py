@@ -38,7 +38,9 @@ def predictions(tables, models, split, **options):
 
 
 def flipped(nodes, where):
-    return nodes.with_columns(label=pl.when(where).then(pl.col("label").replace({"c0": "c1", "c1": "c0"})).otherwise("label"))
+    return nodes.with_columns(
+        label=pl.when(where).then(pl.col("label").replace({"c0": "c1", "c1": "c0"})).otherwise("label")
+    )
 
 
 @pytest.mark.parametrize(
@@ -62,7 +64,9 @@ def other_future(table, later, rng):
     """Half of the later rows go, and the rest point elsewhere."""
     table = table.filter(~later | pl.Series(rng.random(len(table)) < 0.5))
     end = "source" if "source" in table.columns else "id"
-    return table.with_columns(pl.when(later).then(pl.Series(rng.integers(260, size=len(table)))).otherwise(end).alias(end))
+    return table.with_columns(
+        pl.when(later).then(pl.Series(rng.integers(260, size=len(table)))).otherwise(end).alias(end)
+    )
 
 
 @pytest.mark.parametrize(
@@ -98,7 +102,9 @@ def test_a_model_cannot_carry_labels_from_one_split_to_the_next(tables):
             self.met = {}
 
         def fit(self, network):
-            self.met.update(zip(network.ids.gather(network.labels.known), network.labels.codes[network.labels.known], strict=True))
+            self.met.update(
+                zip(network.ids.gather(network.labels.known), network.labels.codes[network.labels.known], strict=True)
+            )
 
         def predict(self, network):
             second = np.array([self.met.get(node, 0.5) for node in network.ids])

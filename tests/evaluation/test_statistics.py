@@ -6,7 +6,9 @@ import pytest
 from scipy import stats
 
 import kinwise as kw
-from kinwise.evaluation.regions import REGIONS, regions
+from kinwise.evaluation import jackknife
+from kinwise.evaluation.jackknife import REGIONS, regions
+from kinwise.evaluation.metrics import METRICS, Scored
 from kinwise.evaluation.statistics import estimate
 
 
@@ -47,6 +49,20 @@ def test_regions_keep_planted_groups_whole():
     region = regions(network, np.arange(len(network)))[network.locate(generated.truth["id"])]
     assert generated.truth.with_columns(region=region).n_unique(["group", "region"]) <= 33
     assert len(set(region)) > REGIONS * 0.75
+
+
+def test_the_shortcut_for_large_splits_gives_the_jackknifes_spread(monkeypatch):
+    rng = np.random.default_rng(0)
+    region = rng.integers(REGIONS, size=20_000)
+    second = rng.beta(2, 3, len(region))
+    truth = (rng.random(len(region)) < second + rng.normal(0.1, 0.02, REGIONS)[region]).astype(int)
+    scored = Scored.of(np.column_stack([1 - second, second]), truth, 1, top=300)
+    names = [name for name in METRICS if name != "seconds"]
+    quick = jackknife.without_each_region(scored, region, names)
+    monkeypatch.setattr(jackknife, "PLENTY_OF_A_CLASS", np.inf)
+    exact = jackknife.without_each_region(scored, region, names)
+    assert not np.array_equal(quick, exact)
+    assert quick.std(axis=0) == pytest.approx(exact.std(axis=0), rel=0.15)
 
 
 @dataclass

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from kinwise.errors import InputError, hint
+from kinwise.evaluation.jackknife import regions, without_each_region
 from kinwise.evaluation.metrics import METRICS, RANKING_METRICS, Scored
 from kinwise.evaluation.plan import require_choice, require_whole
-from kinwise.evaluation.regions import REGIONS, regions
 from kinwise.evaluation.splits import Split
 from kinwise.network import Network
 
@@ -73,8 +73,7 @@ class Judge:
         scored = Scored.of(probabilities[order], truth, self.focus, self.top)
         rows = [scored.measure(names)]
         if self.corrected:
-            region = self._regions[nodes]
-            rows += [scored.take(np.flatnonzero(region != left)).measure(names) for left in range(REGIONS)]
+            rows.extend(without_each_region(scored, self._regions[nodes], names))
         values = {**dict(zip(names, np.transpose(rows), strict=True)), "seconds": np.array([seconds])}
         reliability = None if self.only_positives else scored.reliability()
         sizes = len(split.train.labels.known), len(nodes)

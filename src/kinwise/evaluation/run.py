@@ -57,7 +57,8 @@ def evaluate(
     folds = make_folds(network, plan)
 
     skipped: list[str] = []
-    trained_on, trained = None, {}
+    trained: dict[str, tuple[Any, float]] = {}
+    trained_on = None
     for split in _usable_splits(network, folds, plan, skipped):
         if split.train is not trained_on:
             trained_on, trained = split.train, {}

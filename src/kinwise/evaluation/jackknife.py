@@ -1,0 +1,42 @@
+"""The jackknife, and the regions that it leaves out in turn. They shape intervals only, and never a prediction."""
+
+import numpy as np
+
+from kinwise.evaluation.metrics import Scored
+from kinwise.network import Network
+
+REGIONS = 20
+LARGEST_SHARE = 0.125
+PLENTY_OF_A_CLASS = 100
+
+
+def regions(network: Network, scorable: np.ndarray) -> np.ndarray:
+    """A region for each of the `scorable` nodes. Regions are about equal, and cut only groups too large to fit."""
+    from kinwise.groups import find_groups
+
+    levels = [level[scorable] for level in find_groups(network).levels]
+    place = np.empty(len(scorable))
+    place[np.lexsort(levels)] = np.arange(len(scorable))
+    middle = place
+    for level in levels:
+        size = np.bincount(level)[level]
+        middle = np.where(size <= LARGEST_SHARE * len(scorable), np.bincount(level, place)[level] / size, middle)
+    region = np.zeros(len(network), np.int8)
+    region[scorable] = middle * REGIONS // len(scorable)
+    return region
+
+
+def without_each_region(scored: Scored, region: np.ndarray, names: list[str]) -> np.ndarray:
+    """A row of metrics for each region left out."""
+    classes = int(scored.truth.max()) + 1
+    counts = np.bincount(scored.truth * REGIONS + region, minlength=classes * REGIONS).reshape(classes, REGIONS)
+    if counts.min() < PLENTY_OF_A_CLASS:
+        return np.array([scored.take(np.flatnonzero(region != left)).measure(names) for left in range(REGIONS)])
+    # With this many nodes each metric is close to a mean over the regions, which takes one pass in place of twenty.
+    parts = [scored.take(np.flatnonzero(region == own)) for own in range(REGIONS)]
+    sizes = np.array(
+        [[part.picked.sum() if name == "precision_at_top" else len(part.truth) for name in names] for part in parts]
+    )
+    sums = sizes * np.nan_to_num([part.measure(names) for part in parts])
+    with np.errstate(invalid="ignore"):
+        return (sums.sum(axis=0) - sums) / (sizes.sum(axis=0) - sizes)
