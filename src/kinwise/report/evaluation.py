@@ -1,0 +1,143 @@
+"""The page for `evaluate`."""
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from kinwise.evaluation import METRICS, Evaluation, wording
+from kinwise.evaluation.contestants import GUESS
+from kinwise.evaluation.plan import percent
+from kinwise.report import drawing
+from kinwise.report.page import MISSING, Cell, Chart, Page, Section, Table, Tile, number, p_number, short
+
+MOST_TICKS = 4
+
+
+def page(evaluation: Evaluation) -> Page:
+    known = float(evaluation.means["known"].to_numpy().max())
+    colour = drawing.colours(model for model in evaluation.models if model != GUESS) | {GUESS: drawing.GREY}
+    answer, *lead = evaluation.verdict()
+    charts = [_intervals(evaluation, known, colour)]
+    if evaluation.means["known"].n_unique() > 1:
+        charts.append(_learning_curves(evaluation, colour))
+    if evaluation.by == "time" and evaluation.scores["split"].n_unique() > 1:
+        charts.append(_over_time(evaluation, known, colour))
+    sections = [
+        Section("Which model is best?", evaluation.design, charts, [_means(evaluation)]),
+        _tests(evaluation),
+        _calibration(evaluation, known, colour),
+    ]
+    lead += evaluation.notes
+    return Page("Evaluation", answer.removesuffix("."), lead, _tiles(evaluation, known), sections, evaluation.network)
+
+
+def _title(metric: str) -> str:
+    title = METRICS[metric].title
+    return title[0].upper() + title[1:]
+
+
+def _range(row: dict[str, float | None], form: str = ".3f") -> str:
+    return MISSING if row["low"] is None else f"{row['low']:{form}} to {row['high']:{form}}"
+
+
+def _tiles(evaluation: Evaluation, known: float) -> list[Tile]:
+    ranked = wording.ranked(evaluation.means, evaluation.metric, known).to_dicts()
+    shown = [row for row in ranked if row["model"] != GUESS][:3] + [row for row in ranked if row["model"] == GUESS]
+    title = METRICS[evaluation.metric].title
+    return [Tile(number(row["mean"]), f"{short(row['model'])}, {title}", _range(row)) for row in shown]
+
+
+def _floats(rows: pl.DataFrame, *names: str) -> list[np.ndarray]:
+    """Nulls become NaN, which charts leave out."""
+    return [rows[name].cast(pl.Float64).to_numpy() for name in names]
+
+
+def _intervals(evaluation: Evaluation, known: float, colour: dict[str, str]) -> Chart:
+    rows = evaluation.means.filter(metric=evaluation.metric, known=known)
+    rows = rows.sort(
+        "mean", descending=METRICS[evaluation.metric].higher_is_better, nulls_last=True, maintain_order=True
+    )
+
+    def draw(axes: Axes) -> None:
+        places, inks = drawing.name_rows(axes, rows["model"].to_list()), [colour[model] for model in rows["model"]]
+        mean, low, high = _floats(rows, "mean", "low", "high")
+        axes.hlines(places, low, high, inks, linewidth=2.5)
+        axes.scatter(mean, places, 50, inks, zorder=3)
+        axes.set_xlabel(METRICS[evaluation.metric].title)
+
+    title = _title(evaluation.metric) + (f" with {percent(known)} of the labels shown" if known else "")
+    return drawing.chart(title, draw, "Means, with 95% intervals.", height=max(2.2, drawing.height_for(len(rows))))
+
+
+def _learning_curves(evaluation: Evaluation, colour: dict[str, str]) -> Chart:
+    def draw(axes: Axes) -> None:
+        for model in evaluation.models:
+            rows = evaluation.means.filter(metric=evaluation.metric, model=model).sort("known")
+            known, mean, low, high = _floats(rows, "known", "mean", "low", "high")
+            axes.fill_between(known, low, high, color=colour[model], alpha=0.12, linewidth=0)
+            axes.plot(known, mean, "o-", color=colour[model])
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.set(xlabel="share of the labels shown", ylabel=METRICS[evaluation.metric].title)
+        axes.grid(axis="y")
+
+    return drawing.chart("Learning curves", draw, "Bands are 95% intervals.", colour)
+
+
+def _over_time(evaluation: Evaluation, known: float, colour: dict[str, str]) -> Chart:
+    scores = evaluation.scores.filter(known=known)
+    periods = scores["split"].unique(maintain_order=True).to_list()
+    place = pl.col("split").replace_strict(periods, range(len(periods)))
+
+    def draw(axes: Axes) -> None:
+        for model in evaluation.models:
+            rows = scores.filter(model=model).group_by(place).agg(pl.col(evaluation.metric).mean()).sort("split")
+            axes.plot(*_floats(rows, "split", evaluation.metric), "o-", color=colour[model], markersize=3)
+        ticks = range(0, len(periods), -(-len(periods) // MOST_TICKS))
+        axes.set_xticks(ticks, [short(periods[tick], 12) for tick in ticks])
+        axes.set(xlabel="period scored", ylabel=METRICS[evaluation.metric].title)
+        axes.grid(axis="y")
+
+    return drawing.chart("Period by period", draw, legend=colour)
+
+
+def _means(evaluation: Evaluation) -> Table:
+    rows: list[list[str | Cell]] = []
+    for (known, model), means in evaluation.means.group_by("known", "model", maintain_order=True):
+        by_metric = {row["metric"]: row["mean"] for row in means.to_dicts()}
+        leads = {
+            metric for metric in by_metric if wording.ranked(evaluation.means, metric, known)["model"].first() == model
+        }
+        cells = [Cell(number(by_metric[name]), strong=name in leads - {"seconds"}) for name in evaluation.metrics]
+        rows.append([short(model), percent(known), *cells])
+    header = ["Model", "Labels shown", *map(_title, evaluation.metrics)]
+    return Table(header, rows, "Means over the splits. The best of each share of labels is in bold.")
+
+
+def _tests(evaluation: Evaluation) -> Section:
+    rows = [
+        [
+            short(row["model"]),
+            percent(row["known"]),
+            number(row["difference"], "+.3f"),
+            _range(row, "+.3f"),
+            p_number(row["p_value"]),
+            number(row["error_reduction"], "z.0%"),
+        ]
+        for row in evaluation.comparisons.filter(metric=evaluation.metric).to_dicts()
+    ]
+    header = ["Model", "Labels shown", "Difference", "95% interval", "p", "Error removed"]
+    text = f"Each model's {METRICS[evaluation.metric].title} against that of {evaluation.baseline}, on the same splits."
+    return Section("Are the differences real?", text, tables=[Table(header, rows)] if rows else [])
+
+
+def _calibration(evaluation: Evaluation, known: float, colour: dict[str, str]) -> Section:
+    # A bin of a few nodes would only show noise.
+    bins = evaluation.reliability.filter(pl.col("count") >= 10, pl.col("model") != GUESS, known=known)
+    curves = {
+        model: (rows["predicted"].to_list(), rows["observed"].to_list())
+        for (model,), rows in bins.group_by("model", maintain_order=True)
+    }
+    about = "the likeliest class" if evaluation.positive is None else short(evaluation.positive)
+    text = f"Held-out nodes, sorted into tenths by the probability given to {about}."
+    return Section("Can the probabilities be believed?", text, [drawing.reliability(curves, colour)] if curves else [])
