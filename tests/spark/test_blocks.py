@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import time
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -58,6 +59,24 @@ def test_only_the_blocks_stay_cached_and_they_go_with_their_network(spark):
 
 
 @pytest.mark.slow
+def test_a_broadcast_lasts_while_blocks_are_made_with_it_and_no_longer(spark):
+    def broadcasts():
+        return set(Path(spark.sparkContext._temp_dir).iterdir())
+
+    drawn, x = kw.generate(40_000, 40_000), np.arange(40_000.0)
+    relation, rows = drawn.network(spark=spark).relations[0], np.arange(0, 40_000, 2)
+    before = broadcasts()
+    part = relation.only(rows)
+    for _ in range(3):
+        np.testing.assert_array_equal(part.sum(x), drawn.network().relations[0].sum(x)[rows])
+    assert len(broadcasts() - before) == 1
+    del part
+    gc.collect()
+    relation.sum(x)
+    assert broadcasts() <= before
+
+
+@pytest.mark.slow
 def test_large_results_come_in_several_jobs_and_out_carries_values_in(spark, monkeypatch):
     monkeypatch.setattr("kinwise.network.spark.jobs.SMALL_RESULT_BYTES", 1000)
     monkeypatch.setattr("kinwise.network.spark.jobs.heap_bytes", lambda context: 4000)
@@ -86,7 +105,7 @@ def test_a_table_that_changes_is_refused_when_it_has_to_be_read_again(spark, tmp
 
 @pytest.mark.slow
 def test_killing_an_executor_in_mid_run_changes_nothing(spark, tmp_path, monkeypatch):
-    """The network is large enough for broadcasts, which are released by then and must be fetched again."""
+    """The network is large enough for broadcasts, which the new executor must fetch."""
     from kinwise.network.spark import blocks
 
     spark.conf.set("spark.kinwise.blocks", "4")

@@ -9,11 +9,12 @@ import numpy as np
 from pyspark import RDD
 from pyspark.sql import SparkSession
 
+from kinwise.errors import InputError
 from kinwise.network.block import Block, Pairs
 from kinwise.network.blocks import Blocks, LocalBlocks, Result, Shape
 from kinwise.network.spark.dealing import Sample, cuts_for, emptied, into_blocks
 from kinwise.network.spark.jobs import Kept, results
-from kinwise.network.spark.messages import Message
+from kinwise.network.spark.messages import Message, Step
 
 # Totals between groups come to the driver if they are this few, however many links they stand for.
 MOST_GATHERED_TOTALS = 1 << 20
@@ -26,7 +27,7 @@ class SparkBlocks:
     """
 
     def __init__(
-        self, session: SparkSession, source: Kept, shape: Shape, steps: tuple[Message, ...] = (), totals: bool = False
+        self, session: SparkSession, source: Kept, shape: Shape, steps: tuple[Step, ...] = (), totals: bool = False
     ) -> None:
         self.session, self.shape = session, shape
         self._source, self._steps, self._totals, self._used = source, steps, totals, False
@@ -47,42 +48,41 @@ class SparkBlocks:
 
     def transform(self, function: Callable[..., Block], *arguments: Any, shape: Shape | None = None) -> Blocks:
         source, steps = self._use(cache=False)
-        step = Message(self.session.sparkContext, function, *arguments)
+        step = Step(self.session.sparkContext, function, *arguments)
         blocks = SparkBlocks(self.session, source, shape or self.shape, (*steps, step))
         return blocks._gathered_if_small() if self._totals else blocks
 
     def regroup(self, function: Callable[..., Pairs], sources: Sequence[tuple[Any, ...]], shape: Shape) -> Blocks:
         context = self.session.sparkContext
-        kept, parts, messages = [], [], []
+        kept, parts, used = [], [], list[Step]()
         for blocks, *arguments in sources:
             source, steps = blocks._use(cache=True)
-            messages.append(Message(context, function, *arguments))
-            parts.append(source.rdd.map(partial(_through, (*steps, messages[-1]))))
+            steps += (Step(context, function, *arguments),)
+            parts.append(source.rdd.map(partial(_through, steps)))
             kept.append(source)
+            used += steps
         pairs: RDD = parts[0] if len(parts) == 1 else context.union(parts)
         samples, likes = zip(*results(pairs, partial(map, _surveyed)), strict=True)
         raw = into_blocks(pairs, cuts_for(self.session, samples, shape[0]), likes[0])
-        for message in messages:
-            message.release()
-        return SparkBlocks(self.session, Kept(raw, *kept, cached=False), shape, totals=shape[0] < self.shape[0])
+        source = Kept(raw, *kept, steps=used, cached=False)
+        return SparkBlocks(self.session, source, shape, totals=shape[0] < self.shape[0])
 
-    def _use(self, cache: bool) -> tuple[Kept, tuple[Message, ...]]:
+    def _use(self, cache: bool) -> tuple[Kept, tuple[Step, ...]]:
         """What to start from. Whatever is used twice is cached, even if not asked."""
+        if self._source.rdd.context._jsc is None:
+            raise InputError("The Spark session that holds this network's links has been stopped.")
         if (self._steps or not self._source.cached) and (cache or self._used):
-            self._source = Kept(self._source.rdd.map(partial(_through, self._steps)), self._source)
+            self._source = Kept(self._source.rdd.map(partial(_through, self._steps)), self._source, steps=self._steps)
             self._steps = ()
         self._used = True
         return self._source, self._steps
 
     def _pass(self, size: int, function: Callable[..., Any], *arguments: Any) -> Any:
-        pending = self._steps
         source, steps = self._use(cache=not self._source.cached)
         message = Message(self.session.sparkContext, function, *arguments)
         try:
             yield from results(source.rdd, partial(_each_through, (*steps, message)), size)
             source.computed()
-            for step in pending:
-                step.release()
         finally:
             message.destroy()
 

@@ -6,7 +6,7 @@ import sys
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import Any
 
@@ -19,21 +19,34 @@ from kinwise.errors import InputError
 # Results pass through the driver's JVM. Below this, one job suits any likely setting.
 SMALL_RESULT_BYTES = 128 * 2**20
 
-# A finaliser may run in the middle of another call to the JVM, so it only leaves a note.
-_unwanted: deque[RDD] = deque()
+_releases: deque[tuple[SparkContext, Callable[[], Any]]] = deque()
+
+
+def release_with(owner: object, context: SparkContext, release: Callable[[], Any]) -> None:
+    """Call `release` before the first job after `owner` has gone. A finaliser might interrupt a call to the JVM."""
+    weakref.finalize(owner, _releases.append, (context, release))
+
+
+def _release_unused() -> None:
+    with suppress(IndexError):  # other threads empty the queue too
+        while True:
+            context, release = _releases.popleft()
+            if context._jsc is not None:
+                release()
 
 
 class Kept:
     """An RDD that is cached until this object goes. It keeps `upstream` cached until it has been computed itself.
 
-    Lineage is never cut, so Spark can rebuild whatever a lost executor held.
+    Lineage is never cut, and the `steps` in it are kept alive, so Spark can rebuild whatever a lost executor held.
     """
 
-    def __init__(self, rdd: RDD, *upstream: "Kept", cached: bool = True) -> None:
+    def __init__(self, rdd: RDD, *upstream: "Kept", steps: Iterable[object] = (), cached: bool = True) -> None:
         self.rdd, self.cached, self._upstream = rdd, cached, upstream
+        self._steps: set[object] = set(steps).union(*(kept._steps for kept in upstream))
         if cached:
             rdd.persist(StorageLevel.MEMORY_AND_DISK_DESER)  # the values are pickles already
-            weakref.finalize(self, _unwanted.append, rdd)
+            release_with(self, rdd.context, partial(rdd._jrdd.unpersist, False))  # `rdd` would hold the steps
 
     def computed(self) -> None:
         upstream, self._upstream = self._upstream, ()
@@ -44,11 +57,7 @@ class Kept:
 def results(rdd: RDD, task: Callable[[Iterable[Any]], Iterable[Any]] = iter, size: int = 0) -> Iterator[Any]:
     """What `task` yields for each partition, in order, in as many jobs as about `size` bytes of results need."""
     context = rdd.context
-    if context._jsc is None:
-        raise InputError("The Spark session that holds this network's links has been stopped.")
-    while _unwanted:
-        if (old := _unwanted.popleft()).context._jsc is not None:
-            old.unpersist()
+    _release_unused()
     with plain_errors():
         if size <= SMALL_RESULT_BYTES:
             yield from rdd.mapPartitions(partial(_on_worker, task)).collect()

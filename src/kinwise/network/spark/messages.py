@@ -11,7 +11,7 @@ from pyspark import Broadcast, SparkContext
 from pyspark.cloudpickle import CloudPickler
 
 from kinwise.errors import InputError
-from kinwise.network.spark.jobs import heap_bytes
+from kinwise.network.spark.jobs import heap_bytes, release_with
 
 # Smaller arrays ride with the task, which saves setting up a broadcast.
 BROADCAST_BYTES = 128 * 2**10
@@ -46,15 +46,21 @@ class Message:
         function, arguments = pickle.loads(self._code, buffers=buffers)
         return function(*first, *arguments)
 
-    def release(self) -> None:
-        """Free the executors' copies. The driver keeps its own, for work that has to be done again."""
-        if isinstance(self._buffers, Broadcast):
-            self._buffers.unpersist()
-
     def destroy(self) -> None:
-        """Free every copy, of a message that no cached block was made with."""
         if isinstance(self._buffers, Broadcast):
             self._buffers.destroy()
+
+
+class Step(Message):
+    """A message that blocks are made with. It is destroyed once no `Kept` could need it to make them again.
+
+    `Broadcast.unpersist` would free it sooner, but executors then fail on the file that they have deleted.
+    """
+
+    def __init__(self, context: SparkContext, function: Callable[..., Any], *arguments: Any) -> None:
+        super().__init__(context, function, *arguments)
+        if isinstance(self._buffers, Broadcast):
+            release_with(self, context, self._buffers.destroy)
 
 
 def _check_heap(context: SparkContext, size: int) -> None:

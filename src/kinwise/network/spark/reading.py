@@ -19,7 +19,7 @@ from kinwise.network.spark.dealing import Sample, cuts_for, emptied, into_blocks
 from kinwise.network.spark.ids import MEMBER, NODES, SOURCE, TARGET, Directory, Space, distinct_ids
 from kinwise.network.spark.jobs import Kept, results
 from kinwise.network.spark.limit import refuse_too_many_nodes
-from kinwise.network.spark.messages import Message
+from kinwise.network.spark.messages import Step
 from kinwise.network.spark.spreading import Input
 from kinwise.tables import Table
 
@@ -76,13 +76,12 @@ def _add_layers(
     shared: dict[Space, Settled],
     directed: bool,
 ) -> None:
-    renumber = Message(session.sparkContext, _renumbered, directories, table.checksums, table.name)
-    parts = Kept(table.chunks.rdd.mapPartitionsWithIndex(renumber), table.chunks)
+    renumber = Step(session.sparkContext, _renumbered, directories, table.checksums, table.name)
+    parts = Kept(table.chunks.rdd.mapPartitionsWithIndex(renumber), table.chunks, steps=[renumber])
     surveys = defaultdict(list)
     for part, *samples in results(parts.rdd, partial(map, _surveyed)):
         surveys[part.kind].append((part, *samples))
     parts.computed()
-    renumber.release()
 
     for kind, survey in surveys.items():
         outlines, rows, columns = zip(*survey, strict=True)
