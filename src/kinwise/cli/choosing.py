@@ -50,13 +50,29 @@ class ModelChoice:
     save_model: Path | None = None
     use_model: Path | None = None
 
-    def unfitted(self) -> Any:
-        """The model with its settings; call it before reading the network, so that a typo fails at once."""
+    def chosen(self) -> Any:
+        """The saved model, or an unfitted one. Call it before reading the network, so that a typo fails at once."""
+        from kinwise.models.saving import load
+        from kinwise.tables import check_output
+
+        if self.save_model:
+            check_output(self.save_model, suffixes=None)
+        if self.use_model:
+            if self.model or self.set or self.learn_from or self.seed is not None:
+                raise InputError(
+                    "--use-model brings its own settings. Leave out --model, --set, --seed and --learn-from."
+                )
+            return load(self.use_model)
         model = make_model(self.model or DEFAULT, **parse_settings(self.set))
         return model.set_params(seed=self.seed) if self.seed is not None and "seed" in model.get_params() else model
 
     def fitted(self, model: Any, network: "Network", inputs: Inputs) -> Any:
-        return model.fit(network if self.learn_from is None else inputs.read_folder(self.learn_from))
+        """`model` from `chosen`, fitted unless it was loaded, and saved if that was asked for."""
+        if not self.use_model:
+            model.fit(network if self.learn_from is None else inputs.read_folder(self.learn_from))
+        if self.save_model:
+            model.save(self.save_model)
+        return model
 
 
 DEFAULT_CHOICE = ModelChoice()

@@ -2,7 +2,7 @@
 
 from kinwise.cli.choosing import DEFAULT_CHOICE, ModelChoice
 from kinwise.cli.inputs import DEFAULT_INPUTS, Inputs, NodesPath
-from kinwise.cli.output import JsonFlag, OutputPath, emit, say
+from kinwise.cli.output import JsonFlag, OutputPath, ReportPath, emit, say
 
 
 def classify(
@@ -10,6 +10,7 @@ def classify(
     /,
     *,
     output: OutputPath = None,
+    report: ReportPath = None,
     json: JsonFlag = False,
     choice: ModelChoice = DEFAULT_CHOICE,
     inputs: Inputs = DEFAULT_INPUTS,
@@ -17,11 +18,15 @@ def classify(
     """Predict the unknown labels: one row per unlabelled node, with a probability for each class."""
     from kinwise.tables import check_output
 
-    inputs.refuse_overwriting(nodes, output, choice.save_model)
+    inputs.refuse_overwriting(nodes, output, report, choice.save_model, choice.use_model)
     if output:
         check_output(output)
-    model = choice.unfitted()
+    if report:
+        check_output(report, suffixes=None)
+    model = choice.chosen()
     network = inputs.read(nodes)
     prediction = choice.fitted(model, network, inputs).predict(network)
     emit(prediction.to_polars(), output, prediction.figures() if json else None)
+    if report:
+        prediction.report(report)
     say(prediction.summary())

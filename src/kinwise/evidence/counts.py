@@ -20,5 +20,10 @@ def all_neighbour_labels(network: Network, labels: Labels) -> np.ndarray:
 
 def class_table(counts: np.ndarray, labels: Labels) -> np.ndarray:
     """`table[a, b]`: the sum of `counts[:, b]` over the nodes labelled `a`, in float64."""
-    codes, known = labels.codes[labels.known], counts.take(labels.known, axis=0)
-    return np.stack([np.bincount(codes, column, labels.n_classes) for column in known.T], axis=1)
+    return sum_by_class(counts.take(labels.known, axis=0), labels)
+
+
+def sum_by_class(values: np.ndarray, labels: Labels) -> np.ndarray:
+    """Sum the rows of `values`, one for each labelled node, within each class."""
+    codes = labels.codes[labels.known]
+    return np.stack([np.bincount(codes, column, labels.n_classes) for column in values.T], axis=1)

@@ -1,25 +1,44 @@
-"""Row-wise arithmetic on tall, narrow arrays, where NumPy's own reductions are slow."""
+"""Arithmetic on tall, narrow arrays, in slices that fit the cache and on all threads."""
+
+from collections.abc import Callable
 
 import numpy as np
 
-from kinwise.kernels.threads import over_rows
+from kinwise.kernels.threads import ROWS_PER_SLICE, over_rows
+
+
+def rowwise(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
+    """`function(*arrays)`, for a function that treats each row by itself."""
+    if len(arrays[0]) <= ROWS_PER_SLICE:
+        return function(*arrays)
+    first = function(*(array[:1] for array in arrays))
+    out = np.empty((len(arrays[0]), *first.shape[1:]), first.dtype)
+
+    def fill(rows: slice) -> None:
+        out[rows] = function(*(array[rows] for array in arrays))
+
+    over_rows(fill, len(out))
+    return out
 
 
 def row_sums(x: np.ndarray) -> np.ndarray:
-    """Each row's sum, as a column."""
+    """Each row's sum, as a column. Several times faster than `sum(axis=1)` on short rows."""
     return np.einsum("ij->i", x)[:, None]
+
+
+def column_sums(x: np.ndarray) -> np.ndarray:
+    """Each column's sum, in float64."""
+    return sum(over_rows(lambda rows: np.einsum("ij->j", x[rows]).astype(np.float64), len(x)), np.zeros(x.shape[1]))
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
     """Probabilities from log-scale scores, row by row."""
-    out = np.empty_like(scores)
 
-    def fill(rows: slice) -> None:
-        by_class = np.array(scores[rows].T, order="C")
+    def of_slice(rows: np.ndarray) -> np.ndarray:
+        by_class = np.array(rows.T, order="C")
         by_class -= by_class.max(axis=0)
         np.exp(by_class, out=by_class)
         by_class /= by_class.sum(axis=0)
-        out[rows] = by_class.T
+        return by_class.T
 
-    over_rows(fill, len(scores))
-    return out
+    return np.ascontiguousarray(rowwise(of_slice, scores))

@@ -4,8 +4,11 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ContextDecorator
 from functools import cache
 from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 from kinwise.errors import InputError
 
@@ -13,6 +16,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _NAME = "kinwise-worker"
+ROWS_PER_SLICE = 1 << 15
 
 
 def thread_count() -> int:
@@ -38,6 +42,29 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
     return list(_pool(threads, os.getpid()).map(function, items))
 
 
-def over_rows(function: Callable[[slice], Result], rows: int, step: int = 1 << 15) -> list[Result]:
+def over_rows(function: Callable[[slice], Result], rows: int, step: int = ROWS_PER_SLICE) -> list[Result]:
     """Run `function` on slices of per-node arrays that fit the cache. The slices never depend on the thread count."""
     return in_threads(function, [slice(start, min(start + step, rows)) for start in range(0, rows, step)])
+
+
+class _SerialBlas(ContextDecorator):
+    """Holds BLAS to one thread while any caller is inside: its threads would fight ours, and its sums vary with them."""
+
+    def __init__(self) -> None:
+        self._lock, self._inside = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._limit = _thread_pools().limit(limits=1, user_api="blas")
+            self._inside += 1
+
+    def __exit__(self, *_error: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._limit.restore_original_limits()
+
+
+_thread_pools = cache(ThreadpoolController)
+serial_blas = _SerialBlas()

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from kinwise.errors import InputError, hint
+from kinwise.kernels.threads import serial_blas
 from kinwise.network import UNKNOWN, Labels, Network
 from kinwise.prediction import Prediction
 
@@ -22,6 +23,7 @@ class Model:
     name: ClassVar[str]
     local_only: ClassVar[bool] = False
 
+    @serial_blas
     def fit(self, network: Network) -> Self:
         """Learn from the network's visible labels."""
         self._require_network(network)
@@ -32,6 +34,7 @@ class Model:
         self._fit(network, self.labels_of(network))
         return self
 
+    @serial_blas
     def predict(self, network: Network) -> Prediction:
         """Predict the unlabelled nodes of this or another network from its visible labels."""
         self._require_network(network)
@@ -87,7 +90,7 @@ class Model:
         if (
             isinstance(value, bool)
             or not isinstance(value, kinds)
-            or not (np.isfinite(value) and least <= value <= most)
+            or not (abs(value) < 2**63 and least <= value <= most)
         ):
             span = f"of at least {least}" if most == np.inf else f"from {least} to {most}"
             raise InputError(f"{self.name}: {setting} must be a {'whole ' * whole}number {span}, not {value!r}.")

@@ -113,7 +113,6 @@ class TwoBranchShrinkage(NeighbourProduct):
     seed: int = 0
 
     def _fit(self, network: Network, labels: Labels) -> None:
-        self._require("threshold", 0)
         self._require("halvings", 1, whole=True)
         self._require("seed", 0, whole=True)
         super()._fit(network, labels)
@@ -139,4 +138,5 @@ class TwoBranchShrinkage(NeighbourProduct):
         return self.candidates[int(np.argmax(np.round(np.nan_to_num(scores), 9)))]
 
     def _estimate(self, counts: np.ndarray, overall: np.ndarray) -> np.ndarray:
+        self._require("threshold", 0)
         return _blend(counts, overall, np.where(counts.sum(axis=1) >= self.threshold, self.gamma_, 1 - self.gamma_))

@@ -5,7 +5,7 @@ from typing import Any
 
 from kinwise.errors import InputError, hint
 
-DEFAULT = "shrinkage-dirichlet"
+DEFAULT = "auto"
 
 MODELS = {
     "auto": "auto.Auto",

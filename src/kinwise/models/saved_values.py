@@ -11,7 +11,7 @@ import polars as pl
 from kinwise.limits import MOST_NESTING
 
 # The only dataclasses that a file may name, with the modules that define them.
-RECORDS: dict[str, str] = {}
+RECORDS = {"Trust": "kinwise.models.stacking.trust"}
 
 _WHOLE = [f"{sign}{size}" for sign in "iu" for size in (1, 2, 4, 8)]
 _ARRAY_TYPES = {np.dtype(f"<{code}").str for code in ("b1", *_WHOLE, "f2", "f4", "f8")}

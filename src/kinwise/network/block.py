@@ -77,8 +77,10 @@ def _links_at(block: Block, indptr: np.ndarray, places: np.ndarray) -> Block:
 
 def keep_links(block: Block, kept: np.ndarray) -> Block:
     """Only the links where `kept` is true."""
-    dropped = np.flatnonzero(~kept)
-    return _links_at(block, block.indptr - dropped.searchsorted(block.indptr), kept) if len(dropped) else block
+    if kept.all():
+        return block
+    places = np.flatnonzero(kept)
+    return _links_at(block, places.searchsorted(block.indptr), places)
 
 
 def keep_rows(block: Block, rows: np.ndarray) -> Block:
@@ -93,8 +95,11 @@ def keep_rows(block: Block, rows: np.ndarray) -> Block:
 
 def restrict(block: Block, rows: np.ndarray, new_column: np.ndarray) -> Block:
     """Only `rows`, and the columns whose new number is not negative."""
-    block = keep_rows(block, rows)
-    columns = new_column[block.indices]
+    return keep_columns(keep_rows(block, rows), new_column)
+
+
+def keep_columns(block: Block, new_column: np.ndarray) -> Block:
+    columns = new_column.take(block.indices)
     return keep_links(block._replace(indices=columns), columns >= 0)
 
 

@@ -115,8 +115,12 @@ class Network:
             sum(sums[1:], sums[0]) if sums else np.zeros(x.shape, np.float64 if x.dtype == np.float64 else np.float32)
         )
 
+    @cached_property
+    def reaches_a_label(self) -> np.ndarray:
+        """For each row of `links.whole`, whether a path of any kinds and directions leads to a known label."""
+        return components(self.links.whole, self.labels.known) == 0
+
     def reachable_from(self, nodes: np.ndarray) -> np.ndarray:
-        """Whether a path of any kinds and directions leads from each node to one of `nodes`."""
         return components(self.links.whole, nodes)[: len(self)] == 0
 
     def locate(self, ids: Iterable[Any], *, strict: bool = True) -> np.ndarray:

@@ -95,6 +95,14 @@ class Relation:
         """Just these ascending rows, with all their columns, left where the blocks live. It has no true `back`."""
         return self._like(self.blocks.transform(one_block.keep_rows, rows, shape=(len(rows), self.shape[1])))
 
+    def only_columns(self, columns: np.ndarray) -> "Relation":
+        """Just these ascending columns, numbered from 0. It has no true `back`."""
+        new_column = np.full(self.shape[1], -1, np.int32)
+        new_column[columns] = np.arange(len(columns))
+        return self._like(
+            self.blocks.transform(one_block.keep_columns, new_column, shape=(self.shape[0], len(columns)))
+        )
+
     def rows(self, rows: np.ndarray) -> Block:
         """A few ascending rows, brought to this process as one block."""
         return one_block.joined(self.blocks.map(one_block.keep_rows, rows))

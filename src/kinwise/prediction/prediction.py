@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from kinwise.display import Reportable
 from kinwise.network import Network
 from kinwise.network.spark import to_spark
 from kinwise.tables import write_table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Prediction:
+class Prediction(Reportable):
     """`probabilities` has a row per node of `network` and a column per class of `classes`.
 
     Only the rows of unlabelled nodes mean anything. `scoring` is whatever the model kept to explain them.
@@ -36,7 +37,7 @@ class Prediction:
     @cached_property
     def has_evidence(self) -> np.ndarray:
         """For each node, whether some known label can be reached from it."""
-        return self.network.reachable_from(self.network.labels.known)
+        return self.network.reaches_a_label[: len(self.network)]
 
     def to_polars(self) -> pl.DataFrame:
         """One row per unlabelled node: `id`, `predicted`, `p_<class>` for each class, and `has_evidence`."""

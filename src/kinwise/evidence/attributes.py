@@ -1,0 +1,107 @@
+"""A node's attributes, and those of the nodes one, two and many steps out."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from kinwise.evidence.encoding import Encoded, encode, learn_recipe
+from kinwise.evidence.regression import regression
+from kinwise.evidence.signal import Seen, Signal
+from kinwise.evidence.view import NodeView, View
+from kinwise.kernels.dense import rowwise
+from kinwise.kernels.solve import conjugate_gradients
+from kinwise.network import Network
+
+DIRECTIONS = 64
+DIRECTIONS_FOR_TREES = 16
+FAR_STEPS = 8
+
+
+def _main_directions(wide: Any) -> np.ndarray:
+    """The leading right singular vectors, scaled so that the projections have about unit variance."""
+    sample = wide[:100_000]
+    basis = np.random.default_rng(0).standard_normal((wide.shape[1], min(DIRECTIONS, *sample.shape)), np.float32)
+    for _ in range(5):
+        basis = np.linalg.qr(sample.T @ (sample @ basis))[0]
+    projected = sample @ basis
+    basis = basis @ np.linalg.eigh(projected.T @ projected)[1][:, ::-1]
+    return basis / max(float(projected.std(axis=0).mean()), 1e-6)
+
+
+def passed_on(network: Network, x: np.ndarray) -> np.ndarray:
+    """A row for each row of `links.whole`: a node's own values, and for an entity the mean of its members'."""
+    members = [relation.back for relation in network.relations if relation.is_membership]
+    means = [back.sum(x) / np.maximum(back.strength, np.float32(1e-6))[:, None] for back in members]
+    return np.vstack([x, *means]) if means else x
+
+
+def attributes(seen: Seen) -> Iterator[Signal]:
+    network, remember = seen.network, seen.network.links.remember
+    recipe = seen.learn("attribute recipe", lambda: remember("attribute recipe", lambda: learn_recipe(network.nodes)))
+    if not (recipe["numbers"] or recipe["levels"] or recipe["matrix"] is not None):
+        return
+    key = recipe["fingerprint"]
+    encoded: Encoded = remember(("encoded", key), lambda: encode(network.nodes, recipe))
+    own, names = encoded.narrow, list(encoded.names)
+    if encoded.wide is not None:
+        basis = seen.learn(
+            "attribute directions", lambda: remember(("basis", key), lambda: _main_directions(encoded.wide))
+        )
+        own = remember(("reduced", key), lambda: np.hstack([encoded.narrow, encoded.wide @ basis]))
+        names += [f"attribute direction {index}" for index in range(min(basis.shape[1], DIRECTIONS_FOR_TREES))]
+        yield _wide_ridge(seen, encoded.wide)
+    if not own.shape[1]:
+        return
+    whole = network.links.whole
+
+    def mean_of(name: str, values: Callable[[], np.ndarray]) -> Callable[[View], np.ndarray]:
+        def compute(view: View) -> np.ndarray:
+            said = remember(("said", name, key), lambda: passed_on(network, values()))
+            return rowwise(np.divide, view.sum(whole, said), np.maximum(view.strength(whole), np.float32(1e-6)))
+
+        return lambda view: view.features((name, key), compute)
+
+    def smoothed() -> np.ndarray:
+        step, total, size = own, 0 * own, whole.strength[: len(network), None] + 1
+        for _ in range(FAR_STEPS):
+            step = (whole.sum(passed_on(network, step))[: len(network)] + step) / size
+            total += step
+        return total / max(float(total.std(axis=0).mean()), 1e-6)
+
+    near = mean_of("near", lambda: own)
+    farther = mean_of("farther", lambda: near(NodeView(network)))
+    yield regression(seen, "attributes", lambda view: view.own(own))
+    yield regression(
+        seen, "attributes, with neighbours'", lambda v: np.hstack([v.own(own), 2 * near(v), 3 * farther(v)])
+    )
+    if not seen.lean:
+        yield regression(seen, "attributes, far out", mean_of("far", smoothed))
+
+    def plain(view: View) -> np.ndarray:
+        parts = [view.own(own), near(view), farther(view), near(view) * view.strength(whole)]
+        return np.hstack([part[:, : len(names)] for part in parts])
+
+    scopes = ("{}", "{}, mean of neighbours", "{}, mean two steps out", "{}, sum of neighbours")
+    yield Signal("attribute values", plain, columns=tuple(scope.format(name) for scope in scopes for name in names))
+
+
+def _wide_ridge(seen: Seen, wide: Any) -> Signal:
+    """Ridge regression on every column of the wide part, which keeps what the main directions lose."""
+    labels = seen.labels
+
+    def fit() -> np.ndarray:
+        rows, target = wide[labels.known], seen.one_hot[labels.known] - labels.shares
+
+        def system(dual: np.ndarray) -> np.ndarray:
+            fitted = rows @ (rows.T @ (dual - dual.mean(axis=0)))
+            return fitted - fitted.mean(axis=0) + dual
+
+        dual = conjugate_gradients(system, target - target.mean(axis=0), steps=8)[0]
+        slopes = rows.T @ (dual - dual.mean(axis=0))
+        return np.vstack([slopes, -(rows @ slopes).mean(axis=0)])
+
+    coefficients = seen.learn("all attribute columns", fit)
+    scores = cache(lambda: wide @ coefficients[:-1] + coefficients[-1])
+    return Signal("all attribute columns", lambda view: view.own(scores()))

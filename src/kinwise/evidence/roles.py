@@ -1,0 +1,72 @@
+"""What a node's place says by itself: how many links it has, and how well linked its neighbours are."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kinwise.evidence.regression import bumps, regression
+from kinwise.evidence.signal import Seen, Signal
+from kinwise.evidence.view import NodeView, View
+from kinwise.network import Relation
+
+TRAITS = ("degree", "no links", "neighbours' mean degree", "share of neighbours' attention", "two-step reach", "weight")
+LANDMARKS = 48
+ROWS_FOR_SCALE = 20_000
+
+
+def _traits(seen: Seen, relation: Relation | None, view: View) -> np.ndarray:
+    if relation is None:  # a kind of link that the fitted model knows and this network lacks
+        nothing = 0 * view.strength(seen.network.links.whole)
+        return np.hstack([nothing, nothing + 1, *[nothing] * (len(TRAITS) - 2)])
+
+    def of_neighbours() -> np.ndarray:
+        theirs = relation.back.plain.strength
+        return np.stack([np.log1p(theirs), 1 / np.maximum(theirs, 1), theirs], axis=1)
+
+    degree = view.strength(relation.plain)
+    around = view.sum(
+        relation.plain, seen.network.links.remember(("neighbours' degrees", relation.name), of_neighbours)
+    )
+    logs = np.log1p(np.maximum(np.hstack([around[:, 1:], view.strength(relation)]), 0))
+    return np.hstack([np.log1p(degree), degree == 0, around[:, :1] / np.maximum(degree, 1), logs], dtype=np.float32)
+
+
+def degrees(seen: Seen) -> Iterator[Signal]:
+    """Degree alone, which the published rules let in by accident."""
+    for relation in seen.network.relations:
+
+        def features(view: View, relation: Relation = relation) -> np.ndarray:
+            degree = np.log1p(view.strength(relation.plain))
+            return np.hstack([degree, degree**2 / 4, degree == 0], dtype=np.float32)
+
+        yield regression(seen, f"degree: {relation.name}", features, penalty=5)
+
+
+def roles(seen: Seen) -> Iterator[Signal]:
+    network = seen.network
+    by_name = {relation.name: relation for relation in network.relations}
+    names = seen.learn("role relations", lambda: list(by_name))
+    if not names:
+        return
+
+    def raw(view: View) -> np.ndarray:
+        return view.features(
+            ("roles", *names), lambda v: np.hstack([_traits(seen, by_name.get(name), v) for name in names])
+        )
+
+    def scale() -> np.ndarray:
+        sample = raw(NodeView(network, np.arange(min(len(network), ROWS_FOR_SCALE))))
+        centre, spread = sample.mean(axis=0), np.maximum(sample.std(axis=0), 0.05)
+        return np.vstack([centre, spread, (sample[:LANDMARKS] - centre) / spread])
+
+    scaling = seen.learn("role scale", lambda: network.links.remember("role scale", scale))
+
+    def standard(view: View) -> np.ndarray:
+        return np.clip((raw(view) - scaling[0]) / scaling[1], -6, 6)
+
+    yield regression(seen, "role", standard, penalty=10)
+    if not seen.lean:
+        yield regression(
+            seen, "role, curved", lambda view: bumps(standard(view), scaling[2:], scaling.shape[1]), penalty=2
+        )
+    yield Signal("role traits", raw, columns=tuple(f"{trait}: {name}" for name in names for trait in TRAITS))

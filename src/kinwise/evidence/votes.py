@@ -1,0 +1,52 @@
+"""Neighbours' labels: as votes for their own class, and through a learned class-to-class table."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kinwise.evidence.counts import neighbour_labels, sum_by_class
+from kinwise.evidence.shrink import background, log_ratio
+from kinwise.evidence.signal import Seen, Signal
+from kinwise.evidence.view import View
+from kinwise.kernels.dense import row_sums, rowwise
+from kinwise.network import Relation
+
+
+def votes(seen: Seen) -> Iterator[Signal]:
+    for name, relation in seen.relations():
+        yield from _votes(seen, name, relation)
+
+
+def _votes(seen: Seen, name: str, relation: Relation) -> Iterator[Signal]:
+    # Through a membership, an entity passes on its members' labels. The scored node has none to get back.
+    said = seen.counts(relation.back) if relation.is_membership else seen.one_hot
+    pairs = seen.learn(f"pairs: {name}", lambda: _pair_table(seen, relation))
+    usual = _usual(seen, relation)
+    lift = log_ratio(pairs, background(pairs, seen.labels), 2).astype(np.float32)
+
+    def like(view: View) -> np.ndarray:
+        return rowwise(lambda counts: log_ratio(counts, usual, 1), view.sum(relation, said))
+
+    def through_table(view: View) -> np.ndarray:
+        return rowwise(lambda counts: (counts / np.sqrt(row_sums(counts) + 1)) @ lift.T, view.sum(relation, said))
+
+    yield Signal(f"neighbours' labels: {name}", like, prior=0.3)
+    yield Signal(f"class-to-class table: {name}", through_table)
+
+
+def _usual(seen: Seen, relation: Relation) -> np.ndarray:
+    """The class shares at the far end of a random link."""
+    labels = seen.labels
+    reach = relation.strength if relation.is_membership else relation.back.strength
+    return background(np.bincount(labels.codes[labels.known], reach[labels.known], labels.n_classes)[None], labels)
+
+
+def _pair_table(seen: Seen, relation: Relation) -> np.ndarray:
+    """`table[a, b]`: how much the nodes of class `a` link to class `b`, with at most one count for each node."""
+    labels = seen.labels
+    if relation.is_membership:
+        counts = neighbour_labels(relation, labels)
+    else:
+        counts = seen.counts(relation)
+    known = counts.take(labels.known, axis=0)
+    return sum_by_class(known / (row_sums(known) + 1), labels)

@@ -1,0 +1,1 @@
+"""Weighing evidence on held-out labels: the machinery behind `shrinkage` and `auto`."""

@@ -1,0 +1,127 @@
+"""A fitted stack applied to one network: logits for any view of it, and what each signal adds to them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kinwise.evidence.kinds import signals
+from kinwise.evidence.signal import Seen, Signal
+from kinwise.evidence.view import NodeView, View
+from kinwise.kernels.dense import softmax
+from kinwise.kernels.threads import over_rows
+from kinwise.models.stacking import trees
+from kinwise.network import Labels, Network
+from kinwise.progress import track
+
+if TYPE_CHECKING:
+    from kinwise.models.stacking.stack import Stack
+
+MOST_TREE_INPUTS = 50_000_000  # values held at once
+BASE = "base rate"
+
+
+@dataclass(eq=False)
+class Scoring:
+    model: "Stack"
+    network: Network
+    labels: Labels
+
+    def _fresh(self) -> Seen:
+        return Seen(self.network, self.labels, dict(self.model.learned_), self.model.lean_)
+
+    @cached_property
+    def seen(self) -> Seen:
+        """Kept, with all that its signals work out, once something is asked beyond the plain prediction."""
+        return self._fresh()
+
+    @cached_property
+    def signals(self) -> list[tuple[str, Signal]]:
+        return list(signals(self.seen, self.model.kinds_))
+
+    @cached_property
+    def _trees(self) -> trees.Trees | None:
+        return None if self.model.trees_ is None else trees.Trees(self.model.trees_)
+
+    def probabilities(self) -> np.ndarray:
+        """For every node. It keeps nothing, and without trees it holds one kind of evidence at a time."""
+        size, found = len(self.network), signals(self._fresh(), track(self.model.kinds_, "Predicting"))
+        if self._trees is None:
+            return softmax(self._logits(NodeView(self.network), found))
+        kept, unknown = list(found), np.flatnonzero(self.labels.codes < 0)
+        width = self.labels.n_classes * (len(self.model.weights_) + len(self.model.columns_))
+        probabilities = self.labels.one_hot()
+        for nodes in np.array_split(unknown, -(-size * width // MOST_TREE_INPUTS)):
+            if len(nodes):
+                probabilities[nodes] = softmax(self._logits(NodeView(self.network, nodes), iter(kept)))
+        return probabilities
+
+    def logits(self, view: View) -> np.ndarray:
+        """Log-probabilities, up to a constant per node."""
+        return self._logits(view, iter(self.signals))
+
+    def _logits(self, view: View, found: Iterator[tuple[str, Signal]]) -> np.ndarray:
+        weights = self.model.weights_
+        if self._trees is not None:
+            scores, features = self._read(view, found)
+            linear = self._linear(scores)
+            logits = linear + self._trees.added(trees.inputs(scores, linear, features))
+        else:
+            logits = np.tile(self.model.offsets_.astype(np.float32), (len(view.own(self.labels.codes)), 1))
+            for _, signal in found:
+                if signal.name in weights:
+                    _add(logits, np.float32(weights[signal.name]), signal.read(view))
+        logits[self._unreached(view)] = np.log(self.model.prior_)
+        return logits
+
+    def contributions(self, view: View) -> dict[str, np.ndarray]:
+        """What each signal, each feature of the trees, and the base rate add to the logits, in float64."""
+        model = self.model
+        scores, features = self._read(view, iter(self.signals))
+        parts = {
+            name: weight * scores[:, :, i].astype(float) for i, (name, weight) in enumerate(model.weights_.items())
+        }
+        parts[BASE] = np.tile(model.offsets_, (len(scores), 1))
+        if self._trees is not None:
+            shares = self._trees.contributions(trees.inputs(scores, self._linear(scores), features))
+            names = [*model.weights_, *model.columns_, "all evidence together"]
+            for index in range(shares.shape[2]):
+                name = names[index] if index < len(names) else BASE
+                parts[name] = parts.get(name, 0) + shares[:, :, index].astype(float)
+        for name, part in parts.items():
+            part[self._unreached(view)] = np.log(model.prior_) if name == BASE else 0
+        return parts
+
+    def _read(self, view: View, found: Iterator[tuple[str, Signal]]) -> tuple[np.ndarray, np.ndarray]:
+        """The scores and features in the model's order, with zeros for a signal that this network lacks."""
+        rows, place = len(view.own(self.labels.codes)), {name: i for i, name in enumerate(self.model.weights_)}
+        scores = np.zeros((len(place), rows, self.labels.n_classes), np.float32)
+        features = [np.empty((rows, 0), np.float32)]
+        for _, signal in found:
+            if signal.columns and self._trees is not None:
+                features.append(signal.read(view))
+            elif signal.name in place:
+                scores[place[signal.name]] = signal.read(view)
+        return scores.transpose(1, 2, 0), np.hstack(features)
+
+    def _linear(self, scores: np.ndarray) -> np.ndarray:
+        logits = np.tile(self.model.offsets_.astype(np.float32), (len(scores), 1))
+        for index, weight in enumerate(self.model.weights_.values()):
+            _add(logits, np.float32(weight), scores[:, :, index])
+        return logits
+
+    def _unreached(self, view: View) -> np.ndarray:
+        """The rows that get the class shares as they are."""
+        if self.model.speaks_without_labels or self._reached.all():
+            return np.empty(0, int)
+        return np.flatnonzero(view.sum(self.network.links.whole, self._reached) <= 0)
+
+    @cached_property
+    def _reached(self) -> np.ndarray:
+        return self.network.reaches_a_label[:, None].astype(np.float32)
+
+
+def _add(logits: np.ndarray, weight: np.float32, scores: np.ndarray) -> None:
+    over_rows(lambda rows: np.add(logits[rows], weight * scores[rows], out=logits[rows]), len(logits))

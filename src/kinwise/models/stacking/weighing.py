@@ -1,0 +1,77 @@
+"""From held-out evidence to calibrated weights."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kinwise.models.stacking.held_out import HeldOut
+from kinwise.models.stacking.weights import PRECISION, Problem, negative_precision, out_of_fold, standardised
+from kinwise.network import Labels
+from kinwise.network.chance import mix
+
+CHECKING_FOLDS = 5
+TEMPERATURE_PRECISION = 10.0
+# A kind of evidence is worth its passes over a large network if it adds this much log-likelihood per label.
+LEAST_WORTH = 0.001
+
+
+class Weighed(NamedTuple):
+    weights: np.ndarray  # of the signals as they are read
+    offsets: np.ndarray
+    logits: np.ndarray  # for each held-out row, under weights that were fitted without it
+    fold: np.ndarray
+    shares: dict[str, float]  # of the weight, by kind of evidence
+
+
+def problem_of(held: HeldOut, labels: Labels) -> tuple[Problem, np.ndarray]:
+    """The regression on standardised signals, and the spread that each was divided by."""
+    scores, spread = standardised(held.scores, labels.shares, held.weights)
+    doubt = negative_precision(np.bincount(held.codes, minlength=labels.n_classes))
+    base = np.log(labels.shares, dtype=float)
+    return Problem(scores, held.codes, held.weights, base, held.priors, PRECISION, doubt), spread
+
+
+def weigh(held: HeldOut, labels: Labels, seed: int) -> Weighed:
+    problem, spread = problem_of(held, labels)
+    fit = problem.solve()
+    # Dealt afresh, with each class spread evenly.
+    fold = np.empty(len(held.codes), int)
+    fold[np.lexsort((mix(np.arange(len(fold), dtype=np.uint64), seed), held.codes))] = (
+        np.arange(len(fold)) % CHECKING_FOLDS
+    )
+    said = out_of_fold(problem, fit, fold) - problem.base
+
+    # The prior leaves the weights too timid where the signal is strong, and too bold where there is none.
+    scaling = Problem(said[:, :, None], held.codes, held.weights, problem.base, np.ones(1), TEMPERATURE_PRECISION, 1e6)
+    calibration = scaling.solve()
+    factor = calibration.weights[0]
+
+    pushes = problem.scores * fit.weights
+    along = np.einsum("rc,rck->k", pushes.sum(axis=2) * labels.shares, pushes)
+    by_kind = {kind: max(float(along[np.equal(held.kinds, kind)].sum()), 0) for kind in dict.fromkeys(held.kinds)}
+    return Weighed(
+        weights=factor * fit.weights / spread,
+        offsets=problem.base + factor * fit.offsets + calibration.offsets,
+        logits=scaling.logits(calibration.weights, calibration.offsets),
+        fold=fold,
+        shares={kind: push / (sum(by_kind.values()) or 1) for kind, push in by_kind.items()},
+    )
+
+
+def needed_kinds(held: HeldOut, labels: Labels) -> list[str]:
+    """Drop kinds of evidence, least useful first, while the others can make up for them by Wald's approximation."""
+    fit = problem_of(held, labels)[0].solve()
+    covariance, kinds = np.linalg.inv(fit.curvature), list(dict.fromkeys(held.kinds))
+
+    def loss_without(dropped: list[str]) -> float:
+        gone = np.isin(held.kinds, dropped)
+        return float(fit.weights[gone] @ np.linalg.solve(covariance[np.ix_(gone, gone)], fit.weights[gone])) / 2
+
+    dropped: list[str] = []
+    while len(kinds) > 1:
+        least = min(kinds, key=lambda kind: loss_without([*dropped, kind]))
+        if loss_without([*dropped, least]) > LEAST_WORTH * len(held.codes):
+            break
+        dropped.append(least)
+        kinds.remove(least)
+    return kinds
