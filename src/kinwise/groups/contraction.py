@@ -45,6 +45,11 @@ class Graph:
         """Twice the number of links between rows: the cost of a pass."""
         return int(self.links.degree.sum(dtype=np.int64))
 
+    @cached_property
+    def lone_rows(self) -> int:
+        """The number of rows with no link."""
+        return int(np.count_nonzero(self.volume == 0))
+
     @property
     def inside(self) -> float:
         """The share of the link weight that lies inside rows."""

@@ -14,7 +14,7 @@ import numpy as np
 from kinwise.groups.connection import connected_parts
 from kinwise.groups.contraction import Graph
 from kinwise.groups.moving import moved
-from kinwise.groups.partition import Groups, count, intersection
+from kinwise.groups.partition import Groups, count, intersection, typical_size
 
 # The first resolution is rows / FINEST: a node then stays in a group of s typical nodes only if that holds more than
 # s / FINEST of its links.
@@ -26,7 +26,7 @@ TOLERANCE, HASTY_TOLERANCE = 5e-4, 1e-3
 LEAST_MERGED = 0.1
 # A hasty search refines a contracted graph only if that has at most this share of the links of the one below it.
 REFINED_SHARE = 0.6
-# A level is kept only if it has this many times as many groups as the next coarser one.
+# The typical groups of any two levels that are kept differ in size by this factor.
 LEVEL_RATIO = 1.5
 
 
@@ -63,13 +63,26 @@ class Search:
         best = connected_parts(self.base.links, best)
         if resolution > least:
             coarser = _composed(self._climb_from(best, resolution, least))[1:]
-        levels = _nested(finer, best)
-        return Groups(levels + _thinned(best, coarser), len(levels) - 1, int(self.base.size.sum()), resolution)
+        levels = [best]
+        for level in self._distinct(best, finer[::-1]):
+            levels.insert(0, intersection(level, levels[0]))  # refining has moved some rows out of their finer groups
+        above_best = self._distinct(best, coarser[::-1])[::-1]
+        return Groups(levels + above_best, len(levels) - 1, int(self.base.size.sum()), resolution)
+
+    def _distinct(self, best: np.ndarray, levels: list[np.ndarray]) -> list[np.ndarray]:
+        """Those of `levels` whose groups differ enough in size from `best` and from the ones kept before them."""
+        kept, sizes = [], [typical_size(best, self.base.lone_rows)]
+        for level in levels:
+            size = typical_size(level, self.base.lone_rows)
+            if all(max(size / other, other / size) >= LEVEL_RATIO for other in sizes):
+                kept.append(level)
+                sizes.append(size)
+        return kept
 
     def _climb(self, least: float, to_best: bool) -> list[Step]:
         """Steps from single rows until nothing merges or, if `to_best`, until they describe the links worse."""
         graph, steps, best = self.base, list[Step](), 0.0
-        for resolution in self._ladder(np.count_nonzero(graph.volume) / FINEST, least):
+        for resolution in self._ladder((len(graph) - graph.lone_rows) / FINEST, least):
             group = self._moved(graph, None, resolution, self.hasty)
             if count(group) < len(graph):
                 graph = graph.contracted(group)
@@ -123,24 +136,6 @@ class Search:
 def _composed(steps: list[Step]) -> list[np.ndarray]:
     """Each step's groups, over the network's own rows."""
     return list(accumulate((step.group for step in steps), lambda below, above: above.take(below)))
-
-
-def _nested(finer: list[np.ndarray], best: np.ndarray) -> list[np.ndarray]:
-    """The finer levels, cut to fit inside `best` now that refining has moved some rows, and then `best`."""
-    levels = [best]
-    for level in reversed(finer):
-        if count(level) >= LEVEL_RATIO * count(levels[0]):
-            levels.insert(0, intersection(level, levels[0]))
-    return levels
-
-
-def _thinned(best: np.ndarray, coarser: list[np.ndarray]) -> list[np.ndarray]:
-    """The coarsest level, and those between that differ enough from their neighbours."""
-    kept: list[np.ndarray] = []
-    for level in reversed(coarser):
-        if not kept or LEVEL_RATIO * count(kept[0]) <= count(level) <= count(best) / LEVEL_RATIO:
-            kept.insert(0, level)
-    return kept
 
 
 def _densities(graph: Graph) -> tuple[float, float]:

@@ -29,6 +29,12 @@ def count(group: np.ndarray) -> int:
     return int(group.max(initial=-1)) + 1
 
 
+def typical_size(group: np.ndarray, lone_rows: int) -> float:
+    """The geometric mean, over rows, of the size of their group. It leaves out that many rows that are by themselves."""
+    sizes = np.bincount(group)
+    return float(np.exp((sizes * np.log(sizes)).sum() / max(len(group) - lone_rows, 1)))
+
+
 def leaders(group: np.ndarray) -> np.ndarray:
     """For each row, the first row of its group."""
     first = np.full(count(group), len(group), np.int32)

@@ -1,12 +1,13 @@
 """Columns of the nodes table as categorical variables. Numbers are cut into ranges."""
 
 from itertools import pairwise
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 import polars as pl
 
 from kinwise.errors import InputError
+from kinwise.models.saved_values import has_form
 from kinwise.network import UNKNOWN, Network
 
 MOST_CATEGORIES = 100
@@ -26,6 +27,13 @@ def codings_of(network: Network) -> list[Coding]:
     """A coding for each attribute that has a value somewhere. Text keeps its commonest values."""
     columns = [] if network.nodes.attributes is None else network.nodes.attributes.get_columns()
     return [_coding(given) for column in columns if len(given := present(column).drop_nulls())]
+
+
+def is_coding(coding: Any) -> bool:
+    """Whether a value from a saved file is a `Coding`."""
+    name, values, edges = coding["name"], coding["values"], coding["edges"]
+    named = isinstance(name, str) and has_form(values, [str]) and len(set(values)) == len(values) > 0
+    return named and (edges is None or has_form(edges, (len(values) - 1,)))
 
 
 def present(column: pl.Series) -> pl.Series:

@@ -21,12 +21,14 @@ LEAST_NATS = 1.0
 TRIAL = Effort(restarts=1, tolerance=1e-4, link_tolerance=1e-2, most_steps=20)
 # Finer levels than this are too slow to try.
 MOST_GROUPS = 100_000
-# The link weights tried make a group's links count as this many observations, on average.
+# Besides 0 and 1, the link weights tried make a group's links count as this many observations, on average.
 LINKS_COUNTED = (1, 4, 16)
 SOFTNESS = (0.0, 0.5, 0.9)
 ATTRIBUTE_WEIGHTS = (1.0, 0.2, 0.04)
-REGROUPINGS = (0, 2)
-MOST_TYPES = 100
+# Regrouping merges small groups along the labels, which changes the best level, so the search starts with it on.
+# Every trial then passes over all the links several times: too slow past this many.
+REGROUPINGS, MOST_REGROUPED_LINKS = 2, 250_000
+MOST_TYPES, LEAST_GROUPS_PER_TYPE = 100, 5
 
 
 def choose(
@@ -34,8 +36,11 @@ def choose(
 ) -> tuple[Recipe, Membership]:
     """Start from `recipe` and the first of `levels`, and change what held-out labels say is better."""
     level = levels[0]
+    levels = [level, *(other for other in levels[1:] if other.groups <= MOST_GROUPS)]
     if len(labels.known) < 2 * FOLDS:
         return recipe, level
+    if "regroup" in open_settings and level.base.entries <= 2 * MOST_REGROUPED_LINKS:
+        recipe = replace(recipe, regroup=REGROUPINGS)
     folds = labels.folds(keys, FOLDS, recipe.seed)
     folds = folds[: -(-ENOUGH_HELD_OUT // len(folds[0]))]
     shown = [labels.hiding(held) for held in folds]
@@ -50,22 +55,24 @@ def choose(
             total += len(held) * log_loss(recipe.class_probabilities(state, labels.n_classes, held), labels.codes[held])
         return total
 
-    order = ("attribute_weight", "soft", "level", "soft", "k", "link_weight", "regroup")
+    order = ("attribute_weight", "soft", "level", "soft", "k", "link_weight", "level", "regroup")
     for setting in track([name for name in order if name in open_settings], "Choosing settings"):
         if setting == "level":
-            trials = [(recipe, other) for other in levels[1:] if other.groups <= MOST_GROUPS]
+            trials = [(recipe, other) for other in levels]
         else:
             trials = [(replace(recipe, **{setting: value}), level) for value in _values(setting, level, labels)]
-        best = min(trials, key=lambda trial: round(loss(*trial), 2), default=None)
-        if best and loss(*best) < loss(recipe, level) - LEAST_NATS:
+        best = min(trials, key=lambda trial: round(loss(*trial), 2))
+        # Regrouping must earn its place, like the rest.
+        if loss(*best) < loss(recipe, level) + (LEAST_NATS if setting == "regroup" else -LEAST_NATS):
             recipe, level = best
     return recipe, level
 
 
 def _values(setting: str, level: Membership, labels: Labels) -> Sequence[Any]:
     if setting == "k":
-        return [k for times in (1, 2, 4) if (k := times * labels.n_classes) <= MOST_TYPES]
+        most = min(MOST_TYPES, max(2 * labels.n_classes, level.groups // LEAST_GROUPS_PER_TYPE))
+        return [k for times in (1, 2, 4) if (k := times * labels.n_classes) <= most or times == 1]
     if setting == "link_weight":
         per_group = max(level.base.total / level.groups, 1)
-        return [0.0, *(min(1.0, float(f"{counted / per_group:.2g}")) for counted in LINKS_COUNTED)]
-    return {"soft": SOFTNESS, "attribute_weight": ATTRIBUTE_WEIGHTS, "regroup": REGROUPINGS}[setting]
+        return [0.0, 1.0, *(min(1.0, float(f"{counted / per_group:.2g}")) for counted in LINKS_COUNTED)]
+    return {"soft": SOFTNESS, "attribute_weight": ATTRIBUTE_WEIGHTS, "regroup": (0,)}[setting]

@@ -15,8 +15,9 @@ from kinwise.kernels.dense import softmax
 from kinwise.models.latent_groups.em import Tallies, Types
 from kinwise.network.relation import Relation
 
-# Groups update together, so each goes only part of the way, or two linked groups could swap types for ever.
-DAMPING = 0.3
+# Groups update together, so two linked ones could swap types for ever. Each goes only part of the way, and less
+# once the updates swing back and forth.
+FIRST_STRIDE, LEAST_STRIDE = 0.7, 0.1
 # Half a link, given to every group and row so that none is ruled out from linking.
 SPARE = 0.5
 
@@ -71,11 +72,14 @@ class LinkTerms:
         Also returns the parameters, and whether the mean change in a group's posterior fell below `tolerance`.
         """
         posterior, learned = softmax(scores := tallies.scores(types)), rates
+        stride, change = FIRST_STRIDE, np.zeros_like(posterior)
         for _ in range(most_steps):
             met = self.crossing.sum(posterior)
             learned = self.rates(posterior, met) if rates is None else rates
-            change = softmax(scores + weight * self.field(posterior, learned, met)) - posterior
-            posterior += (1 - DAMPING) * change
+            before, change = change, softmax(scores + weight * self.field(posterior, learned, met)) - posterior
+            if np.einsum("gt,gt->", before, change) < 0:
+                stride = max(0.7 * stride, LEAST_STRIDE)
+            posterior += stride * change
             if np.abs(change).sum() < tolerance * len(change):
                 return posterior, types, learned, True
             if rates is None:

@@ -9,7 +9,7 @@ from kinwise.groups.connection import connected_parts
 from kinwise.groups.contraction import Graph
 from kinwise.groups.modularity import TOLERANCE, likeliest_resolution
 from kinwise.groups.moving import moved
-from kinwise.groups.partition import count
+from kinwise.groups.partition import count, typical_size
 from kinwise.models.latent_groups.link_terms import SPARE, LinkTerms, Rates
 from kinwise.network import Labels
 from kinwise.network.block import Block
@@ -42,8 +42,7 @@ class Membership:
 
     @cached_property
     def typical_size(self) -> float:
-        """The geometric mean, over the rows, of the size of their group."""
-        return float(np.exp(np.log(np.bincount(self.group)).take(self.group).mean()))
+        return typical_size(self.group, self.base.lone_rows)
 
     @cached_property
     def attribute_counts(self) -> list[np.ndarray]:

@@ -1,7 +1,7 @@
 """The model that users meet."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar
 
@@ -13,16 +13,16 @@ from kinwise.groups import Groups, named_groups
 from kinwise.groups.contraction import Graph
 from kinwise.groups.finding import METHODS
 from kinwise.models.base import Model
-from kinwise.models.latent_groups.attributes import attribute, codes_of, codings_of
+from kinwise.models.latent_groups.attributes import attribute, codes_of, codings_of, is_coding
 from kinwise.models.latent_groups.choosing import choose
 from kinwise.models.latent_groups.em import Types
 from kinwise.models.latent_groups.link_terms import Rates
 from kinwise.models.latent_groups.membership import Membership
-from kinwise.models.latent_groups.recipe import Effort, Recipe, State
+from kinwise.models.latent_groups.recipe import MOST, Effort, Recipe, State
+from kinwise.models.saved_values import has_form
 from kinwise.network import Labels, Network
 
 MOST_TYPES = 2_000
-_RANGES = {"soft": 1, "link_weight": 1, "attribute_weight": 1, "regroup": 100}
 
 
 @dataclass(eq=False)
@@ -66,7 +66,7 @@ class LatentGroups(Model):
     soft: float | None = None
     link_weight: float | None = None
     attribute_weight: float | None = None
-    regroup: int | None = 0
+    regroup: int | None = None
     degrees: bool = True
     restarts: int = 5
     steps: int = 1000
@@ -76,11 +76,10 @@ class LatentGroups(Model):
         given = self._given(labels.n_classes)
         self.attributes_ = codings_of(network)
         start = {"k": labels.n_classes, "soft": 0.0, "link_weight": 0.0, "attribute_weight": 1.0, "regroup": 0}
-        open_settings = [] if self.published else [name for name in (*start, "level") if name not in given]
-        if not self.attributes_ and "attribute_weight" in open_settings:
-            open_settings.remove("attribute_weight")
-        recipe = Recipe(**start | given, smoothing=0.0 if self.published else 1.0, largest=self.largest, seed=self.seed)
-        levels = self._levels(network)
+        moot = {"attribute_weight": not self.attributes_, "regroup": self.grouping not in METHODS}
+        open_settings = [name for name in (*start, "level") if not (self.published or name in given or moot.get(name))]
+        levels, largest = self._levels(network), self.largest and int(self.largest)
+        recipe = Recipe(**start | given, smoothing=0.0 if self.published else 1.0, largest=largest, seed=int(self.seed))
         recipe, level = choose(recipe, open_settings, levels, labels, network.nodes.keys)
         state = self._checked(recipe.learn(level, labels, self._effort))
         self.settings_ = asdict(recipe)
@@ -105,6 +104,7 @@ class LatentGroups(Model):
         self._require_network(network)
         if not hasattr(self, "settings_"):
             raise InputError(f"Fit the {self.name} model before using it.")
+        self._given(len(self.classes_))  # the settings may come from a file, or have changed since fitting
         levels, size = self._levels(network), self.group_size_
         level = levels[0] if size is None else min(levels, key=lambda level: abs(np.log(level.typical_size / size)))
         parameters = Types(self.type_shares_, self.type_values_), Rates(self.within_, self.between_)
@@ -144,6 +144,24 @@ class LatentGroups(Model):
         """The groups that these settings give, before any label is seen."""
         return named_groups(network, self.grouping, self.resolution, self.largest, self.seed)
 
+    def _learned(self) -> dict[str, Any]:
+        k, classes = len(self.type_shares_), len(self.classes_)
+        width = classes + sum(len(coding["values"]) for coding in self.attributes_)
+
+        def positive(*shape: int) -> Callable[[Any], bool]:
+            return lambda value: has_form(value, shape) and bool((value > 0).all())
+
+        return {
+            "attributes_": [is_coding],
+            "settings_": lambda settings: has_form(settings, {str: float | None}) and Recipe(**settings).is_sound(k),
+            "group_size_": lambda size: size is None or size > 0,
+            "type_shares_": positive(k),
+            "type_values_": positive(k, width),
+            "within_": positive(k),
+            "between_": positive(k, k),
+            "class_shares_": positive(classes),
+        }
+
     @property
     def _recipe(self) -> Recipe:
         return Recipe(**self.settings_)
@@ -169,9 +187,10 @@ class LatentGroups(Model):
         for name, allowed in (("level", ("labels", "links")), ("published", (True, False)), ("degrees", (True, False))):
             if (value := getattr(self, name)) not in allowed:
                 raise InputError(f"{self.name}: {name} must be {allowed[0]!r} or {allowed[1]!r}, not {value!r}.")
-        given = {name: value for name in _RANGES if (value := getattr(self, name)) is not None}
-        for name in given:
-            self._require(name, 0, _RANGES[name], whole=name == "regroup")
+        given: dict[str, Any] = {}
+        for name in (name for name in MOST if getattr(self, name) is not None):
+            self._require(name, 0, MOST[name], whole=name == "regroup")
+            given[name] = (int if name == "regroup" else float)(getattr(self, name))
         if self.k in ("C", "2C"):
             given["k"] = classes * (2 if self.k == "2C" else 1)
         elif isinstance(self.k, str):

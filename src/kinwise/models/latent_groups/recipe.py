@@ -11,6 +11,8 @@ from kinwise.models.latent_groups.link_terms import Rates
 from kinwise.models.latent_groups.membership import Membership
 from kinwise.network import Labels
 
+MOST = {"soft": 1, "link_weight": 1, "attribute_weight": 1, "regroup": 100}
+
 
 class Effort(NamedTuple):
     restarts: int
@@ -41,6 +43,11 @@ class Recipe:
     smoothing: float
     largest: int | None
     seed: int
+
+    def is_sound(self, k: int) -> bool:
+        """Whether fitting could have given this recipe, with `k` types."""
+        whole = all(type(value) is int and value >= 0 for value in (self.regroup, self.seed, self.largest or 0))
+        return whole and self.k == k and all(0 <= getattr(self, name) <= most for name, most in MOST.items())
 
     def learn(self, membership: Membership, labels: Labels, effort: Effort) -> State:
         return self._alternate(membership, labels, None, None, effort)

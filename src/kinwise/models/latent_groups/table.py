@@ -98,7 +98,7 @@ def group_table(
 
     The settings are those of `LatentGroups`.
     """
-    model = LatentGroups(k, groups, level="links", resolution=resolution, largest=largest, soft=0, seed=seed)
+    model = LatentGroups(k, groups, level="links", resolution=resolution, largest=largest, soft=0, regroup=0, seed=seed)
     found = model.find_groups(network)
     sizes = np.bincount(found.chosen)
     by_size = np.argsort(-sizes, kind="stable")

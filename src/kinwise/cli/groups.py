@@ -1,0 +1,43 @@
+"""`kinwise groups`."""
+
+from kinwise.cli.inputs import DEFAULT_INPUTS, Inputs, NodesPath
+from kinwise.cli.output import JsonFlag, OutputPath, ReportPath, emit, say
+
+
+def groups(
+    nodes: NodesPath = None,
+    /,
+    *,
+    output: OutputPath = None,
+    report: ReportPath = None,
+    json: JsonFlag = False,
+    groups: str = "modularity",
+    types: str | None = None,
+    resolution: float | None = None,
+    largest: int | None = None,
+    seed: int = 0,
+    inputs: Inputs = DEFAULT_INPUTS,
+) -> None:
+    """Find groups from the links, and their types from the labels: one row per node.
+
+    Args:
+        groups: How to find them: modularity, spectral, or a column of the nodes table that already gives them.
+        types: The number of types: a number, C for one per class, or 2C. By default, held-out labels choose.
+        resolution: Higher gives smaller groups. By default, the links choose.
+        largest: The most nodes that a group may hold.
+        seed: The same seed gives the same groups.
+    """
+    from kinwise.models.latent_groups import group_table
+    from kinwise.tables import check_output
+
+    inputs.refuse_overwriting(nodes, output, report)
+    check_output(output)
+    check_output(report, None)
+    k = int(types) if types and types.isdecimal() else types
+    table = group_table(inputs.read(nodes), groups, k=k, resolution=resolution, largest=largest, seed=seed)
+    if report:
+        from kinwise.report import write_report
+
+        write_report(table, report)
+    emit(table.to_polars(), output, table.figures() if json else None)
+    say(table.summary())
