@@ -1,22 +1,22 @@
 """A node's attributes, and those of the nodes one, two and many steps out."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from kinwise.evidence.encoding import Encoded, encode, learn_recipe
-from kinwise.evidence.regression import regression
+from kinwise.evidence.regression import bumps, regression
 from kinwise.evidence.signal import Seen, Signal
 from kinwise.evidence.view import NodeView, View
+from kinwise.evidence.wide import wide_regressions
 from kinwise.kernels.dense import rowwise
-from kinwise.kernels.solve import conjugate_gradients
 from kinwise.network import Network
 
 DIRECTIONS = 64
 DIRECTIONS_FOR_TREES = 16
 FAR_STEPS = 8
+LANDMARKS = 200
 
 
 def _main_directions(wide: Any) -> np.ndarray:
@@ -51,7 +51,7 @@ def attributes(seen: Seen) -> Iterator[Signal]:
         )
         own = remember(("reduced", key), lambda: np.hstack([encoded.narrow, encoded.wide @ basis]))
         names += [f"attribute direction {index}" for index in range(min(basis.shape[1], DIRECTIONS_FOR_TREES))]
-        yield _wide_ridge(seen, encoded.wide)
+        yield from wide_regressions(seen, encoded.wide)
     if not own.shape[1]:
         return
     whole = network.links.whole
@@ -72,11 +72,22 @@ def attributes(seen: Seen) -> Iterator[Signal]:
 
     near = mean_of("near", lambda: own)
     farther = mean_of("farther", lambda: near(NodeView(network)))
+
+    def together(view: View) -> np.ndarray:
+        """Averaging shrinks the spread, so the farther parts are scaled up to meet the same penalty."""
+        return np.hstack([view.own(own), 2 * near(view), 3 * farther(view)])
+
     yield regression(seen, "attributes", lambda view: view.own(own))
-    yield regression(
-        seen, "attributes, with neighbours'", lambda v: np.hstack([v.own(own), 2 * near(v), 3 * farther(v)])
-    )
+    yield regression(seen, "attributes, with the neighbours'", together, logistic=True)
     if not seen.lean:
+        first = NodeView(network, np.arange(min(len(network), LANDMARKS)))
+        landmarks = seen.learn("attribute landmarks", lambda: together(first))
+        width = max(float(landmarks.var(axis=0).sum()), 1e-3)
+
+        def curved(view: View) -> np.ndarray:
+            return bumps(together(view), landmarks, width)
+
+        yield regression(seen, "attributes, curved", curved, penalty=0.5)
         yield regression(seen, "attributes, far out", mean_of("far", smoothed))
 
     def plain(view: View) -> np.ndarray:
@@ -85,23 +96,3 @@ def attributes(seen: Seen) -> Iterator[Signal]:
 
     scopes = ("{}", "{}, mean of neighbours", "{}, mean two steps out", "{}, sum of neighbours")
     yield Signal("attribute values", plain, columns=tuple(scope.format(name) for scope in scopes for name in names))
-
-
-def _wide_ridge(seen: Seen, wide: Any) -> Signal:
-    """Ridge regression on every column of the wide part, which keeps what the main directions lose."""
-    labels = seen.labels
-
-    def fit() -> np.ndarray:
-        rows, target = wide[labels.known], seen.one_hot[labels.known] - labels.shares
-
-        def system(dual: np.ndarray) -> np.ndarray:
-            fitted = rows @ (rows.T @ (dual - dual.mean(axis=0)))
-            return fitted - fitted.mean(axis=0) + dual
-
-        dual = conjugate_gradients(system, target - target.mean(axis=0), steps=8)[0]
-        slopes = rows.T @ (dual - dual.mean(axis=0))
-        return np.vstack([slopes, -(rows @ slopes).mean(axis=0)])
-
-    coefficients = seen.learn("all attribute columns", fit)
-    scores = cache(lambda: wide @ coefficients[:-1] + coefficients[-1])
-    return Signal("all attribute columns", lambda view: view.own(scores()))

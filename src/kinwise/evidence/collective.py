@@ -8,7 +8,7 @@ import numpy as np
 from kinwise.evidence.diffusion import spread, steps_needed
 from kinwise.evidence.shrink import background, log_ratio, shrunk
 from kinwise.evidence.signal import Seen, Signal
-from kinwise.evidence.view import NodeView, View
+from kinwise.evidence.view import NodeView, View, sum_over
 from kinwise.kernels.dense import rowwise, softmax
 from kinwise.network import Relation
 
@@ -45,16 +45,14 @@ def collective(seen: Seen) -> Iterator[Signal]:
     if not relations:
         return
 
-    def tally(view: View, said: list[np.ndarray]) -> np.ndarray:
-        sums = [view.sum(relation, x) for relation, x in zip(relations, said, strict=True)]
-        return sum(sums[1:], sums[0])
-
     @cache
     def soft(rounds: int) -> np.ndarray:
         if not rounds:
             return _first_guess(seen)
         said, usual = messages(rounds - 1)
-        return _soft_labels(seen, rowwise(lambda counts: shrunk(counts, usual, 1), tally(NodeView(seen.network), said)))
+        return _soft_labels(
+            seen, rowwise(lambda counts: shrunk(counts, usual, 1), sum_over(NodeView(seen.network), relations, said))
+        )
 
     @cache
     def messages(rounds: int) -> tuple[list[np.ndarray], np.ndarray]:
@@ -64,7 +62,7 @@ def collective(seen: Seen) -> Iterator[Signal]:
 
     def neighbours(view: View, rounds: int) -> np.ndarray:
         said, usual = messages(rounds)
-        return rowwise(lambda counts: log_ratio(counts, usual, 1), tally(view, said))
+        return rowwise(lambda counts: log_ratio(counts, usual, 1), sum_over(view, relations, said))
 
     def local(name: str, relation: Relation) -> Signal:
         @cache

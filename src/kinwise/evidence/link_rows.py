@@ -5,11 +5,10 @@ from functools import cache
 
 import numpy as np
 
+from kinwise.evidence.regression import solve_dual
 from kinwise.evidence.signal import Seen, Signal
-from kinwise.evidence.view import NodeView, View
-from kinwise.kernels.dense import column_sums, rowwise
-from kinwise.kernels.solve import conjugate_gradients
-from kinwise.network import Relation
+from kinwise.evidence.view import NodeView, View, sum_over
+from kinwise.kernels.dense import column_means, rowwise
 
 PENALTY = 1.0
 
@@ -30,7 +29,7 @@ def _ridge(seen: Seen, name: str, rarity: float) -> Signal:
     )
 
     def squared_length(view: View) -> np.ndarray:
-        return view.features(("row length", rarity), lambda v: _total(v, relations, weights))
+        return view.features(("row length", rarity), lambda v: sum_over(v, relations, weights))
 
     floor = network.links.remember(("row floor", rarity), lambda: squared_length(NodeView(network)).mean() / 10)
 
@@ -47,28 +46,14 @@ def _ridge(seen: Seen, name: str, rarity: float) -> Signal:
             spread = dual * scales
             return [rowwise(np.multiply, back.sum(spread), weight) for back, weight in zip(backs, weights, strict=True)]
 
-        def system(dual: np.ndarray) -> np.ndarray:
-            return _centred(scales * _total(labelled, relations, coefficients(_centred(dual)))) + PENALTY * dual
+        def fitted(found: list[np.ndarray]) -> np.ndarray:
+            return scales * sum_over(labelled, relations, found)
 
-        target = _centred(seen.one_hot.take(labels.known, axis=0))
-        found = coefficients(conjugate_gradients(system, target, steps=3 if seen.lean else 8)[0])
-        return found, _means(scales * _total(labelled, relations, found))
+        found = coefficients(solve_dual(seen, lambda dual: fitted(coefficients(dual)), PENALTY, 5 if seen.lean else 8))
+        return found, column_means(fitted(found))
 
     def read(view: View) -> np.ndarray:
         found, offset = solve()
-        return rowwise(lambda total, scales: total * scales - offset, _total(view, relations, found), scale(view))
+        return rowwise(lambda total, scales: total * scales - offset, sum_over(view, relations, found), scale(view))
 
     return Signal(name, read, prior=0.1)
-
-
-def _total(view: View, relations: list[Relation], values: list[np.ndarray]) -> np.ndarray:
-    sums = [view.sum(relation, x) for relation, x in zip(relations, values, strict=True)]
-    return sum(sums[1:], sums[0])
-
-
-def _means(x: np.ndarray) -> np.ndarray:
-    return (column_sums(x) / max(len(x), 1)).astype(np.float32)
-
-
-def _centred(x: np.ndarray) -> np.ndarray:
-    return x - _means(x)

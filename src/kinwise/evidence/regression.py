@@ -6,11 +6,14 @@ import numpy as np
 
 from kinwise.evidence.signal import Seen, Signal
 from kinwise.evidence.view import NodeView, View
-from kinwise.kernels.dense import rowwise
+from kinwise.kernels.dense import column_means, rowwise
+from kinwise.kernels.logistic import fit_logistic
+from kinwise.kernels.solve import Operator, conjugate_gradients
 from kinwise.network import Labels
 
 MOST_ROWS = 20_000
 PENALTIES = 4.0 ** np.arange(-1, 5)  # per feature
+LOGISTIC_PENALTY = 0.2  # the ridge penalty times a typical variance of a label
 
 Features = Callable[[View], np.ndarray]
 
@@ -29,38 +32,68 @@ def capped_per_class(nodes: np.ndarray, labels: Labels, most: int) -> tuple[np.n
     return nodes[kept], (sizes / np.clip(sizes, 1, cap + 1))[codes[kept]]
 
 
-def ridge(x: np.ndarray, codes: np.ndarray, weights: np.ndarray, classes: int, penalty: float | None) -> np.ndarray:
-    """Coefficients for `[x, 1]`. Without a `penalty`, generalised cross-validation chooses it."""
-    weights = (weights / weights.mean())[:, None]
-    root, y = np.sqrt(weights), np.eye(classes)[codes]
-    centre = (weights * x).mean(axis=0)
-    x, y = (x - centre) * root, (y - (weights * y).mean(axis=0)) * root
-    spread, axes = np.linalg.eigh(x.T @ x)
+def ridge(x: np.ndarray, codes: np.ndarray, classes: int, penalty: float | None) -> tuple[np.ndarray, float]:
+    """Slopes on centred `x`, and the penalty: generalised cross-validation chooses it if none is given."""
+    y = np.eye(classes, dtype=x.dtype)[codes]
+    y -= y.mean(axis=0)
+    spread, axes = np.linalg.eigh((x.T @ x).astype(float))
     projected = axes.T @ (x.T @ y)
     if penalty is None:
         candidates = PENALTIES[:, None] * x.shape[1]
         explained = ((spread + 2 * candidates) / (spread + candidates) ** 2) @ (projected**2).sum(axis=1)
+        # Counting each degree of freedom 1.4 times is the usual guard against choosing too small a penalty.
         freedom = np.maximum(len(x) - 1 - 1.4 * (spread / (spread + candidates)).sum(axis=1), 1e-3)
-        penalty = float(candidates[np.argmin(((y**2).sum() - explained) / freedom**2), 0])
-    slopes = axes @ (projected / (spread + penalty)[:, None])
-    return np.vstack([slopes, -centre @ slopes]).astype(np.float32)
+        penalty = float(candidates[np.argmin(((y**2).sum(dtype=float) - explained) / freedom**2), 0])
+    return axes @ (projected / (spread + penalty)[:, None]), penalty
+
+
+def _logistic(x: np.ndarray, codes: np.ndarray, classes: int, penalty: float) -> np.ndarray:
+    """A few Newton steps are enough, since the scale is fitted afterwards. An absent class keeps slopes of 0."""
+    present, renumbered = np.unique(codes, return_inverse=True)
+    slopes = np.zeros((x.shape[1], classes))
+    if len(present) > 1:
+        products = (lambda w: x @ w.astype(x.dtype)), (lambda r: x.T @ r.astype(x.dtype))
+        slopes[:, present] = fit_logistic(*products, renumbered, penalty, steps=4, tolerance=0.02).weights
+    return slopes
 
 
 def regression(
-    seen: Seen, name: str, features: Features, penalty: float | None = None, *, carries: bool = True
+    seen: Seen,
+    name: str,
+    features: Features,
+    penalty: float | None = None,
+    *,
+    carries: bool = True,
+    logistic: bool = False,
 ) -> Signal:
     """`carries` says whether the features mean the same in another network."""
 
     def fit() -> np.ndarray:
         labels = seen.labels
-        nodes, weights = seen.once("regression rows", lambda: capped_per_class(labels.known, labels, MOST_ROWS))
-        x = features(NodeView(seen.network, nodes))
+        most = max(MOST_ROWS // (4 if seen.lean else 1), 20 * labels.n_classes)
+        nodes = seen.once("regression rows", lambda: capped_per_class(labels.known, labels, most)[0])
+        x, codes = features(seen.once("regression view", lambda: NodeView(seen.network, nodes))), labels.codes[nodes]
         if not len(nodes):
             return np.zeros((x.shape[1] + 1, labels.n_classes), np.float32)
-        return ridge(x, labels.codes[nodes], weights, labels.n_classes, penalty)
+        centre = x.mean(axis=0)
+        slopes, chosen = ridge(x - centre, codes, labels.n_classes, penalty)
+        if logistic:
+            slopes = _logistic(x - centre, codes, labels.n_classes, chosen * LOGISTIC_PENALTY)
+        return np.vstack([slopes, -centre @ slopes]).astype(np.float32)
 
     coefficients = seen.learn(name, fit) if carries else fit()
     return Signal(name, lambda view: rowwise(lambda x: x @ coefficients[:-1] + coefficients[-1], features(view)))
+
+
+def solve_dual(seen: Seen, gram: Operator, penalty: float, steps: int) -> np.ndarray:
+    """Ridge regression with an intercept, as a row of coefficients per labelled node. `gram(a)` is `X @ X.T @ a`."""
+
+    def centred(x: np.ndarray) -> np.ndarray:
+        return x - column_means(x)
+
+    labels = seen.labels
+    target = centred(np.eye(labels.n_classes, dtype=np.float32)[labels.codes[labels.known]])
+    return centred(conjugate_gradients(lambda a: centred(gram(centred(a))) + penalty * a, target, steps=steps)[0])
 
 
 def bumps(x: np.ndarray, centres: np.ndarray, width: float) -> np.ndarray:

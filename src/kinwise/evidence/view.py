@@ -4,7 +4,7 @@ Evidence works out what each neighbour has to say; a view adds that up over the 
 So one definition serves the whole network, a held-out fold, a newcomer, and a node with one neighbour left out.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -26,6 +26,12 @@ class View(Protocol):
 
     def features(self, key: Hashable, compute: Callable[["View"], np.ndarray]) -> np.ndarray:
         """`compute(self)`, for values that never depend on a label and so may be kept under `key`."""
+
+
+def sum_over(view: View, relations: Sequence[Relation], values: Sequence[np.ndarray]) -> np.ndarray:
+    """`view.sum` of each relation's own values, added up."""
+    sums = [view.sum(relation, x) for relation, x in zip(relations, values, strict=True)]
+    return sum(sums[1:], sums[0])
 
 
 class NodeView:

@@ -31,6 +31,11 @@ def column_sums(x: np.ndarray) -> np.ndarray:
     return sum(over_rows(lambda rows: np.einsum("ij->j", x[rows]).astype(np.float64), len(x)), np.zeros(x.shape[1]))
 
 
+def column_means(x: np.ndarray) -> np.ndarray:
+    """Each column's mean, in float32; 0 if there are no rows."""
+    return (column_sums(x) / max(len(x), 1)).astype(np.float32)
+
+
 def softmax(scores: np.ndarray) -> np.ndarray:
     """Probabilities from log-scale scores, row by row."""
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from kinwise.errors import InputError
 from kinwise.kernels.dense import softmax
-from kinwise.models.logistic import Regression, fit_logistic
+from kinwise.kernels.logistic import Regression, fit_logistic
 from kinwise.models.prior import PriorModel
 from kinwise.network import Labels, Network, Relation
 

@@ -54,6 +54,8 @@ def hold_out(network: Network, labels: Labels, kinds: Sequence[str], seed: int, 
     for fold in track(folds, "Weighing the evidence"):
         rows = np.flatnonzero(np.isin(nodes, fold))
         seen, view = Seen(network, labels.hiding(fold), lean=lean), NodeView(network, nodes[rows])
+        # A class's only label gets no evidence: that its class has vanished would give it away.
+        learnable = (seen.labels.counts[labels.codes[nodes[rows]]] > 0)[:, None]
         for kind in kinds:
             learned_before = len(seen.learned)
             for _, signal in signals(seen, [kind]):
@@ -62,7 +64,7 @@ def hold_out(network: Network, labels: Labels, kinds: Sequence[str], seed: int, 
                 if signal.columns:
                     features.setdefault(signal.columns, empty)[rows] = values
                 else:
-                    scores.setdefault((signal.name, kind, signal.prior), empty)[rows] = values
+                    scores.setdefault((signal.name, kind, signal.prior), empty)[rows] = values * learnable
             if len(seen.learned) > learned_before:
                 learners.add(kind)
     return HeldOut(

@@ -12,6 +12,7 @@ OFFSET_PRECISION = 1.0
 # Evidence that seems to point the wrong way is nearly always noise, unless labels are many.
 DOUBT_OF_NEGATIVES = 3e6
 STEPS = 30
+UNSEEN_SPREAD = 0.3
 
 
 class Fit(NamedTuple):
@@ -97,7 +98,7 @@ def standardised(scores: np.ndarray, shares: np.ndarray, row_weights: np.ndarray
     shares = shares.astype(float)
     centred = scores - (shares @ scores)[:, None]
     # The small addition stands in for a signal that a handful of labels never set off.
-    spread = np.sqrt((row_weights @ (shares @ centred**2) + 0.3) / (len(scores) + 0.3))
+    spread = np.sqrt((row_weights @ (shares @ centred**2) + UNSEEN_SPREAD) / (len(scores) + UNSEEN_SPREAD))
     return centred / spread, spread
 
 
