@@ -41,6 +41,8 @@ class ModelChoice:
         learn_from: Learn on the network in this folder, then predict the given one.
         save_model: Save the fitted model to this file.
         use_model: Predict with this saved model, without fitting.
+        positive: The class to look for. If no other class is known, nodes are ranked without probabilities.
+        base_rate: With only positives known, the share of all nodes that is positive, such as 0.02.
     """
 
     model: Annotated[str | None, Parameter(help=f"One of {', '.join(MODELS)}. The default is {DEFAULT}.")] = None
@@ -49,6 +51,8 @@ class ModelChoice:
     learn_from: Path | None = None
     save_model: Path | None = None
     use_model: Path | None = None
+    positive: str | None = None
+    base_rate: float | None = None
 
     def chosen(self) -> Any:
         """The saved model, or an unfitted one. Call it before reading the network, so that a typo fails at once."""
@@ -68,8 +72,13 @@ class ModelChoice:
 
     def fitted(self, model: Any, network: "Network", inputs: Inputs) -> Any:
         """`model` from `chosen`, fitted unless it was loaded, and saved if that was asked for."""
-        if not self.use_model:
-            model.fit(network if self.learn_from is None else inputs.read_folder(self.learn_from))
+        from kinwise.models.positives import for_labels, with_base_rate
+
+        if self.use_model:
+            model = with_base_rate(model, self.positive, self.base_rate)
+        else:
+            known = network if self.learn_from is None else inputs.read_folder(self.learn_from)
+            model = for_labels(model, known, self.positive, self.base_rate).fit(known)
         if self.save_model:
             model.save(self.save_model)
         return model

@@ -2,12 +2,20 @@
 
 from typing import Any
 
+from kinwise.models.positives import for_labels
 from kinwise.models.registry import DEFAULT, make_model
 from kinwise.network import Network
 from kinwise.prediction import Prediction
 
 
-def classify(network: Network, model: Any = DEFAULT, **settings: Any) -> Prediction:
-    """Predict the unlabelled nodes. `model` is a name or a model object; other keywords are its settings."""
-    prediction: Prediction = make_model(model, **settings).fit(network).predict(network)
+def classify(
+    network: Network, model: Any = DEFAULT, *, positive: Any = None, base_rate: float | None = None, **settings: Any
+) -> Prediction:
+    """Predict the unlabelled nodes. `model` is a name or a model object; other keywords are its settings.
+
+    If `positive` is the only class known, the nodes are ranked. Probabilities then need `base_rate`, the share of all
+    nodes that is positive.
+    """
+    chosen = for_labels(make_model(model, **settings), network, positive, base_rate)
+    prediction: Prediction = chosen.fit(network).predict(network)
     return prediction

@@ -12,6 +12,7 @@ import polars as pl
 from kinwise.errors import InputError
 from kinwise.limits import MOST_CLASSES
 from kinwise.models.base import Model
+from kinwise.models.positives import OnlyPositives
 from kinwise.models.registry import MODELS, model_class
 from kinwise.models.saved_values import Decoder, encode, has_form
 from kinwise.tables import atomic_path
@@ -29,15 +30,18 @@ _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError,
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
     """Write a fitted model, whole or not at all. The same model always gives the same bytes."""
-    name = getattr(model, "name", None)
-    if name not in MODELS or type(model) is not model_class(name):
+    name, parts = getattr(model, "name", None), {}
+    if isinstance(model, OnlyPositives) and hasattr(model, "fitted_"):
+        parts["only_positives"] = {"positive": model.classes_[0], "base_rate": model.base_rate, "seed": model.seed}
+        model = model.fitted_
+    if name not in MODELS or type(model) not in (model_class(name), OnlyPositives):
         raise InputError(f"Only kinwise's own models can be saved, not a {type(model).__name__}.")
     if not hasattr(model, "classes_"):
         raise InputError(f"Fit the {name} model before saving it.")
     data = bytearray()
     try:
         _check_learned(model)
-        parts = {"settings": model.get_params(), "learned": _learned_values(model)}
+        parts |= {"settings": model.get_params(), "learned": _learned_values(model)}
         encoded = {part: {key: encode(value, data) for key, value in values.items()} for part, values in parts.items()}
         header = json.dumps({"model": name, **encoded}, separators=(",", ":")).encode()
         _check_sizes(len(header), _PREFIX.size + len(header) + len(data) + _CHECKSUM_BYTES)
@@ -98,6 +102,7 @@ def _build(header: Any, data: memoryview) -> Model:
         case _:
             raise ValueError("its header does not describe a model")
     decoder = Decoder(data)
+    wrapper = {key: decoder.decode(value) for key, value in header.get("only_positives", {}).items()}
     model.set_params(**{key: decoder.decode(value) for key, value in settings.items()})
     for key, value in learned.items():
         if not _is_learned(key):
@@ -106,7 +111,7 @@ def _build(header: Any, data: memoryview) -> Model:
     if len(decoder.unread):
         raise ValueError("it has data that its header does not account for")
     _check_learned(model)
-    return model
+    return OnlyPositives(model, **wrapper).around(model) if wrapper else model
 
 
 def _is_learned(name: str) -> bool:

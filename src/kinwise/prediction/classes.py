@@ -1,0 +1,24 @@
+"""A class as the user typed it, and a node's odds of being in it."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from kinwise.errors import InputError, hint
+
+
+def find_class(name: Any, classes: Iterable[Any]) -> int:
+    """The position of the class that `name` spells. `true` finds the boolean."""
+    names = [str(each) for each in classes]
+    for spelling in (str(name).strip(), str(name).capitalize()):
+        if spelling in names:
+            return names.index(spelling)
+    raise InputError(f"There is no class {name!r} (--positive). {hint(name, names)}")
+
+
+def log_odds(probabilities: np.ndarray, column: int) -> np.ndarray:
+    """Of one class against the rest, in float64. Adding the rest up keeps apart the nodes whose class rounds to 1."""
+    least = float(np.finfo(np.float32).smallest_subnormal)
+    rest = np.delete(probabilities, column, axis=1).sum(axis=1, dtype=float)
+    return np.log(probabilities[:, column].astype(float) + least) - np.log(rest + least)
