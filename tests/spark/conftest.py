@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from kinwise.network.spark.session import start, what_to_install
+from kinwise.network.spark.session import session_for, what_to_install
 
 MASTER = os.environ.get("KINWISE_TEST_MASTER", "local-cluster[2,1,2048]")
 
@@ -20,7 +20,7 @@ def cluster(installed):
     with pytest.MonkeyPatch.context() as patch:
         # On a small machine, three optimising compilers would take more time than they save.
         patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
-        session = start(MASTER)
+        session = session_for(MASTER, ())
     yield session
     session.stop()
 

@@ -55,6 +55,13 @@ def test_a_parquet_folder_with_partition_columns(spark, tmp_path, directed):
 
 
 @slow
+def test_a_damaged_file_in_a_folder(spark, tmp_path):
+    kw.generate(50).links.write_parquet(tmp_path / "a.parquet")
+    (tmp_path / "b.parquet").write_text("cut short")
+    assert_same_error(partial(kw.Network, None, tmp_path, spark=spark), partial(kw.Network, None, tmp_path), "Cannot")
+
+
+@slow
 def test_a_url_goes_to_sparks_own_reader(spark, tmp_path):
     drawn = kw.generate(50, seed=1)
     drawn.write(tmp_path, "parquet")

@@ -46,6 +46,9 @@ def session_for(spark: Any, sources: Iterable[Any]) -> "SparkSession | None":
         raise InputError(f"spark must be a master such as 'local[*]', or a SparkSession, not {type(spark).__name__}.")
     if session.sparkContext._jsc is None:
         raise InputError("That Spark session has been stopped.")
+    context = session.sparkContext
+    if context.master.startswith("local") and "PYSPARK_PYTHON" not in os.environ:
+        context.pythonExec = sys.executable  # Spark's default is whichever python3 is on the path
     return session
 
 
@@ -64,20 +67,32 @@ def start(master: str) -> "SparkSession":
     one_machine = master.startswith("local")
     try:
         with _defaults(_environment(one_machine)):
-            SparkContext._ensure_initialized()  # only a running JVM knows what spark-defaults.conf says
+            _launch_java(one_machine)  # only a running JVM knows what spark-defaults.conf says
             conf = SparkConf().setMaster(master).set("spark.ui.showConsoleProgress", str(sys.stderr.isatty()))
             for name, value in _settings(one_machine).items():
                 conf.setIfMissing(name, value)
-            # Spark logs each failure as a stack trace, and then raises it as well.
-            level = conf.get("spark.log.level", "OFF" if one_machine else "WARN")
+            # A failure to start would be logged as a stack trace, and is raised as well.
+            level = conf.get("spark.log.level", "WARN")
             conf.set("spark.log.level", "OFF")
             session = SparkSession.builder.config(conf=conf).getOrCreate()
-    except (Py4JJavaError, PySparkException) as error:
+    except (Py4JJavaError, PySparkException, OSError) as error:
         cause = error.java_exception.getMessage() if isinstance(error, Py4JJavaError) else error
         raise InputError(f"Cannot start Spark on {master!r}: {str(cause).strip().splitlines()[0]}") from None
     session.sparkContext.setLogLevel(level)
     atexit.register(session.stop)
     return session
+
+
+def _launch_java(one_machine: bool) -> None:
+    """On one machine, Spark's chatter would bury kinwise's own words. Failures still arrive as exceptions."""
+    from pyspark import SparkContext
+    from pyspark.java_gateway import launch_gateway
+
+    gateway = SparkContext._gateway
+    if gateway is None and one_machine:
+        with Path(os.environ.get("KINWISE_SPARK_LOG", os.devnull)).open("ab") as log:
+            gateway = launch_gateway(popen_kwargs={"stdout": log, "stderr": log})
+    SparkContext._ensure_initialized(gateway=gateway)
 
 
 def what_to_install() -> str | None:
@@ -115,7 +130,6 @@ def _environment(one_machine: bool) -> dict[str, str]:
         return everywhere
     return everywhere | {
         "SPARK_LOCAL_IP": LOOPBACK,
-        "PYSPARK_PYTHON": sys.executable,
         # local-cluster needs both to launch its executors.
         "SPARK_HOME": _find_spark_home(),
         "SPARK_SCALA_VERSION": "2.13",

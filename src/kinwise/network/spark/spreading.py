@@ -79,7 +79,12 @@ def _from_memory(context: SparkContext, table: Table) -> Spread:
 
 
 def _from_parquet(context: SparkContext, path: Path, read: Reader) -> Spread:
-    rows = scan_parquet(path).select(pl.len()).collect().item()
+    scan, rows = scan_parquet(path), 0
+    try:
+        while more := scan.slice(rows, 2**31).select(pl.len()).collect().item():  # polars counts in 32 bits
+            rows += more
+    except (pl.exceptions.PolarsError, OSError):  # a damaged file, which the reader will name
+        return Spread(context.parallelize([partial(_read_file, read, path)], 1))
     runs = _runs(context, -(-rows // BATCH_ROWS))
     return Spread(context.parallelize([partial(_read_parquet, read, path, run) for run in runs], len(runs)))
 
@@ -99,7 +104,7 @@ def _read_parquet(read: Reader, path: Path, run: range) -> Table:
     raw = open_frame(scan_parquet(_visible(path)).slice(skipped, len(run) * BATCH_ROWS), path.name)
 
     def shifted(positions: Mapping[str, int]) -> Iterator[pl.DataFrame]:
-        return (batch.with_columns(pl.col("row") + skipped) for batch in raw.read(positions))
+        return (batch.with_columns(pl.col("row").cast(pl.Int64) + skipped) for batch in raw.read(positions))
 
     return read(replace(raw, read=shifted))
 
