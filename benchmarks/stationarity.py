@@ -30,6 +30,21 @@ def halves(seed, shown=1.0, bridges=500, purity=0.95, **settings):
     return kw.Network(nodes, pl.concat([strong.links, weak.links + 1000, across]))
 
 
+def smoothed(seed, shape, rounds=1, nodes=2025):
+    """Labels from the sign of noise that was averaged over neighbours, on a random graph, a ring or a torus."""
+    rng, node, side = np.random.default_rng(seed), np.arange(nodes), round(nodes**0.5)
+    targets = {
+        "random": rng.integers(nodes, size=(4, nodes)),
+        "ring": (node + np.arange(1, 5)[:, None]) % nodes,
+        "torus": np.array([(node + side) % nodes, node - node % side + (node + 1) % side]),
+    }[shape]
+    links = pl.DataFrame({"source": np.tile(node, len(targets)), "target": targets.ravel()})
+    network, field = kw.Network(links=links), rng.normal(size=nodes)
+    for _ in range(rounds):
+        field += network.neighbour_sum(field)
+    return network.with_labels(pl.DataFrame({"id": network.ids, "label": field > 0}))
+
+
 STATIONARY = {
     "groups": generated,
     "groups, a fifth labelled": partial(generated, shown=0.2),
@@ -55,6 +70,11 @@ STATIONARY = {
     "no groups, unbalanced": partial(generated, **NO_GROUPS, types=np.eye(2)[[0, 0, 0, 0, 1]], affinity=0.6),
     "no groups, five classes": partial(generated, **NO_GROUPS, types=np.eye(5), affinity=0.6),
     "no groups, random labels": partial(generated, **NO_GROUPS, types=[[0.9, 0.1]]),
+    "smoothed, random graph": partial(smoothed, shape="random"),
+    "smoothed twice, random graph": partial(smoothed, shape="random", rounds=2),
+    "smoothed, ring": partial(smoothed, shape="ring"),
+    "smoothed, torus": partial(smoothed, shape="torus"),
+    "smoothed twice, torus": partial(smoothed, shape="torus", rounds=2),
 }
 UNEVEN = {
     "halves": halves,

@@ -24,7 +24,7 @@ def corrected(concentration: np.ndarray, side: np.ndarray | int) -> np.ndarray:
 
 
 def adjusted_homophily(table: np.ndarray) -> float:
-    """The share of pairs that agree, rescaled so that chance is 0 and all is 1. Negative when unlike links to unlike."""
+    """The share of pairs that agree, rescaled so that chance is 0 and all is 1. Below 0, unlike links to unlike."""
     if np.count_nonzero(ends := table.sum(axis=1)) < 2:
         return float("nan")
     chance = ((ends / ends.sum()) ** 2).sum()

@@ -7,11 +7,11 @@ import polars as pl
 
 from kinwise.diagnostics import tabulating
 from kinwise.diagnostics.diagnosis import Diagnosis
+from kinwise.diagnostics.evenness import stationarity
 from kinwise.diagnostics.linked import pair_table
 from kinwise.diagnostics.paths import Walks
 from kinwise.diagnostics.shuffling import Measurement, measure
 from kinwise.diagnostics.snowballing import snowball_table, usual_sizes
-from kinwise.diagnostics.evenness import stationarity
 from kinwise.errors import InputError
 from kinwise.network import Network
 from kinwise.network.layer import Layer
@@ -24,7 +24,7 @@ def diagnose(network: Network, *, sizes: Sequence[int] | None = None, seed: int 
     """Measure how much signal the links carry, whether it is the same everywhere, and how far the labels reach.
 
     Args:
-        network: Its links count alike, whatever their weight and direction.
+        network: Its linked pairs count alike, whatever their weight and direction.
         sizes: Numbers of nodes in a snowball. By default 25 to 400, or more where labels are scarce.
         seed: The same seed gives the same samples and shuffles.
 

@@ -5,7 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kinwise.diagnostics.matching import Matching
+
 FEWEST_PAIRS, FEWEST_REGIONS = 10, 3
+
+
+class Placed(NamedTuple):
+    """What is known of each linked pair."""
+
+    region: np.ndarray
+    inner: np.ndarray  # whether its second node is in that region too
+    agrees: np.ndarray  # whether it is of one class
+    usual: np.ndarray  # how often the class of its first node agrees, over the whole network
 
 
 class Dispersion(NamedTuple):
@@ -13,20 +24,18 @@ class Dispersion(NamedTuple):
 
     p_value: float
     variance: float  # of the regions' true agreement about what is expected of them; noise can make it negative
+    inflation: float  # above 1 if adjoining pairs proved dependent
     pairs: np.ndarray
     surplus: np.ndarray  # agreeing pairs, less the number expected
     noise: np.ndarray  # the variance of `surplus` by chance
 
 
-def dispersion(region: np.ndarray, agrees: np.ndarray, usual: np.ndarray, mix: np.ndarray) -> Dispersion | None:
-    """Test whether two pairs of one region err to the same side. None if the pairs are too few.
+def dispersion(placed: Placed, matching: Matching, mix: np.ndarray) -> Dispersion | None:
+    """Test whether two matched pairs of one region err to the same side. None if the pairs are too few.
 
-    Args:
-        region: Each pair's region.
-        agrees: Whether each pair is of one class.
-        usual: For each pair, how often the class of its first node agrees, over the whole network.
-        mix: For each region, the mean of that rate over its labelled nodes.
+    `mix` is each region's mean of `usual` over its labelled nodes.
     """
+    region, inner, agrees, usual = (values[matching.pairs] for values in placed)
     pairs = np.bincount(region, minlength=len(mix))
     if len(region) < FEWEST_PAIRS or np.count_nonzero(pairs > 1) < FEWEST_REGIONS:
         return None
@@ -39,11 +48,14 @@ def dispersion(region: np.ndarray, agrees: np.ndarray, usual: np.ndarray, mix: n
     # The statistic sums the products of two different residuals of a region, over its size. These are its cumulants.
     size = np.maximum(pairs, 1).astype(np.float64)
     fitted = pairs * leverage
-    excess = ((s1**2 - s2) / size + fitted * s2 * (size - 1) / size**2).sum()
+    inflation = matching.inflation(region, residual, inner)
+    excess = ((s1**2 - s2) / size + (inflation * (fitted - 1) + 1) * s2 * (size - 1) / size**2).sum()
     variance = (2 * (s2**2 - s4) / size**2 * (1 - fitted)).sum()
     third = ((8 * (s2**3 - 3 * s2 * s4 + 2 * s6) + 4 * (s3**2 - s6)) / size**3 * (1 - fitted)).sum()
-    p_value = _upper_tail(excess / variance**0.5, third / variance**1.5) if variance > 1e-12 else 1.0
-    return Dispersion(p_value, excess / (size - 1).sum(), pairs, s1, np.maximum(s2, pairs * square.mean()))
+    p_value = _upper_tail(excess / inflation / variance**0.5, third / variance**1.5) if variance > 1e-12 else 1.0
+    return Dispersion(
+        p_value, excess / (size - 1).sum(), inflation, pairs, s1, inflation * np.maximum(s2, pairs * square.mean())
+    )
 
 
 def _residuals(

@@ -1,7 +1,7 @@
 """A test of whether a network is equally autocorrelated everywhere.
 
 Linked pairs that share a node rise and fall with that node's label, so the test uses pairs that share none. Such pairs
-are independent whatever the groups and degrees, and they keep the network's own autocorrelation, as shuffles do not.
+are nearly independent whatever the groups and degrees, and keep the network's own autocorrelation, as shuffles do not.
 """
 
 import math
@@ -9,11 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinwise.diagnostics.dispersion import Dispersion, dispersion
+from kinwise.diagnostics.dispersion import Dispersion, Placed, dispersion
+from kinwise.diagnostics.matching import random_matching
 from kinwise.diagnostics.paths import Paths, Walks
 from kinwise.diagnostics.regions import find_regions
 from kinwise.groups.partition import count
-from kinwise.kernels.sampling import match_greedily, vote_without
+from kinwise.kernels.sampling import vote_without
 from kinwise.network import Labels, Network
 
 LEVEL = 0.05
@@ -48,7 +49,7 @@ def stationarity(network: Network, seed: int = 0, linked: Paths | None = None) -
     agrees = labels.codes[linked.first] == labels.codes[linked.second]
     usual = _agreement_by_class(linked, agrees, labels)[labels.codes[labels.known]]
     usual_of_pair = usual[labels.known.searchsorted(linked.first)]
-    matchings = [_matching(linked, len(network), rng) for _ in range(MATCHINGS)]
+    matchings = [random_matching(linked, len(network), rng) for _ in range(MATCHINGS)]
     rows, row = np.unique(linked.first, return_inverse=True)
     block = whole.rows(rows)
 
@@ -59,10 +60,12 @@ def stationarity(network: Network, seed: int = 0, linked: Paths | None = None) -
         vote_without(block.indptr, block.indices, row, linked.via, part, np.zeros(count(part), np.int32), home)
         totals, labelled = (np.bincount(part[labels.known], weights, count(part)) for weights in (usual, None))
         mix = (totals + usual.sum() / max(len(usual), 1)) / (labelled + 1)
-        trials = (dispersion(home[kept], agrees[kept], usual_of_pair[kept], mix) for kept in matchings)
-        tests[scale] = [trial for trial in trials if trial]
+        placed = Placed(home, home == part[linked.second], agrees, usual_of_pair)
+        tests[scale] = [trial for matching in matchings if (trial := dispersion(placed, matching, mix))]
+    if sum(trial.inflation > 1 for trial in tests["groups"]) > 1 and tests["areas"]:
+        tests["groups"] = []  # they are too small for such dependence to die out inside them
 
-    pairs = round(np.mean([len(kept) for kept in matchings]))
+    pairs = round(np.mean([len(matching.pairs) for matching in matchings]))
     one_class = agrees.all() and len(np.unique(labels.codes[linked.first])) == 1
     if not (tested := [scale for scale in tests if tests[scale]]) or one_class:
         why = "the labelled pairs hold only one class" if one_class else "too few labelled pairs lie near each other"
@@ -82,14 +85,6 @@ def _agreement_by_class(linked: Paths, agrees: np.ndarray, labels: Labels) -> np
     return agreeing / np.maximum(total, 1)
 
 
-def _matching(linked: Paths, nodes: int, rng: np.random.Generator) -> np.ndarray:
-    """The positions of a random set of pairs that share no node, to which no other could be added."""
-    order = rng.permutation(len(linked.first))
-    kept = np.zeros(len(order), bool)
-    match_greedily(linked.first[order], linked.second[order], np.zeros(nodes, bool), kept)
-    return order[kept]
-
-
 def _combined(trials: list[Dispersion]) -> float:
     """One p-value from dependent ones, by the mean of their Cauchy quantiles."""
     p_values = np.clip([trial.p_value for trial in trials], 1e-300, 0.99)  # one near 1 would otherwise veto the rest
@@ -99,6 +94,8 @@ def _combined(trials: list[Dispersion]) -> float:
 def _by_region(trials: list[Dispersion]) -> tuple[np.ndarray, np.ndarray]:
     """Each region's excess agreement, and whether Benjamini and Hochberg's rule picks it out."""
     pairs, surplus, noise = np.mean([(trial.pairs, trial.surplus, trial.noise) for trial in trials], axis=0)
+    # Averaging removes the part of the noise that comes from the choice of pairs; count on it for at most half.
+    noise = np.maximum(noise - np.var([trial.surplus for trial in trials], axis=0), noise / 2)
     seen = np.flatnonzero((pairs >= FEWEST_TO_STAND_OUT) & (noise > 0))
     excess, p_values = surplus / np.where(pairs > 0, pairs, np.nan), np.ones(len(pairs))
     p_values[seen] = [math.erfc(z) for z in np.abs(surplus[seen]) / np.sqrt(2 * noise[seen])]

@@ -34,11 +34,13 @@ def snowballs(network: Network, size: int, seed: int = 0) -> np.ndarray:
 
 def snowball_table(network: Network, sizes: Sequence[int], seed: int) -> pl.DataFrame:
     """`local_autocorrelation` in the first `MOST_SNOWBALLS` snowballs of each size."""
+    if not sizes:
+        return SCHEMA.to_frame()
     tables = [
         local_autocorrelation(network, part).select(pl.lit(size, pl.Int64).alias("size"), pl.all())
-        for size, part in zip(sizes, _partitions(network, sizes, MOST_SNOWBALLS, seed), strict=False)
+        for size, part in zip(sizes, _partitions(network, sizes, MOST_SNOWBALLS, seed), strict=True)
     ]
-    return pl.concat([SCHEMA.to_frame(), *tables])
+    return pl.concat(tables)
 
 
 def usual_sizes(network: Network) -> list[int]:

@@ -6,10 +6,10 @@ from typing import get_type_hints
 import numpy as np
 import polars as pl
 
+from kinwise.diagnostics.evenness import Stationarity
 from kinwise.diagnostics.linked import local_autocorrelation
 from kinwise.diagnostics.paths import Walks
 from kinwise.diagnostics.shuffling import Measurement
-from kinwise.diagnostics.evenness import Stationarity
 from kinwise.network import Network
 
 SAMPLE_MEMBERS = 3
@@ -24,7 +24,7 @@ def measurement_table(key: pl.Series, measurements: list[Measurement]) -> pl.Dat
 
 
 def class_pairs(network: Network, table: np.ndarray, p_values: np.ndarray) -> pl.DataFrame:
-    """A row for each class and each class of neighbour: the pairs, their `share` of the class's, and that if shuffled."""
+    """A row per class and neighbour's class: the pairs, their `share` of the class's, and that share if shuffled."""
     classes, counts = network.nodes.classes, network.labels.counts
     own, other = np.divmod(np.arange(table.size), max(len(classes), 1))
     return pl.DataFrame(
@@ -41,7 +41,7 @@ def class_pairs(network: Network, table: np.ndarray, p_values: np.ndarray) -> pl
 
 def nearest_label(network: Network, walks: Walks) -> pl.Series:
     """How far each node is from a known label, as one of `DISTANCES`."""
-    within = [*(walks.count(length) > 0 for length in range(3)), network.reachable_from(network.labels.known)]
+    within = [*(walks.count(length) > 0 for length in range(3)), network.reaches_a_label[: len(network)]]
     return pl.Series("nearest_label", DISTANCES.categories, DISTANCES).gather(np.select(within, range(4), 4))
 
 

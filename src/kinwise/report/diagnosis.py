@@ -28,7 +28,7 @@ def page(diagnosis: Diagnosis) -> Page:
     ]
     if coverage["unlabelled"]:
         share = coverage["within_one_hop"] / coverage["unlabelled"]
-        tiles.append(Tile(f"{share:.0%}", "Next to a label", f"of {coverage['unlabelled']:,} unlabelled"))
+        tiles.append(Tile(verdict.share_text(share), "Next to a label", f"of {coverage['unlabelled']:,} unlabelled"))
     sections = [section(diagnosis) for section in (_signal, _class_table, _evenness, _coverage)]
     return Page("Diagnosis", _answer(diagnosis), diagnosis.verdict(), tiles, sections, diagnosis.network)
 
@@ -61,7 +61,8 @@ def _signal(diagnosis: Diagnosis) -> Section:
         for row in rows.to_dicts()
     ]
     header = ["", "Pairs", "Autocorrelation", "Shuffled", "p", "Adjusted homophily", "Shuffled", "p"]
-    caption = "± is the standard error of a figure from sampled paths. " * rows["sampled"].any()
+    caption = "The number of shuffles sets a floor under p, between 0.001 and 0.005. "
+    caption += "± is the standard error of a figure from sampled paths. " * rows["sampled"].any()
     caption += " ".join(f"Undefined where {reason}." for reason in rows["undefined"].drop_nulls().unique().sort())
     text = (
         "Autocorrelation is how much one node's label tells about that of a node linked to it, from 0 (nothing) to 1 "
@@ -141,7 +142,9 @@ def _evenness(diagnosis: Diagnosis) -> Section:
     snowballs, tested = diagnosis.snowballs.drop_nulls("autocorrelation"), regions.drop_nulls("excess")
     charts = [_snowballs(snowballs, diagnosis.autocorrelation)] if len(snowballs) else []
     charts += [_excess(tested.sort("excess", descending=True))] if len(tested) else []
-    text = verdict.evenness(diagnosis.stationarity, diagnosis.regions)
+    text = (
+        "Regions are found from the links alone. The test asks whether linked pairs agree more in some than in others."
+    )
     return Section(
         "Is it the same everywhere?", text, charts, [Table(header, rows, caption, (0, 7, 8))] if rows else []
     )
@@ -182,6 +185,7 @@ def _excess(regions: pl.DataFrame) -> Chart:
         axes.barh(places, regions["excess"], 0.65, color=[SIDES[side] for side in regions["differs"]])
         axes.axvline(0, color=INK, linewidth=0.8)
         axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axes.locator_params("x", nbins=5)
         reach = max(0.2, 1.1 * np.abs(regions["excess"].to_numpy()).max())
         axes.set(xlim=(-reach, reach), xlabel="agreement beyond what is expected")
 

@@ -12,9 +12,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from kinwise.diagnostics.verdict import share_text
 from kinwise.report.page import Chart, short
 
-# Apart in lightness as well as hue, so that they can be told apart without colour vision.
+# Blue and orange come first, as the pair that colour-blind readers tell apart best.
 PALETTE = ("#2a78c4", "#e8833a", "#1a9e77", "#c2458c", "#7357c2", "#d4b106", "#56b9e0", "#8c5a3c", "#a3c661", "#b02a30")
 BLUE, ORANGE = PALETTE[:2]
 INK, GREY, RULE = "#1c2733", "#9aa5b1", "#e4e9ef"
@@ -82,8 +83,8 @@ def share_bars(title: str, shares: Mapping[str, float], caption: str = "") -> Ch
 
     def draw(axes: Axes) -> None:
         bars = axes.barh(name_rows(axes, list(shares)), list(shares.values()), 0.6, color=BLUE)
-        axes.bar_label(bars, fmt="{:.0%}", padding=4)
-        axes.margins(x=0.15)
+        axes.bar_label(bars, fmt=share_text, padding=4)
+        axes.margins(x=0.25)
         axes.xaxis.set_visible(False)
         axes.spines["bottom"].set_visible(False)
 

@@ -77,7 +77,7 @@ def _learning_curves(evaluation: Evaluation, colour: dict[str, str]) -> Chart:
             known, mean, low, high = _floats(rows, "known", "mean", "low", "high")
             axes.fill_between(known, low, high, color=colour[model], alpha=0.12, linewidth=0)
             axes.plot(known, mean, "o-", color=colour[model])
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         axes.set(xlabel="share of the labels shown", ylabel=METRICS[evaluation.metric].title)
         axes.grid(axis="y")
 

@@ -15,8 +15,8 @@ from kinwise.report.page import Chart, first_of, short
 
 MOST_GROUPS, TIES_PER_GROUP = 150, 2
 STEPS = 300
-ASPECT = 2.0
-FILLED = 0.25  # the share of the map that discs cover
+ASPECT = 1.45  # the pull to the middle is this much weaker sideways, and stronger up and down
+FILLED = 0.9  # the sum of the discs' squared radii, in a map about two units high
 
 
 def group_map(network: Network, group: np.ndarray, leaders: pl.DataFrame, basis: str) -> Chart:
@@ -27,7 +27,7 @@ def group_map(network: Network, group: np.ndarray, leaders: pl.DataFrame, basis:
     place[shown] = np.arange(len(shown))
     places = Labels(place[group], len(shown))
     ties = _strongest_ties(network, places)
-    radii = np.sqrt(sizes[shown] / sizes[shown].sum() * FILLED * ASPECT)
+    radii = np.sqrt(sizes[shown] / sizes[shown].sum() * FILLED)
     centres = _layout(ties, radii)
     fills, legend = _fills(network, leaders[shown])
 
@@ -42,8 +42,8 @@ def group_map(network: Network, group: np.ndarray, leaders: pl.DataFrame, basis:
 
     caption = (
         f"Each disc is a group, with an area in proportion to its nodes. Its colour is {basis}, "
-        f"paler where the group is mixed. Lines are each group's strongest ties.{first_of(len(shown), len(sizes), 'groups')}"
-    )
+        "paler where the group is mixed. Lines are each group's strongest ties."
+    ) + first_of(len(shown), len(sizes), "groups")
     return chart("Map of the groups", draw, caption, legend, height=4.8, wide=True)
 
 

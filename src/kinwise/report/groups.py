@@ -25,7 +25,7 @@ def page(table: GroupTable) -> Page:
         Tile(f"{table.inside:.0%}", "Links inside a group", f"modularity {table.modularity:.2f}"),
     ]
     lead = [
-        "Groups of one type have the same mix of classes, so a few labels in a group say much about the rest."
+        "A group is a set of closely linked nodes. Groups of one type have a like mix of classes."
         if len(table.types)
         else "Types need known labels of at least two classes."
     ]
