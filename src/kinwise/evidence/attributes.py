@@ -1,16 +1,16 @@
 """A node's attributes, and those of the nodes one, two and many steps out."""
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from kinwise.evidence.encoding import Encoded, encode, learn_recipe
-from kinwise.evidence.regression import bumps, regression
+from kinwise.evidence.regression import bumps, regression, solve_dual
 from kinwise.evidence.signal import Seen, Signal
 from kinwise.evidence.view import NodeView, View
-from kinwise.evidence.wide import wide_regressions
-from kinwise.kernels.dense import rowwise
+from kinwise.kernels.dense import column_means, rowwise
 from kinwise.network import Network
 
 DIRECTIONS = 64
@@ -51,7 +51,7 @@ def attributes(seen: Seen) -> Iterator[Signal]:
         )
         own = remember(("reduced", key), lambda: np.hstack([encoded.narrow, encoded.wide @ basis]))
         names += [f"attribute direction {index}" for index in range(min(basis.shape[1], DIRECTIONS_FOR_TREES))]
-        yield from wide_regressions(seen, encoded.wide)
+        yield _wide_ridge(seen, encoded.wide)
     if not own.shape[1]:
         return
     whole = network.links.whole
@@ -96,3 +96,16 @@ def attributes(seen: Seen) -> Iterator[Signal]:
 
     scopes = ("{}", "{}, mean of neighbours", "{}, mean two steps out", "{}, sum of neighbours")
     yield Signal("attribute values", plain, columns=tuple(scope.format(name) for scope in scopes for name in names))
+
+
+def _wide_ridge(seen: Seen, wide: Any) -> Signal:
+    """Ridge regression on every wide column, which keeps the rare words and categories that the directions lose."""
+
+    def fit() -> np.ndarray:
+        rows = wide[seen.labels.known]
+        slopes = rows.T @ solve_dual(seen, lambda dual: rows @ (rows.T @ dual), penalty=1.0, steps=8)
+        return np.vstack([slopes, -column_means(rows @ slopes)])
+
+    coefficients = seen.learn("attributes, wide", fit)
+    scores = cache(lambda: wide @ coefficients[:-1] + coefficients[-1])
+    return Signal("attributes, wide", lambda view: view.own(scores()))

@@ -76,8 +76,8 @@ def collective(seen: Seen) -> Iterator[Signal]:
 
         return Signal(f"collective local estimates: {name}", read)
 
-    yield Signal("collective labels, first round", lambda view: neighbours(view, 0), prior=0.1)
-    yield Signal("collective labels, later round", lambda view: neighbours(view, 1 if seen.lean else 3), prior=0.1)
+    yield Signal("collective labels, first round", lambda view: neighbours(view, 0), prior=0.03)
+    yield Signal("collective labels, later round", lambda view: neighbours(view, 1 if seen.lean else 3), prior=0.03)
     if not seen.lean:
         for name, relation in seen.relations():
             yield local(name, relation)

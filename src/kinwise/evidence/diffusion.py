@@ -93,6 +93,6 @@ def diffusion(seen: Seen) -> Iterator[Signal]:
         return rowwise(lambda total, size: walked.direction(total / size), mass(view, far), strength(view))
 
     if not seen.lean:
-        yield Signal("diffusion, three steps", lambda view: shares(view, 3), prior=0.1)
-    yield Signal("diffusion, many steps", lambda view: shares(view, far), prior=0.1)
-    yield Signal("diffusion, direction", direction, prior=0.1)
+        yield Signal("diffusion, three steps", lambda view: shares(view, 3), prior=0.03)
+    yield Signal("diffusion, many steps", lambda view: shares(view, far), prior=0.03)
+    yield Signal("diffusion, direction", direction, prior=0.03)

@@ -56,4 +56,4 @@ def _ridge(seen: Seen, name: str, rarity: float) -> Signal:
         found, offset = solve()
         return rowwise(lambda total, scales: total * scales - offset, sum_over(view, relations, found), scale(view))
 
-    return Signal(name, read, prior=0.1)
+    return Signal(name, read, prior=0.03)

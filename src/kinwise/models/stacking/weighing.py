@@ -10,7 +10,7 @@ from kinwise.network import Labels
 from kinwise.network.chance import mix
 
 CHECKING_FOLDS = 5
-TEMPERATURE_PRECISION = 10.0
+TEMPERATURE_PRECISION = 40.0
 # A kind of evidence is worth its passes over a large network if it adds this much log-likelihood per label.
 LEAST_WORTH = 0.001
 

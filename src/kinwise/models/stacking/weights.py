@@ -12,7 +12,7 @@ OFFSET_PRECISION = 1.0
 # Evidence that seems to point the wrong way is nearly always noise, unless labels are many.
 DOUBT_OF_NEGATIVES = 3e6
 STEPS = 30
-UNSEEN_SPREAD = 0.3
+UNSEEN_SPREAD = 1.0
 
 
 class Fit(NamedTuple):
