@@ -1,0 +1,37 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+.PHONY: demo test test-slow lint benchmark
+
+demo: $(VENV)/has-runtime
+	$(BIN)/kinwise generate build/demo --nodes 5000 --classes 3
+	$(BIN)/kinwise classify build/demo/nodes.csv --links build/demo/links.csv -o build/demo/predictions.csv
+	head -n 6 build/demo/predictions.csv
+
+test: $(VENV)/has-dev
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-slow: $(VENV)/has-dev
+	$(PYTEST) -m slow $(ARGS)
+
+lint: $(VENV)/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: $(VENV)/has-benchmark
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-runtime: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+$(VENV)/has-dev $(VENV)/has-benchmark: $(VENV)/has-%: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[$*]"
+	touch $@
