@@ -1,5 +1,5 @@
 import sys
 
-from kinwise.cli import main
+from kinwise.cli import program
 
-sys.exit(main())
+sys.exit(program())

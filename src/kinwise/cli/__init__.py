@@ -1,5 +1,6 @@
 """The command line. Command modules import the library inside their functions, so that help is instant."""
 
+import gc
 import os
 import sys
 import warnings
@@ -21,6 +22,15 @@ COMMANDS = {
     "prepare": "Store a network so that every command opens it at once.",
     "generate": "Draw a network from the latent group model.",
 }
+
+
+def program() -> int:
+    """`main`, in a process of its own. Collecting the objects that imports make would take a fifth of a small job."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the models keep to one, so do not start more
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ContextDecorator
 from functools import cache
@@ -45,6 +45,18 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
 def over_rows(function: Callable[[slice], Result], rows: int, step: int = ROWS_PER_SLICE) -> list[Result]:
     """Run `function` on slices of per-node arrays that fit the cache. The slices never depend on the thread count."""
     return in_threads(function, [slice(start, min(start + step, rows)) for start in range(0, rows, step)])
+
+
+def ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, none of them None, with the next one being made while the caller works on this one."""
+    if thread_count() == 1:
+        yield from items
+        return
+    with ThreadPoolExecutor(1) as maker:
+        coming = maker.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = maker.submit(next, items, None)
+            yield item
 
 
 class _SerialBlas(ContextDecorator):

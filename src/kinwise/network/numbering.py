@@ -26,7 +26,8 @@ class Numbering:
 
     def number(self, values: pl.Series) -> np.ndarray:
         values = values.cast(self._dtype)
-        low, high = (values.hash(seed).to_numpy() for seed in (0x243F6A8885A308D3, 0x13198A2E03707344))
+        hashes = values.to_frame().select(low=pl.first().hash(0x243F6A8885A308D3), high=pl.first().hash(0x13198A2E0370))
+        low, high = (column.to_numpy() for column in hashes)
         numbers, firsts, start = np.empty(len(values), np.int32), np.empty(len(values), np.int64), 0
         while True:
             done, count = number_hashes(self._slots, self._count, low[start:], high[start:], numbers[start:], firsts)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from kinwise.errors import InputError
-from kinwise.kernels.threads import in_threads
+from kinwise.kernels.threads import ahead, in_threads
 from kinwise.network.block import Pairs
 from kinwise.network.blocks import Blocks, from_pairs
 from kinwise.network.chance import mix, text_keys
@@ -41,7 +41,7 @@ def read_locally(
     listed = numbering.number(node_ids)
     entities: dict[str | None, Numbering] = {}
     link_parts, member_parts = (
-        number_pairs(track(table.batches(), f"Reading {table.name}"), numbering, entities) if table else {}
+        number_pairs(track(ahead(table.batches()), f"Reading {table.name}"), numbering, entities) if table else {}
         for table in (links, memberships)
     )
 
