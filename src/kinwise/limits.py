@@ -15,3 +15,5 @@ MOST_NESTING = 64
 MOST_SHEET_CELLS = 50_000_000
 # Pajek and Matrix Market files can declare any number of nodes in one short line. This many, and one per byte.
 MOST_DECLARED_NODES = 5_000_000
+# Nodes, entities and links together in a written GraphML or GEXF file, which is built in memory.
+MOST_DRAWN = 1_000_000

@@ -1,6 +1,6 @@
 """The options that every command shares for reading a network."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -18,7 +18,9 @@ READING = Parameter(group=Group("Reading files", sort_key=3))
 
 NodesPath = Annotated[Path | None, Parameter(help="The nodes table, a graph file, or a prepared folder.")]
 
-NOT_READ_OPTIONS = ("links", "memberships", "directed", "attributes", "as_of", "spark")
+NOT_READ_OPTIONS = ("links", "memberships", "labels", "directed", "attributes", "as_of", "spark")
+OF_LINKS = ("source", "target", "weight", "kind", "entity", "time")
+SPELLING = ("delimiter", "encoding", "header", "sheet", "decimal", "label_case")
 
 
 @Parameter(name="*")
@@ -29,6 +31,7 @@ class Inputs:
     Args:
         links: The table of links: source, target, and perhaps weight, kind and time.
         memberships: The table of shared entities: id, entity, and perhaps kind and time.
+        labels: A table of id and label, whose labels take the place of the network's own.
         directed: Links run from source to target. By default, only if a graph file says so.
         attributes: Columns of the nodes table to use, separated by commas.
         as_of: Use only what existed, and the labels that were known, by the end of this date.
@@ -48,11 +51,13 @@ class Inputs:
         sheet: The sheet of a workbook.
         decimal: The decimal mark.
         date_order: How to read 01/02/2024.
+        time_unit: What the bare numbers in a time column are.
         label_case: Whether Fraud and fraud are one class (fold) or two (keep).
     """
 
     links: Annotated[Path | None, NETWORK] = None
     memberships: Annotated[Path | None, NETWORK] = None
+    labels: Annotated[Path | None, NETWORK] = None
     directed: Annotated[bool | None, NETWORK, Parameter(negative="--undirected")] = None
     attributes: Annotated[str | None, NETWORK] = None
     as_of: Annotated[str | None, NETWORK] = None
@@ -72,6 +77,7 @@ class Inputs:
     sheet: Annotated[str | None, READING] = None
     decimal: Annotated[str | None, READING] = None
     date_order: Annotated[Literal["day-first", "month-first"] | None, READING] = None
+    time_unit: Annotated[Literal["seconds", "years"] | None, READING] = None
     label_case: Annotated[Literal["fold", "keep"] | None, READING] = None
 
     @property
@@ -82,37 +88,45 @@ class Inputs:
 
     def refuse_overwriting(self, nodes: Path | None, *outputs: Path | None) -> None:
         """No output may replace an input, or another output."""
-        taken = {path.resolve() for path in (nodes, self.links, self.memberships) if path}
+        taken = {path.resolve() for path in (nodes, self.links, self.memberships, self.labels) if path}
         for output in filter(None, outputs):
             if output.resolve() in taken:
                 raise InputError(f"{output} is already used by this command; writing to it would lose it.")
             taken.add(output.resolve())
 
-    def moment(self, date: str) -> float:
-        """The last instant of a date typed on the command line."""
+    def read(self, nodes: Path | None, output: Path | None = None) -> "Network":
+        """Read the network, and say what was read. If `output` is a graph file, check that the network fits in one."""
+        from kinwise.network import Network
+        from kinwise.network.export import check_drawable
+        from kinwise.network.prepared import is_prepared
         from kinwise.tables import ReadOptions, parse_date
 
-        return parse_date(date, ReadOptions(date_order=self.date_order), end=True)
-
-    def read(self, nodes: Path | None) -> "Network":
-        """Read the network, and say what was read."""
-        from kinwise.network import Network
-
         announce_compiling()
-        attributes = self.attributes and [name.strip() for name in self.attributes.split(",")]
-        moment = None if self.as_of is None else self.moment(self.as_of)
-        network = Network(
-            nodes, self.links, self.memberships, self.directed, attributes or None, spark=self.spark, **self.options
-        )
+        attributes = [name.strip() for name in self.attributes.split(",")] if self.attributes else None
+        if self.as_of is not None and not is_prepared(nodes):  # a slip should not wait for a long read
+            parse_date(self.as_of, ReadOptions(date_order=self.date_order, time_unit=self.time_unit))
+        options, of_labels = self._options_by_file(is_prepared(nodes))
+        network = Network(nodes, self.links, self.memberships, self.directed, attributes, spark=self.spark, **options)
+        if self.labels is not None:
+            network = network.with_labels(self.labels, **of_labels)
         say(network.summary())
-        if moment is not None:
-            network = network.until(moment)
+        if self.as_of is not None:
+            network = network.as_of(self.as_of)
             say(f"As of {self.as_of}: {network.headline()}.")
+        check_drawable(network, output)
         return network
 
+    def _options_by_file(self, prepared: bool) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The options of the network, and those of --labels. A prepared folder has no spelling of its own."""
+        if self.labels is None:
+            return self.options, {}
+        only_labels = ("label", "label_time", *(("id", *SPELLING) if prepared else ()))
+        of_network = {name: value for name, value in self.options.items() if name not in only_labels}
+        return of_network, {name: value for name, value in self.options.items() if name not in OF_LINKS}
+
     def read_folder(self, folder: Path) -> "Network":
-        """Read another network, whose tables are named nodes, links (or edges) and memberships, with the same options."""
-        from dataclasses import replace
+        """Read another network: prepared, or as tables named nodes, links (or edges) and memberships."""
+        from kinwise.network.prepared import is_prepared
 
         def table(*stems: str) -> Path | None:
             found = sorted(path for path in folder.iterdir() if path.name.split(".")[0].lower() in stems)
@@ -120,9 +134,11 @@ class Inputs:
                 raise InputError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
             return found[0] if found else None
 
+        if is_prepared(folder):
+            return Inputs(attributes=self.attributes, as_of=self.as_of, date_order=self.date_order).read(folder)
         if not folder.is_dir() or not (nodes := table("nodes")):
             raise InputError(f"{folder} must be a folder with a nodes table, and a links or memberships table.")
-        return replace(self, links=table("links", "edges"), memberships=table("memberships")).read(nodes)
+        return replace(self, links=table("links", "edges"), memberships=table("memberships"), labels=None).read(nodes)
 
 
 DEFAULT_INPUTS = Inputs()

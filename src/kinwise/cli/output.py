@@ -12,9 +12,18 @@ from cyclopts import Parameter
 if TYPE_CHECKING:
     import polars as pl
 
+    from kinwise.network import Network
+
 OutputPath = Annotated[
     Path | None,
     Parameter(name=["--output", "-o"], help="Write the table here (.csv, .parquet, .xlsx), not to standard output."),
+]
+GraphOutputPath = Annotated[
+    Path | None,
+    Parameter(
+        name=["--output", "-o"],
+        help="Write the table here (.csv, .parquet, .xlsx), or the network with it for Gephi (.graphml, .gexf).",
+    ),
 ]
 JsonFlag = Annotated[
     bool, Parameter(name="--json", help="Print the figures as one JSON object, in place of the table.")
@@ -26,12 +35,21 @@ def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def emit(table: "pl.DataFrame | None", output: Path | None, figures: dict[str, Any] | None) -> None:
-    """Write the table, and print the figures if they were asked for. Standard output gets only one of the two."""
+def emit(
+    table: "pl.DataFrame | None", output: Path | None, figures: dict[str, Any] | None, network: "Network | None" = None
+) -> None:
+    """Write the table, and print the figures if they were asked for. Standard output gets only one of the two.
+
+    Given the `network` whose nodes the rows are about, the output may be a graph file.
+    """
+    from kinwise.network.export import write_results
     from kinwise.tables import write_table
 
     if table is not None and (output is not None or figures is None):
-        write_table(table, output)
+        if network is None:
+            write_table(table, output)
+        else:
+            write_results(table, output, network)
     if figures is not None:
         print(json.dumps(_plain(figures), allow_nan=False))
 

@@ -1,7 +1,8 @@
 """From whatever the user gave to the parts of a network."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import polars as pl
 from kinwise import tables
 from kinwise.errors import InputError, hint
 from kinwise.network.links import Links
+from kinwise.network.memory import require_room_to_read
 from kinwise.network.nodes import (
     EXTRA,
     Nodes,
@@ -20,6 +22,7 @@ from kinwise.network.nodes import (
     refuse_telltale_column,
 )
 from kinwise.network.numbering import as_given
+from kinwise.network.prepared import is_prepared, open_prepared
 from kinwise.network.reading import Read, read_locally
 from kinwise.network.spark import session_for
 from kinwise.tables import Columns, ReadOptions, Table
@@ -48,6 +51,17 @@ def load(
 ) -> Parts:
     """The one place that picks a back end: Spark if `spark` is given or a table is a Spark frame, else this machine."""
     columns, options = split_options(given)
+    if folder := next(filter(is_prepared, (nodes, links, memberships)), None):
+        if folder is not nodes or links is not None or memberships is not None:
+            raise InputError(
+                f"{folder} is a whole prepared network. Give it alone, in place of the nodes table. "
+                "For other labels, use --labels (with_labels in Python)."
+            )
+        if spark is not None:
+            raise InputError(f"{folder} is prepared for one machine. On Spark, read the tables themselves.")
+        return _with_attributes(
+            Parts(*open_prepared(Path(folder).expanduser(), directed, columns, options)), attributes
+        )
     nodes, links, memberships, declared = _unpack_graph_files(nodes, links, memberships, columns, options)
     if nodes is None and links is None and memberships is None:
         raise InputError("Give at least one of nodes, links and memberships.")
@@ -57,6 +71,8 @@ def load(
 
         sources = {"nodes": nodes, "links": links, "memberships": memberships}
         nodes, links, memberships = (opened(session, source, noun) for noun, source in sources.items())
+    else:
+        require_room_to_read((nodes, links, memberships))
     node_table = tables.read_nodes(
         NO_NODES if nodes is None else nodes, columns if nodes is not None else Columns(), options, names
     )
@@ -83,9 +99,21 @@ def load(
     notes = [f"{table.name}: {note}" for table in present for note in table.notes]
     notes += [f"{count:,} {what}" for what, count in read.dropped.items()]
     notes += [f"links are kept on Spark ({session.sparkContext.master})"] if session else []
-    parts = Parts(_nodes(rows, read, present[0], matrix, source), Links(read.layers, read.settled.keys), tuple(notes))
+    nodes = replace(_nodes(rows, read, present[0], matrix, source), columns=columns, options=options)
+    parts = Parts(nodes, Links(read.layers, read.settled.keys), tuple(notes))
     _check_overlap(parts)
     return parts
+
+
+def _with_attributes(parts: Parts, attributes: Any) -> Parts:
+    """Other columns of a prepared network's nodes table, in place of the attributes that it was prepared with."""
+    if attributes is None:
+        return parts
+    names = _attribute_names(attributes, parts.nodes.columns)
+    if not names and not _is_empty_list(attributes):
+        raise InputError("A matrix of attributes cannot be added to a prepared network. Prepare it with the matrix.")
+    chosen = pl.DataFrame([parts.nodes.column(name) for name in names]) if names else None
+    return parts._replace(nodes=replace(parts.nodes, attributes=chosen, matrix=None))
 
 
 def _unpack_graph_files(

@@ -1,5 +1,6 @@
 """The network that users build and every model reads."""
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -9,14 +10,17 @@ import numpy as np
 import polars as pl
 
 from kinwise import tables
-from kinwise.errors import InputError
+from kinwise.errors import InputError, hint
 from kinwise.network import summary
 from kinwise.network.components import components
 from kinwise.network.labels import UNKNOWN, Labels
 from kinwise.network.links import Links
 from kinwise.network.loading import Parts, load, split_options
-from kinwise.network.nodes import encode_labels, one_row_per_node
+from kinwise.network.nodes import encode_labels, refuse_telltale_column
+from kinwise.network.prepared import store
 from kinwise.network.relation import Relation
+from kinwise.tables.dates import MOST_STEPS
+from kinwise.tables.read import NO_LABEL_COLUMN
 
 
 class Network:
@@ -25,6 +29,7 @@ class Network:
     `nodes`, `links` and `memberships` are each a path or a polars, pandas or Arrow table. Links are undirected unless
     `directed`, or a graph file says otherwise. `attributes` names columns of `nodes`, or is a matrix with a row for
     each of its rows. Other keywords name columns (`label="is_fraud"`) or say how to read files (`encoding="cp1252"`).
+    A graph file, or a folder that `prepare` made, can stand for all three tables.
 
     >>> import polars as pl
     >>> nodes = pl.DataFrame({"id": ["a", "b"], "label": ["fraud", "ok"]})
@@ -72,6 +77,10 @@ class Network:
         attributes = graph.attributes if attributes is None else attributes
         return cls(graph.nodes, graph.links, graph.memberships, directed, attributes, **options)
 
+    def prepare(self, folder: str | os.PathLike[str]) -> None:
+        """Store the network in a folder that `Network(folder)` opens at once."""
+        store(self.nodes, self.links, self.notes, folder)
+
     def __len__(self) -> int:
         return len(self.nodes.keys)
 
@@ -79,7 +88,7 @@ class Network:
         return f"<Network: {self.headline()}>"
 
     def headline(self) -> str:
-        return summary.headline(self.nodes, self.links)
+        return summary.headline(self.figures())
 
     def figures(self) -> dict[str, Any]:
         """The counts behind `summary`."""
@@ -129,24 +138,28 @@ class Network:
 
     def column(self, name: str) -> pl.Series:
         """A column of the nodes table, in node order."""
-        if self.nodes.attributes is not None and name in self.nodes.attributes.columns:
-            return self.nodes.attributes[name]
-        if self.nodes.source is None:
-            raise InputError(f"There is no nodes table to take the column {name!r} from.")
-        return (
-            self._in_node_order(self.nodes.source.read(name), "the nodes table", strict=False).to_series().rename(name)
-        )
+        return self.nodes.column(name)
 
     def with_labels(self, labels: Any, **options: Any) -> Self:
         """The same links under other labels: a mapping from id to label, or a table of `id` and `label`."""
         if isinstance(labels, Mapping):
             labels = pl.DataFrame({"id": list(labels), "label": list(labels.values())}, strict=False)
-        table = tables.read_nodes(labels, *split_options(options))
+        inherited = {name: getattr(self.nodes.options, name) for name in ("date_order", "time_unit", "label_case")}
+        columns, spelling = split_options(inherited | options)
+        if columns.label is not None and self.nodes.attributes is not None:
+            for name in self.nodes.attributes.columns:
+                refuse_telltale_column(name, columns, ("label",))
+        table = tables.read_nodes(labels, columns, spelling)
+        if "label" not in table.fields:
+            raise InputError(f"{table.name} has {NO_LABEL_COLUMN}. {hint('label', table.headings)}")
         (rows,) = table.batches()
-        values = self._in_node_order(rows, table.name, strict=True)
+        values = self.nodes.in_order(rows, table.name, strict=True)
         classes, codes = encode_labels(values["label"])
         times = values["label_time"].to_numpy() if "label_time" in values.columns else None
-        return self._with(replace(self.nodes, classes=classes, codes=codes, label_times=times), self.links)
+        notes = [note for note in self.notes if NO_LABEL_COLUMN not in note]
+        notes += [f"{table.name}: {note}" for note in table.notes]
+        nodes = replace(self.nodes, classes=classes, codes=codes, label_times=times)
+        return self.from_parts(Parts(nodes, self.links, tuple(notes)))
 
     def hiding(self, nodes: np.ndarray) -> Self:
         """The same network without the labels of these nodes, given by position or as a mask."""
@@ -167,7 +180,17 @@ class Network:
 
     def as_of(self, date: Any) -> Self:
         """Only the nodes, links and memberships that existed by the end of `date`, and the labels known by then."""
-        return self.until(tables.parse_date(date, end=True))
+        return self.until(self.moment(date))
+
+    def moment(self, date: Any) -> float:
+        """The last instant of `date` in seconds since 1970, read in the way that the network's own times were."""
+        options, nodes = self.nodes.options, self.nodes
+        times = [times for times in (nodes.times, nodes.label_times) if times is not None]
+        times += [np.array(layer.period) for layer in self.links.layers if layer.dated]
+        # Among counts of steps, 2000 is one more step. As a year, it would let the whole future in.
+        if 0 < max((np.fmax.reduce(np.abs(values), initial=0) for values in times), default=0) < MOST_STEPS:
+            options = replace(options, time_unit=options.time_unit or "seconds")
+        return tables.parse_date(date, options, end=True)
 
     def until(self, moment: float) -> Self:
         """`as_of`, by seconds since 1970."""
@@ -199,7 +222,3 @@ class Network:
 
     def _with(self, nodes: Any, links: Links) -> Self:
         return self.from_parts(Parts(nodes, links, self.notes if links is self.links else ()))
-
-    def _in_node_order(self, rows: pl.DataFrame, table: str, strict: bool) -> pl.DataFrame:
-        node = self.locate(rows["id"], strict=strict)
-        return one_row_per_node(rows.filter(node >= 0), node[node >= 0], len(self), table)

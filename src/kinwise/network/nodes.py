@@ -1,7 +1,7 @@
 """What a network knows of each node, apart from its links."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +11,14 @@ from kinwise.errors import InputError
 from kinwise.network.chance import text_keys
 from kinwise.network.labels import UNKNOWN
 from kinwise.network.numbering import WHOLE_FLOAT, comparable
-from kinwise.tables import Columns, ReadOptions, read_nodes
+from kinwise.tables import Columns, ReadOptions, check_batch
+from kinwise.tables.attributes import check_attribute
+from kinwise.tables.raw import Cells, RawTable
+from kinwise.tables.read import open_table, whole_columns
+from kinwise.tables.roles import NODES, find_columns, find_extra
 
 EXTRA = "extra:"
+NODE_ARRAYS = ("keys", "arrival", "listed", "codes", "times", "label_times")
 
 
 def refuse_telltale_column(name: str, columns: Columns, roles: tuple[str, ...]) -> None:
@@ -30,10 +35,19 @@ class NodeSource:
     columns: Columns
     options: ReadOptions
 
-    def read(self, name: str) -> pl.DataFrame:
-        refuse_telltale_column(name, self.columns, ("label", "label_time"))
-        (rows,) = read_nodes(self.source, self.columns, self.options, [name]).batches()
-        return rows.select("row", "id", EXTRA + name)
+    def opened(self) -> tuple[RawTable, dict[str, int], ReadOptions]:
+        """The table, the position of each role in it, and how it is spelt."""
+        raw, options = open_table(self.source, NODES, self.columns, self.options)
+        return raw, find_columns(raw, NODES, self.columns), options
+
+    def read(self, *names: str) -> pl.DataFrame:
+        """`row`, `id`, and these columns with `EXTRA` before their names."""
+        for name in names:
+            refuse_telltale_column(name, self.columns, ("label", "label_time"))
+        raw, roles, options = self.opened()
+        extra = find_extra(raw, names, roles.get("label"))
+        rows = check_batch(whole_columns(raw, {"id": roles["id"]} | extra), raw.name, options)
+        return rows.with_columns(check_attribute(Cells(rows[name], rows["row"], raw.name), options) for name in extra)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +65,26 @@ class Nodes:
     attributes: pl.DataFrame | None = None  # Float64 and String columns
     matrix: Any = None  # attributes given as a dense or CSR matrix
     source: NodeSource | None = None
+    columns: Columns = field(default_factory=Columns)  # how the network was read
+    options: ReadOptions = field(default_factory=ReadOptions)
 
     def take(self, nodes: np.ndarray) -> Self:
         """Only these ascending nodes."""
-        names = ("ids", "keys", "arrival", "listed", "times", "label_times", "attributes", "matrix")
+        names = ("ids", *NODE_ARRAYS, "attributes", "matrix")
         taken = {name: values[nodes] for name in names if (values := getattr(self, name)) is not None}
-        return replace(self, **taken).with_codes(self.codes[nodes])
+        return replace(self, **taken).with_codes(taken["codes"])
+
+    def column(self, name: str) -> pl.Series:
+        if self.attributes is not None and name in self.attributes.columns:
+            return self.attributes[name]
+        if self.source is None:
+            raise InputError(f"There is no nodes table to take the column {name!r} from.")
+        return self.in_order(self.source.read(name), "the nodes table", strict=False).to_series().rename(name)
+
+    def in_order(self, rows: pl.DataFrame, table: str, strict: bool) -> pl.DataFrame:
+        """The other columns of a table with `row` and `id`, with one row for each node."""
+        node = self.locate(rows["id"], strict)
+        return one_row_per_node(rows.filter(node >= 0), node[node >= 0], len(self.keys), table)
 
     def locate(self, ids: Iterable[Any], strict: bool) -> np.ndarray:
         given = ids if isinstance(ids, pl.Series) else pl.Series([str(id_) for id_ in ids], dtype=pl.String)

@@ -11,27 +11,26 @@ MOST_CLASSES_SHOWN = 12
 
 
 def figures(nodes: Nodes, links: Links) -> dict[str, Any]:
-    labelled = nodes.codes >= 0
+    labelled = np.flatnonzero(nodes.codes >= 0)
     counts = np.bincount(nodes.codes[labelled], minlength=len(nodes.classes))
     return {
         "nodes": len(nodes.keys),
-        "labelled": int(labelled.sum()),
+        "labelled": len(labelled),
         "labels_per_class": dict(zip(map(str, nodes.classes), counts.tolist(), strict=True)),
         "links": sum(layer.size for layer in links.layers if layer.entities is None),
         "memberships": sum(layer.size for layer in links.layers if layer.entities is not None),
-        "labelled_without_links": int((labelled & ~links.linked).sum()),
+        "labelled_without_links": int(np.count_nonzero(~links.linked[labelled])),
     }
 
 
-def headline(nodes: Nodes, links: Links) -> str:
-    counted = figures(nodes, links)
+def headline(counted: dict[str, Any]) -> str:
     shown = ["nodes", "labelled", *(name for name in ("links", "memberships") if counted[name])]
     return ", ".join(f"{counted[name]:,} {name}" for name in shown)
 
 
 def describe(nodes: Nodes, links: Links, notes: tuple[str, ...]) -> str:
     counted = figures(nodes, links)
-    lines = [f"Read {headline(nodes, links)}."]
+    lines = [f"Read {headline(counted)}."]
     if per_class := sorted(counted["labels_per_class"].items(), key=lambda pair: -pair[1]):
         listing = ", ".join(f"{name} {count:,}" for name, count in per_class[:MOST_CLASSES_SHOWN])
         more = len(per_class) - MOST_CLASSES_SHOWN
@@ -48,7 +47,7 @@ def describe(nodes: Nodes, links: Links, notes: tuple[str, ...]) -> str:
         lines.append(
             f"attributes: {', '.join(kinds[:MOST_CLASSES_SHOWN])}{', ...' * (len(kinds) > MOST_CLASSES_SHOWN)}"
         )
-    if unlisted := int((~nodes.listed).sum()):
+    if unlisted := np.count_nonzero(~nodes.listed):
         lines.append(f"{unlisted:,} nodes occur only in links")
     lines.append(f"{counted['labelled_without_links']:,} labelled ids occur in no link")
     return "\n  ".join([*lines, *notes])

@@ -11,6 +11,8 @@ from kinwise.tables.numbers import is_missing
 from kinwise.tables.options import ReadOptions
 from kinwise.tables.raw import Cells, shown
 
+MOST_STEPS = 1e6  # smaller times count steps, and are no moment in January 1970
+
 _YEARS = (1400, 2200)
 _SPREADSHEET_DAYS = (20_000, 60_000)  # 1954 to 2064
 _CLOCKS = ("", " %H:%M:%S%.f", " %H:%M", " %H:%M:%S%.f%#z", " %H:%M%#z", " %I:%M:%S %p", " %I:%M %p")
@@ -111,7 +113,7 @@ def _from_numbers(cells: Cells, numbers: pl.Series, options: ReadOptions, alone:
     if not is_year.any():
         return numbers
     cells.refuse(
-        ~is_year & (numbers.abs() < 1e6),
+        ~is_year & (numbers.abs() < MOST_STEPS),
         "{} does not look like a year, but others in its column do. Pass --time-unit seconds or --time-unit years.",
     )
     return _from_years(numbers.clip(*_YEARS)).zip_with(is_year, numbers)

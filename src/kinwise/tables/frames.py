@@ -32,7 +32,7 @@ def scan_parquet(path: Path) -> pl.LazyFrame:
         path.stat()
     # An absolute path cannot be taken for a URL. A folder's own `key=value` subfolders are columns.
     folder = path.is_dir()
-    with _polars_errors(path.name):
+    with polars_errors(path.name):
         return pl.scan_parquet(
             path.absolute(), glob=False, hive_partitioning=folder, hidden_file_prefix=[".", "_"] if folder else None
         )
@@ -52,7 +52,7 @@ def open_frame(source: Any, name: str) -> RawTable:
         headings = [str(heading) for heading in source.columns]
         column = cache(lambda position: _from_pandas(source.iloc[:, position]))
     elif hasattr(source, "__arrow_c_stream__"):
-        with _polars_errors(name):
+        with polars_errors(name):
             return open_frame(pl.DataFrame(source), name)
     else:
         raise InputError(f"{name} must be a path or a polars, pandas or Arrow table, not {type(source).__name__}.")
@@ -90,20 +90,20 @@ def _from_pandas(column: Any) -> pl.Series:
 
 
 def _open_lazy(frame: pl.LazyFrame, name: str) -> RawTable:
-    with _polars_errors(name):
+    with polars_errors(name):
         schema = frame.collect_schema()
     check_width(name, len(schema))
 
     def read(positions: Mapping[str, int]) -> Iterator[pl.DataFrame]:
         wanted = frame.select(pl.nth(position).alias(role) for role, position in positions.items())
-        with _polars_errors(name):
+        with polars_errors(name):
             yield from wanted.with_row_index("row", 1).collect_batches(chunk_size=BATCH_ROWS)
 
     return RawTable(name, schema.names(), read, dtype=schema.dtypes().__getitem__)
 
 
 @contextmanager
-def _polars_errors(name: str) -> Iterator[None]:
+def polars_errors(name: str) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:

@@ -14,32 +14,53 @@ from kinwise.errors import InputError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
 GRAPH_SUFFIXES = (".graphml", ".gexf")
+TABLE_OR_GRAPH_SUFFIXES = TABLE_SUFFIXES + GRAPH_SUFFIXES
 
-_PART = re.compile(r"part-\d{5}\.parquet")
+PARQUET_PARTS = re.compile(r"part-\d{5}\.parquet")
 
 
-def check_output(
-    path: str | os.PathLike[str] | None, suffixes: Collection[str] | None = TABLE_SUFFIXES + GRAPH_SUFFIXES
-) -> None:
+def check_output(path: str | os.PathLike[str] | None, suffixes: Collection[str] | None = TABLE_SUFFIXES) -> None:
     """Raise now if writing to `path` would fail later. With `suffixes=None`, any name will do."""
     if path is None:
         return
-    parts = suffixes is not None and ".parquet" in suffixes and is_folder(path)
+    if suffixes is not None and ".parquet" in suffixes and is_folder(path):
+        check_folder(path, PARQUET_PARTS)
+        return
     path = Path(path).expanduser()
     with _writing(path):
-        if parts and path.exists() and not all(_PART.fullmatch(entry.name) for entry in path.iterdir()):
-            raise InputError(f"Cannot write {path}: it is a folder that holds other files than earlier output.")
-        if path.is_dir() and not parts:
+        if path.is_dir():
             raise InputError(f"Cannot write {path}: it is a folder.")
-        if not parts and _is_stream(path):
+        if _is_stream(path):
             return
-        if suffixes is not None and not parts and not path.name.lower().endswith(tuple(suffixes)):
-            raise InputError(f"Cannot tell which format to write {path.name} in. End it in {', '.join(suffixes)}.")
-        target = Path(os.path.realpath(path))
-        if not target.parent.is_dir():
-            raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.")
-        if not os.access(target.parent, os.W_OK | os.X_OK) or (target.exists() and not os.access(target, os.W_OK)):
-            raise InputError(f"Cannot write {path}: permission denied.")
+        if suffixes is not None and not path.name.lower().endswith(tuple(suffixes)):
+            problem = f"Cannot tell which format to write {path.name} in"
+            if names_a_graph(path):
+                problem = f"Only predictions and groups can be written as a graph, such as {path.name}"
+            raise InputError(f"{problem}. End it in {', '.join(suffixes)}.")
+        _check_place(path)
+
+
+def names_a_graph(path: str | os.PathLike[str] | None) -> bool:
+    return path is not None and os.fspath(path).lower().endswith(GRAPH_SUFFIXES)
+
+
+def check_folder(path: str | os.PathLike[str], own: re.Pattern[str]) -> None:
+    """`check_output` for a folder, which may replace only one whose files all have names that match `own`."""
+    path = Path(path).expanduser()
+    with _writing(path):
+        if path.exists() and not all(own.fullmatch(entry.name) and entry.is_file() for entry in path.iterdir()):
+            raise InputError(f"Cannot write {path}: it is a folder that holds other files than earlier output.")
+        if Path(os.path.realpath(path)) == Path.cwd():
+            raise InputError(f"Cannot write {path}: it is the working folder. Name something in it.")
+        _check_place(path)
+
+
+def _check_place(path: Path) -> None:
+    target = Path(os.path.realpath(path))
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+    if not os.access(target.parent, os.W_OK | os.X_OK) or (target.exists() and not os.access(target, os.W_OK)):
+        raise InputError(f"Cannot write {path}: permission denied.")
 
 
 @contextmanager
@@ -74,19 +95,18 @@ def is_folder(path: str | os.PathLike[str]) -> bool:
 
 
 @contextmanager
-def atomic_parts(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Like `atomic_path`, for a folder of Parquet parts."""
-    check_output(path, TABLE_SUFFIXES)
+def atomic_folder(path: str | os.PathLike[str], own: re.Pattern[str]) -> Iterator[Path]:
+    """Like `atomic_path`, for a folder of files whose names match `own`."""
+    check_folder(path, own)
     target = Path(os.path.realpath(Path(path).expanduser()))
     with _writing(Path(path)):
-        if target == Path.cwd():
-            raise InputError(f"Cannot write {path}: it is the working folder. Name a file, or a folder in it.")
         draft, earlier = _beside(target), _beside(target)
         draft.mkdir()
         try:
             yield draft
             for part in draft.iterdir():
                 _sync(part)
+            check_folder(path, own)  # writing takes a while, in which someone may have put a file there
             # A folder can only take the place of an empty one.
             if target.exists():
                 shutil.copymode(target, draft)

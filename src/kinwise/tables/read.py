@@ -21,6 +21,8 @@ from kinwise.tables.roles import LINKS, MEMBERSHIPS, NODES, SHARED_ROLES, Shape,
 from kinwise.tables.streams import format_suffix
 from kinwise.tables.workbook import open_workbook
 
+NO_LABEL_COLUMN = "no 'label' column; name one with --label"
+
 _UNREAD_SUFFIXES = {".xls", ".xlsb", ".ods", ".json", ".jsonl", ".zip", ".tar", ".tgz", ".zst", ".pkl", ".npz"}
 
 
@@ -48,15 +50,14 @@ def read_memberships(source: Source, columns: Columns, options: ReadOptions) -> 
 
 def read_nodes(source: Source, columns: Columns, options: ReadOptions, extra: Sequence[str] = ()) -> Table:
     """One batch of row, id, label, the times that are present, and "extra:<name>" for each of `extra`."""
-    raw, options = _open(source, NODES, columns, options)
+    raw, options = open_table(source, NODES, columns, options)
     roles = find_columns(raw, NODES, columns)
     positions = roles | find_extra(raw, extra, roles.get("label"))
-    empty = pl.DataFrame(schema={"row": pl.UInt32} | {role: raw.dtype(at) for role, at in positions.items()})
-    nodes = pl.concat(list(raw.read(positions)) or [empty])
+    nodes = whole_columns(raw, positions)
     if "label" not in roles:
         nodes = nodes.insert_column(2, pl.lit(None, pl.String).alias("label"))
         if others := [heading for at, heading in enumerate(raw.headings) if heading and at not in positions.values()]:
-            raw.notes.append(f"no 'label' column; name one with --label. {hint('label', others)}")
+            raw.notes.append(f"{NO_LABEL_COLUMN}. {hint('label', others)}")
     if raw.sample is not None:
         refuse_false_nodes(nodes, raw, roles)
         refuse_rounded_ids(nodes, raw.name)
@@ -66,6 +67,12 @@ def read_nodes(source: Source, columns: Columns, options: ReadOptions, extra: Se
         *(check_attribute(Cells(nodes[name], nodes["row"], raw.name), options) for name in positions.keys() - roles),
     )
     return _table(raw, roles, lambda: iter([nodes]))
+
+
+def whole_columns(raw: RawTable, positions: dict[str, int]) -> pl.DataFrame:
+    """All the batches of `raw.read` as one."""
+    empty = pl.DataFrame(schema={"row": pl.UInt32} | {name: raw.dtype(at) for name, at in positions.items()})
+    return pl.concat(list(raw.read(positions)) or [empty])
 
 
 def check_named(columns: Columns, tables: Iterable[Table]) -> None:
@@ -84,7 +91,8 @@ def check_named(columns: Columns, tables: Iterable[Table]) -> None:
             raise InputError(f"{flag(role)} {name!r} must be a column of the {owners}.")
 
 
-def _open(source: Source, shape: Shape, columns: Columns, options: ReadOptions) -> tuple[RawTable, ReadOptions]:
+def open_table(source: Source, shape: Shape, columns: Columns, options: ReadOptions) -> tuple[RawTable, ReadOptions]:
+    """The table as it stands, and the options with the delimiter that it turned out to have."""
     if not isinstance(source, str | os.PathLike):
         return open_frame(source, f"the {shape.noun} table"), options
     path = Path(source).expanduser()
@@ -106,7 +114,7 @@ def _table(raw: RawTable, roles: dict[str, int], batches: Callable[[], Iterator[
 
 
 def _read_pairs(source: Source, shape: Shape, columns: Columns, options: ReadOptions) -> Table:
-    raw, options = _open(source, shape, columns, options)
+    raw, options = open_table(source, shape, columns, options)
     roles = find_columns(raw, shape, columns)
     unused = [heading for at, heading in enumerate(raw.headings) if heading and at not in roles.values()]
     if unused and raw.has_header:

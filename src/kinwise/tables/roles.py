@@ -87,7 +87,7 @@ def find_extra(raw: RawTable, names: Sequence[str], label: int | None) -> dict[s
     found = {}
     for name in names:
         if (position := _position(raw, str(name))) is None:
-            raise _no_column(raw, name, "(--attributes)")
+            raise _no_column(raw, name)
         if position == label:
             raise InputError(f"{raw.name}: {name!r} is the label column, so it cannot be an attribute too.")
         found[f"extra:{name}"] = position
@@ -105,8 +105,9 @@ def _position(raw: RawTable, name: str) -> int | None:
     return matches[0] if matches else _numbered(raw.headings, name)
 
 
-def _no_column(raw: RawTable, name: str, advice: str) -> InputError:
-    return InputError(f"{raw.name} has no column {name!r} {advice}. {hint(name, filter(None, raw.headings))}")
+def _no_column(raw: RawTable, name: str, advice: str = "") -> InputError:
+    problem = f"{raw.name} has no column {name!r} {advice}".rstrip()
+    return InputError(f"{problem}. {hint(name, filter(None, raw.headings))}")
 
 
 def _fill_by_position(raw: RawTable, shape: Shape, found: dict[str, int], named: dict[str, str]) -> None:

@@ -15,12 +15,12 @@ from kinwise.limits import MOST_DOCUMENT_BYTES, MOST_UNPACKED_RATIO, UNPACKED_FL
 
 CHUNK_BYTES = 8 * 2**20
 
-_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
 def format_suffix(path: Path) -> str:
     """`.csv` for both `links.CSV` and `links.csv.gz`."""
-    return (path.with_suffix("") if path.suffix.lower() in _OPENERS else path).suffix.lower()
+    return (path.with_suffix("") if path.suffix.lower() in OPENERS else path).suffix.lower()
 
 
 @contextmanager
@@ -53,7 +53,7 @@ def check_document_size(path: Path, size: int) -> None:
 
 
 def chunks(path: Path) -> Iterator[bytes]:
-    opener = _OPENERS.get(path.suffix.lower())
+    opener = OPENERS.get(path.suffix.lower())
     size = 0
     with reading(path), path.open("rb") as packed, opener(packed) if opener else packed as file:
         while chunk := file.read(CHUNK_BYTES):

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from kinwise.errors import InputError
-from kinwise.tables.output import TABLE_SUFFIXES, atomic_parts, atomic_path, check_output, is_folder
+from kinwise.tables.output import PARQUET_PARTS, atomic_folder, atomic_path, check_output, is_folder
 
 PART_ROWS = 5_000_000
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_575, 16_384, 32_767
@@ -20,10 +20,10 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str] | None) -> Non
     if path is None:
         _print_csv(frame)
         return
-    check_output(path, TABLE_SUFFIXES)
+    check_output(path)
     try:
         if is_folder(path):
-            with atomic_parts(path) as folder:
+            with atomic_folder(path, PARQUET_PARTS) as folder:
                 for index, part in enumerate(_parts(frame, PART_ROWS)):
                     part.write_parquet(folder / f"part-{index:05}.parquet")
         else:

@@ -1,0 +1,27 @@
+# The public API. Each name loads from here on first use.
+from kinwise.diagnostics import diagnose as diagnose
+from kinwise.errors import ConvergenceWarning as ConvergenceWarning
+from kinwise.errors import InputError as InputError
+from kinwise.evaluation import evaluate as evaluate
+from kinwise.evidence.table import evidence as evidence
+from kinwise.models.auto import Auto as Auto
+from kinwise.models.classify import classify as classify
+from kinwise.models.grf import GaussianField as GaussianField
+from kinwise.models.latent_groups import LatentGroups as LatentGroups
+from kinwise.models.link import Link as Link
+from kinwise.models.published import ChernoffShrinkage as ChernoffShrinkage
+from kinwise.models.published import DirichletShrinkage as DirichletShrinkage
+from kinwise.models.published import Global as Global
+from kinwise.models.published import Local as Local
+from kinwise.models.published import TwoBranchShrinkage as TwoBranchShrinkage
+from kinwise.models.rbc import RelationalBayes as RelationalBayes
+from kinwise.models.rdn import DependencyNetwork as DependencyNetwork
+from kinwise.models.rpt import ProbabilityTree as ProbabilityTree
+from kinwise.models.saving import load as load
+from kinwise.models.shrinkage import Shrinkage as Shrinkage
+from kinwise.models.wvrn import WeightedVote as WeightedVote
+from kinwise.network import Network as Network
+from kinwise.prediction import Prediction as Prediction
+from kinwise.review import queue as queue
+from kinwise.review import suggest as suggest
+from kinwise.synthetic import generate as generate

@@ -1,0 +1,66 @@
+"""Refuse a job that clearly cannot fit in memory, before it starts. Every estimate here errs on the low side."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from kinwise.errors import InputError
+from kinwise.tables.sizes import fewest_rows
+
+# Reading peaks at about 45 bytes a link, of which the pairs, their sort keys and the result take 32.
+BYTES_PER_ROW = 32
+# Python and the libraries take this much by themselves, so a smaller job is not worth a look at the limits.
+SMALL_BYTES = 64 * 2**20
+
+OWN_CGROUPS, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+
+
+def require_room_to_read(sources: Iterable[Any]) -> None:
+    rows = sum(map(fewest_rows, sources))
+    _require(rows * BYTES_PER_ROW, f"Reading about {rows:,} rows", "Use a part of the network, or --spark.")
+
+
+def require_room_for_scores(nodes: int, classes: int, arrays: int = 3) -> None:
+    """`arrays` is how many float32 values are held at once for each node and class."""
+    _require(4 * nodes * classes * arrays, f"Scoring {nodes:,} nodes for {classes:,} classes", "Use fewer of either.")
+
+
+def installed_memory() -> int:
+    """The machine's memory, or this process's control group's share of it."""
+    import psutil
+
+    return min(psutil.virtual_memory().total, *_cgroup_limits(), sys.maxsize)
+
+
+def _require(needed: int, job: str, advice: str) -> None:
+    if needed > SMALL_BYTES and needed > (most := _most_memory()):
+        raise InputError(
+            f"{job} needs at least {needed / 2**30:,.1f} GB of memory, "
+            f"and this process can have {most / 2**30:,.1f} GB. {advice}"
+        )
+
+
+def _most_memory() -> int:
+    import psutil
+
+    limits = [installed_memory() + psutil.swap_memory().total]
+    if sys.platform != "win32":
+        import resource
+
+        soft = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
+        limits += [limit for limit in soft if limit != resource.RLIM_INFINITY]
+    return min(limits)
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """A limit on any group above this process's own holds too. Version 2 names no controllers."""
+    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else ():
+        _, controllers, name = line.split(":", 2)
+        if not controllers or "memory" in controllers.split(","):
+            own = Path(name.lstrip("/"))
+            for group in (own, *own.parents):
+                file = CGROUPS / controllers / group / ("memory.limit_in_bytes" if controllers else "memory.max")
+                with suppress(OSError, ValueError):  # no such group in this container, or "max"
+                    yield int(file.read_text())
