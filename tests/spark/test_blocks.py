@@ -123,14 +123,14 @@ def test_killing_an_executor_in_mid_run_changes_nothing(spark, tmp_path, monkeyp
             time.sleep(5)
         return task(items)
 
-    def second_job_kills(rdd, task, size):
+    def fourth_job_kills(rdd, task, size):
         jobs.append(rdd)
-        if len(jobs) != 2:
+        if len(jobs) != 4:
             return results(rdd, task, size)
         killed.append(victim)
         return results(rdd, lambda items: die_if_on_victim(task, items), size)
 
-    monkeypatch.setattr(blocks, "results", second_job_kills)
-    prediction = kw.classify(network, "grf")
-    assert_same_prediction(prediction, kw.classify(drawn.network().among(kept), "grf"))
+    monkeypatch.setattr(blocks, "results", fourth_job_kills)
+    prediction = kw.classify(network, "shrinkage")
+    assert_same_prediction(prediction, kw.classify(drawn.network().among(kept), "shrinkage"))
     assert killed and victim not in [process.pid for process in executors(spark)]

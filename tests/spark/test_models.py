@@ -41,7 +41,7 @@ def test_a_model_agrees_or_says_at_once_that_it_stays_local(spark, plain, model)
 
 
 @slow
-@pytest.mark.parametrize("model", ["auto", "shrinkage-dirichlet"])
+@pytest.mark.parametrize("model", ["shrinkage", "wvrn"])
 def test_kinds_directions_weights_dates_and_memberships(spark, model):
     nodes, links, shared = rich_tables()
     networks = twins(spark, 1, nodes, links.drop("kind"), shared.drop("kind"), directed=True)

@@ -8,8 +8,8 @@ import psutil
 from kinwise import limits
 from kinwise.errors import InputError
 
-# The least that the driver's Python needs to read a network and run a two-class model. docs/spark.md has the source.
-DRIVER_BYTES_PER_NODE = 250
+# The least that the driver's Python needs: integer ids, two classes and `shrinkage`. benchmarks/spark.py measures it.
+DRIVER_BYTES_PER_NODE = 200
 
 
 def driver_memory() -> int:
