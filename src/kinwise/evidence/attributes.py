@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kinwise.evidence.counts import member_means
 from kinwise.evidence.encoding import Encoded, encode, learn_recipe
 from kinwise.evidence.regression import bumps, regression, solve_dual
 from kinwise.evidence.signal import Seen, Signal
@@ -32,8 +33,7 @@ def _main_directions(wide: Any) -> np.ndarray:
 
 def passed_on(network: Network, x: np.ndarray) -> np.ndarray:
     """A row for each row of `links.whole`: a node's own values, and for an entity the mean of its members'."""
-    members = [relation.back for relation in network.relations if relation.is_membership]
-    means = [back.sum(x) / np.maximum(back.strength, np.float32(1e-6))[:, None] for back in members]
+    means = [member_means(relation, x) for relation in network.relations if relation.is_membership]
     return np.vstack([x, *means]) if means else x
 
 
@@ -83,11 +83,7 @@ def attributes(seen: Seen) -> Iterator[Signal]:
         first = NodeView(network, np.arange(min(len(network), LANDMARKS)))
         landmarks = seen.learn("attribute landmarks", lambda: together(first))
         width = max(float(landmarks.var(axis=0).sum()), 1e-3)
-
-        def curved(view: View) -> np.ndarray:
-            return bumps(together(view), landmarks, width)
-
-        yield regression(seen, "attributes, curved", curved, penalty=0.5)
+        yield regression(seen, "attributes, curved", together, penalty=0.5, expand=bumps(landmarks, width))
         yield regression(seen, "attributes, far out", mean_of("far", smoothed))
 
     def plain(view: View) -> np.ndarray:

@@ -5,7 +5,8 @@ from functools import cache
 
 import numpy as np
 
-from kinwise.evidence.diffusion import spread, steps_needed
+from kinwise.evidence.counts import member_means
+from kinwise.evidence.diffusion import SAMPLE_ROWS, spread
 from kinwise.evidence.shrink import background, log_ratio, shrunk
 from kinwise.evidence.signal import Seen, Signal
 from kinwise.evidence.view import NodeView, View, sum_over
@@ -18,7 +19,7 @@ LOCAL_STRENGTH = 5.0
 
 def _soft_labels(seen: Seen, lean: np.ndarray) -> np.ndarray:
     """Probabilities from scores of any scale, with the known labels held fixed."""
-    labels, sample = seen.labels, lean[:20_000]
+    labels, sample = seen.labels, lean[:SAMPLE_ROWS]
     centre = sample.mean(axis=0)
     # Halfway between a scale per class and one for all: small classes get a voice, but not an equal one.
     scale = np.float32(SHARPNESS) / (np.sqrt(sample.std(axis=0) * (sample - centre).std()) + np.float32(1e-6))
@@ -28,16 +29,9 @@ def _soft_labels(seen: Seen, lean: np.ndarray) -> np.ndarray:
     return soft
 
 
-def _first_guess(seen: Seen) -> np.ndarray:
-    walked = spread(seen, 3 if seen.lean else steps_needed(seen))
-    return _soft_labels(seen, rowwise(walked.lean, walked.arrived))
-
-
 def _passed_on(relation: Relation, soft: np.ndarray) -> np.ndarray:
     """What a neighbour says of itself; an entity says the mean of its members."""
-    if not relation.is_membership:
-        return soft
-    return rowwise(np.divide, relation.back.sum(soft), np.maximum(relation.back.strength, np.float32(1e-6))[:, None])
+    return member_means(relation, soft) if relation.is_membership else soft
 
 
 def collective(seen: Seen) -> Iterator[Signal]:
@@ -45,29 +39,32 @@ def collective(seen: Seen) -> Iterator[Signal]:
     if not relations:
         return
 
-    @cache
-    def soft(rounds: int) -> np.ndarray:
-        if not rounds:
-            return _first_guess(seen)
-        said, usual = messages(rounds - 1)
-        return _soft_labels(
-            seen, rowwise(lambda counts: shrunk(counts, usual, 1), sum_over(NodeView(seen.network), relations, said))
-        )
+    def first_guess() -> np.ndarray:
+        return _soft_labels(seen, rowwise(spread(seen).lean, spread(seen).arrived))
+
+    def messages(soft: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+        reach = np.sum([relation.strength[:SAMPLE_ROWS] for relation in relations], axis=0)[:, None]
+        return [_passed_on(r, soft) for r in relations], background(soft[:SAMPLE_ROWS] * reach, seen.labels)
+
+    def relaxed(said: list[np.ndarray], usual: np.ndarray) -> np.ndarray:
+        counts = sum_over(NodeView(seen.network), relations, said)
+        return _soft_labels(seen, rowwise(lambda rows: shrunk(rows, usual, 1), counts))
 
     @cache
-    def messages(rounds: int) -> tuple[list[np.ndarray], np.ndarray]:
-        some = slice(20_000)
-        reach = sum(relation.strength[some] for relation in relations)[:, None]
-        return [_passed_on(r, soft(rounds)) for r in relations], background(soft(rounds)[some] * reach, seen.labels)
+    def settled() -> tuple[list[np.ndarray], np.ndarray]:
+        said, usual = messages(first_guess())
+        for _ in range(1 if seen.lean else 3):
+            said, usual = messages(relaxed(said, usual))
+        return said, usual
 
-    def neighbours(view: View, rounds: int) -> np.ndarray:
-        said, usual = messages(rounds)
+    def neighbours(view: View) -> np.ndarray:
+        said, usual = settled()
         return rowwise(lambda counts: log_ratio(counts, usual, 1), sum_over(view, relations, said))
 
     def local(name: str, relation: Relation) -> Signal:
         @cache
         def estimates() -> np.ndarray:
-            counts = relation.back.sum(soft(0))
+            counts = relation.back.sum(seen.once("first guess", first_guess))
             usual = background(counts, seen.labels)
             return rowwise(lambda rows: log_ratio(rows, usual, LOCAL_STRENGTH), counts)
 
@@ -76,8 +73,7 @@ def collective(seen: Seen) -> Iterator[Signal]:
 
         return Signal(f"collective local estimates: {name}", read)
 
-    yield Signal("collective labels, first round", lambda view: neighbours(view, 0), prior=0.03)
-    yield Signal("collective labels, later round", lambda view: neighbours(view, 1 if seen.lean else 3), prior=0.03)
+    yield Signal("collective labels", neighbours, prior=0.05)
     if not seen.lean:
         for name, relation in seen.relations():
             yield local(name, relation)

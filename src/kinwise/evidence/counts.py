@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from kinwise.kernels.dense import rowwise
 from kinwise.network import Labels, Network, Relation
 
 
@@ -27,3 +28,9 @@ def sum_by_class(values: np.ndarray, labels: Labels) -> np.ndarray:
     """Sum the rows of `values`, one for each labelled node, within each class."""
     codes = labels.codes[labels.known]
     return np.stack([np.bincount(codes, column, labels.n_classes) for column in values.T], axis=1)
+
+
+def member_means(membership: Relation, x: np.ndarray) -> np.ndarray:
+    """For each entity, the mean of per-node `x` over its members."""
+    members = membership.back
+    return rowwise(np.divide, members.sum(x), np.maximum(members.strength, np.float32(1e-6))[:, None])

@@ -15,9 +15,9 @@ PENALTY = 1.0
 
 def link_rows(seen: Seen) -> Iterator[Signal]:
     if seen.network.relations:
-        yield _ridge(seen, "own row of links, rare neighbours first", rarity=0.5)
+        yield _ridge(seen, "own row of links", rarity=0.0)
         if not seen.lean:
-            yield _ridge(seen, "own row of links", rarity=0.0)
+            yield _ridge(seen, "own row of links, rare neighbours first", rarity=0.5)
 
 
 def _ridge(seen: Seen, name: str, rarity: float) -> Signal:

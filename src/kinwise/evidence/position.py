@@ -40,4 +40,4 @@ def position(seen: Seen) -> Iterator[Signal]:
 
     landmarks = place(NodeView(network, np.arange(min(len(network), LANDMARKS))))
     yield regression(seen, "position", place, penalty=20, carries=False)
-    yield regression(seen, "position, curved", lambda view: bumps(place(view), landmarks, DIRECTIONS), 1, carries=False)
+    yield regression(seen, "position, curved", place, penalty=1, expand=bumps(landmarks, DIRECTIONS), carries=False)

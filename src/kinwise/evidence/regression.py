@@ -11,7 +11,7 @@ from kinwise.kernels.logistic import fit_logistic
 from kinwise.kernels.solve import Operator, conjugate_gradients
 from kinwise.network import Labels
 
-MOST_ROWS = 20_000
+MOST_ROWS, LEAN_MOST_ROWS = 20_000, 10_000
 PENALTIES = 4.0 ** np.arange(-1, 5)  # per feature
 LOGISTIC_PENALTY = 0.2  # the ridge penalty times a typical variance of a label
 
@@ -63,26 +63,33 @@ def regression(
     features: Features,
     penalty: float | None = None,
     *,
+    expand: Operator = np.asarray,
     carries: bool = True,
     logistic: bool = False,
 ) -> Signal:
-    """`carries` says whether the features mean the same in another network."""
+    """`expand` widens the features a slice at a time. `carries` says whether they mean the same in another network."""
+
+    def sample() -> tuple[NodeView, np.ndarray]:
+        labels = seen.labels
+        most = max(LEAN_MOST_ROWS if seen.lean else MOST_ROWS, 20 * labels.n_classes)
+        nodes, _ = capped_per_class(labels.known, labels, most)
+        return NodeView(seen.network, nodes), labels.codes[nodes]
 
     def fit() -> np.ndarray:
-        labels = seen.labels
-        most = max(MOST_ROWS // (4 if seen.lean else 1), 20 * labels.n_classes)
-        nodes = seen.once("regression rows", lambda: capped_per_class(labels.known, labels, most)[0])
-        x, codes = features(seen.once("regression view", lambda: NodeView(seen.network, nodes))), labels.codes[nodes]
-        if not len(nodes):
-            return np.zeros((x.shape[1] + 1, labels.n_classes), np.float32)
+        (view, codes), classes = seen.once("regression sample", sample), seen.labels.n_classes
+        x = expand(features(view))
+        if not len(codes):
+            return np.zeros((x.shape[1] + 1, classes), np.float32)
         centre = x.mean(axis=0)
-        slopes, chosen = ridge(x - centre, codes, labels.n_classes, penalty)
+        slopes, chosen = ridge(x - centre, codes, classes, penalty)
         if logistic:
-            slopes = _logistic(x - centre, codes, labels.n_classes, chosen * LOGISTIC_PENALTY)
+            slopes = _logistic(x - centre, codes, classes, chosen * LOGISTIC_PENALTY)
         return np.vstack([slopes, -centre @ slopes]).astype(np.float32)
 
     coefficients = seen.learn(name, fit) if carries else fit()
-    return Signal(name, lambda view: rowwise(lambda x: x @ coefficients[:-1] + coefficients[-1], features(view)))
+    return Signal(
+        name, lambda view: rowwise(lambda x: expand(x) @ coefficients[:-1] + coefficients[-1], features(view))
+    )
 
 
 def solve_dual(seen: Seen, gram: Operator, penalty: float, steps: int) -> np.ndarray:
@@ -96,12 +103,12 @@ def solve_dual(seen: Seen, gram: Operator, penalty: float, steps: int) -> np.nda
     return centred(conjugate_gradients(lambda a: centred(gram(centred(a))) + penalty * a, target, steps=steps)[0])
 
 
-def bumps(x: np.ndarray, centres: np.ndarray, width: float) -> np.ndarray:
+def bumps(centres: np.ndarray, width: float) -> Operator:
     """A Gaussian bump around each centre, on which a linear fit can follow a curve."""
     lengths = np.einsum("ij,ij->i", centres, centres)
 
-    def of_slice(rows: np.ndarray) -> np.ndarray:
-        distances = np.einsum("ij,ij->i", rows, rows)[:, None] - 2 * rows @ centres.T + lengths
+    def expand(x: np.ndarray) -> np.ndarray:
+        distances = np.einsum("ij,ij->i", x, x)[:, None] - 2 * x @ centres.T + lengths
         return np.exp(distances * np.float32(-1 / width))
 
-    return rowwise(of_slice, x)
+    return expand

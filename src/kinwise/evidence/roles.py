@@ -61,12 +61,11 @@ def roles(seen: Seen) -> Iterator[Signal]:
 
     scaling = seen.learn("role scale", lambda: network.links.remember("role scale", scale))
 
-    def standard(view: View) -> np.ndarray:
-        return np.clip((raw(view) - scaling[0]) / scaling[1], -6, 6)
+    curves = bumps(scaling[2:], scaling.shape[1])
 
-    yield regression(seen, "role", standard, penalty=10)
-    if not seen.lean:
-        yield regression(
-            seen, "role, curved", lambda view: bumps(standard(view), scaling[2:], scaling.shape[1]), penalty=2
-        )
+    def standard(x: np.ndarray) -> np.ndarray:
+        return np.clip((x - scaling[0]) / scaling[1], -6, 6)
+
+    yield regression(seen, "role", raw, penalty=10, expand=standard)
+    yield regression(seen, "role, curved", raw, penalty=2, expand=lambda x: curves(standard(x)))
     yield Signal("role traits", raw, columns=tuple(f"{trait}: {name}" for name in names for trait in TRAITS))
