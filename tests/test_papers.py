@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 import pytest
+
+import kinwise as kw
 from papers.__main__ import EXPERIMENTS, MARK, main
 from papers.claims import Claim, Scores
 from papers.data import Data
 from papers.shrinkage_claims import of_figure2
-
-import kinwise as kw
 
 LINKED = ("cora", "cora_ml", "pubmed", "webkb", "imdb_netkit", "twitch_de", "twitch_es", "twitch_fr")
 

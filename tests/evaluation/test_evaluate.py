@@ -61,6 +61,18 @@ def test_the_ceiling_sees_true_neighbours_and_never_wins(network):
     assert result.figures()["best"] == "rdn"
 
 
+def test_our_models_rank_with_only_positives_known():
+    generated = kw.generate(600, types=[[0.98, 0.02]] * 3 + [[0.2, 0.8]], shown=0.7)
+    network = kw.Network(generated.nodes.filter(label="c1"), generated.links)
+    result = kw.evaluate(network, "shrinkage", known=0.5, repeats=2, positive="c1", top=30)
+    ours, guess = result.means.filter(metric="precision_at_top")["mean"]
+    assert ours > 2 * guess
+    with pytest.raises(kw.InputError, match="pass --positive c1"):
+        kw.evaluate(network, "shrinkage")
+    with pytest.raises(kw.InputError, match="at least two classes"):
+        kw.evaluate(network, "rdn-ceiling", positive="c1")
+
+
 class Vote:
     """Answers with a table, whose rows and columns come in an order of its own."""
 

@@ -11,9 +11,11 @@ import polars as pl
 from kinwise.errors import InputError, hint
 from kinwise.evaluation.splits import Split
 from kinwise.models.base import Model
+from kinwise.models.positives import for_labels
 from kinwise.models.registry import MODELS, make_model
 from kinwise.network import Network
 from kinwise.prediction import Prediction
+from kinwise.prediction.ranking import Ranking
 
 GUESS, CEILING = "guess", "rdn-ceiling"
 DEFAULT_MODELS = ("auto", "shrinkage", "grf")
@@ -86,8 +88,12 @@ def _name(model: Any) -> str:
 def fitted(model: Any, network: Network) -> Any:
     """A fitted copy, so that nothing learned on one split can reach another."""
     if isinstance(model, Ceiling):
+        if len(network.classes) == 1:
+            raise InputError("A ceiling needs the true labels of at least two classes.")
         return Ceiling(fitted(model.model, network))
     fresh = make_model(model) if isinstance(model, Model) else deepcopy(model)
+    if isinstance(fresh, Model) and len(network.classes) == 1:
+        fresh = for_labels(fresh, network, network.classes[0], None)
     fresh.fit(network)
     return fresh
 
@@ -96,6 +102,8 @@ def answer(model: Any, split: Split, whole: Network) -> np.ndarray:
     """The scored nodes' probabilities, with a column for each class of the whole network."""
     is_ceiling = isinstance(model, Ceiling)
     given = model.model.ceiling(split.test, split.revealed(whole)) if is_ceiling else model.predict(split.test)
+    if isinstance(given, Ranking) and len(whole.classes) == 1:  # in float32, its best probabilities would tie
+        return given.scores[split.scored, None]
     if isinstance(given, Prediction):
         names, values = [str(name) for name in given.classes], np.asarray(given.probabilities)
         if values.shape != (len(split.test), len(names)):

@@ -4,25 +4,27 @@ import numpy as np
 
 from kinwise.evaluation.metrics import Scored
 from kinwise.network import Network
+from kinwise.network.chance import mix
 
 REGIONS = 20
 LARGEST_SHARE = 0.125
 PLENTY_OF_A_CLASS = 100
+STREAM = 104_729  # keeps the deal apart from every other hash of the ids
 
 
 def regions(network: Network, scorable: np.ndarray) -> np.ndarray:
-    """A region for each of the `scorable` nodes. Regions are about equal, and cut only groups too large to fit."""
+    """A region for each `scorable` node: whole groups dealt at random, or their parts if they are too large."""
     from kinwise.groups import find_groups
 
-    levels = [level[scorable] for level in find_groups(network).levels]
-    place = np.empty(len(scorable))
-    place[np.lexsort(levels)] = np.arange(len(scorable))
-    middle = place
-    for level in levels:
-        size = np.bincount(level)[level]
-        middle = np.where(size <= LARGEST_SHARE * len(scorable), np.bincount(level, place)[level] / size, middle)
+    groups = find_groups(network)
+    unit = network.nodes.keys[scorable]
+    for depth, level in enumerate(groups.levels[: groups.best + 1]):
+        group = level[scorable]
+        fits = np.bincount(group)[group] <= LARGEST_SHARE * len(scorable)
+        unit = np.where(fits, mix(group.astype(np.uint64), depth), unit)
+    _, position, sizes = np.unique(mix(unit, STREAM), return_inverse=True, return_counts=True)
     region = np.zeros(len(network), np.int8)
-    region[scorable] = middle * REGIONS // len(scorable)
+    region[scorable] = ((np.cumsum(sizes) - sizes / 2) * REGIONS // len(scorable))[position]
     return region
 
 

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from kinwise.errors import InputError, hint
+from kinwise.errors import InputError
 from kinwise.evaluation.jackknife import regions, without_each_region
 from kinwise.evaluation.metrics import METRICS, RANKING_METRICS, Scored
 from kinwise.evaluation.plan import require_choice, require_whole
 from kinwise.evaluation.splits import Split
 from kinwise.network import Network
+from kinwise.prediction.classes import find_class
 
 TESTS = ("corrected", "plain")
 
@@ -110,10 +111,7 @@ def _focus(network: Network, positive: Any) -> int | None:
     if not names:
         raise InputError("No node has a label. Name the label column with --label (label= in Python).")
     if positive is not None:
-        for spelling in (str(positive), str(positive).capitalize()):
-            if spelling in names:
-                return names.index(spelling)
-        raise InputError(f"There is no class {positive!r} (--positive). {hint(positive, names)}")
+        return find_class(positive, network.classes)
     if len(names) == 1:
         raise InputError(f"Every known label is {names[0]!r}. If only positives are known, pass --positive {names[0]}.")
     return int(network.labels.counts.argmin()) if len(names) == 2 else None
