@@ -27,6 +27,7 @@ class Auto(Stack):
     """
 
     name: ClassVar[str] = "auto"
+    arrays_held: ClassVar[int] = 8
     speaks_without_labels: ClassVar[bool] = True
 
     trees: bool | None = None

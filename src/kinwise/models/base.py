@@ -9,6 +9,7 @@ import polars as pl
 from kinwise.errors import InputError, hint
 from kinwise.kernels.threads import serial_blas
 from kinwise.network import UNKNOWN, Labels, Network
+from kinwise.network.memory import require_room_for_scores
 from kinwise.prediction import Prediction
 
 
@@ -22,12 +23,14 @@ class Model:
 
     name: ClassVar[str]
     local_only: ClassVar[bool] = False
+    arrays_held: ClassVar[int] = 3  # of nodes by classes, at the least
 
     @serial_blas
     def fit(self, network: Network) -> Self:
         """Learn from the network's visible labels."""
         self._require_network(network)
         _require_two_classes(network)
+        require_room_for_scores(len(network), len(network.classes), self.arrays_held)
         labels = network.labels
         _, first_node = np.unique(labels.codes[labels.known], return_index=True)
         self.classes_: pl.Series = network.nodes.classes.gather(np.argsort(first_node))

@@ -18,6 +18,7 @@ from kinwise.models.stacking.scoring import Scoring
 from kinwise.models.stacking.trust import Trust, assess
 from kinwise.models.stacking.weighing import needed_kinds, weigh
 from kinwise.network import Labels, Network
+from kinwise.prediction.top_ranks import top_ranks
 
 # Past this many links and nodes, times classes where those are many, the shortcuts for large networks are on.
 LEAN_FROM = 3_000_000
@@ -64,6 +65,7 @@ class Stack(Model):
         self.learned_ = _learn(
             Seen(network, labels, lean=self.lean_), [k for k in held.kinds_that_learn if k in self.kinds_]
         )
+        self.top_ranks_ = top_ranks(softmax(logits), held.codes, held.weights)
         self.trust_ = assess(
             softmax(logits), held.codes, held.weights, len(network) - len(labels.known), weighed.shares
         )
@@ -86,6 +88,7 @@ class Stack(Model):
             **dict.fromkeys(("prior_", "offsets_"), (len(self.classes_),)),
             **{"relations_": [str], "columns_": [str], "weights_": {str: float}, "learned_": dict},
             **{"lean_": bool, "half_life_": float | None, "trust_": Trust},
+            "top_ranks_": (len(self.classes_), None, 4),
             "kinds_": lambda kinds: set(kinds) <= set(EVIDENCE),
             "trees_": lambda saved: saved is None or trees.is_sound(saved),
         }
