@@ -58,7 +58,9 @@ def _print_csv(frame: pl.DataFrame) -> None:
         text = part.write_csv(include_header=index == 0)
         # UTF-8 whatever the locale, as in a file. Notebooks have no byte stream.
         if hasattr(sys.stdout, "buffer"):
-            sys.stdout.buffer.write(text.encode())
+            rest = memoryview(text.encode())
+            while rest:  # under PYTHONUNBUFFERED, one call may write only a part
+                rest = rest[sys.stdout.buffer.write(rest) :]
         else:
             sys.stdout.write(text)
     sys.stdout.flush()

@@ -52,7 +52,9 @@ class Writer:
     def series(self, values: pl.Series) -> dict[str, Any]:
         if values.dtype in (pl.Int64, pl.Float64) and not values.has_nulls():  # these need no copy when opened
             return {"name": values.name, "array": self.array(values.to_numpy())}
-        return {"arrow": self.array(np.frombuffer(values.to_frame().write_ipc(None).getbuffer(), np.uint8))}
+        # In one batch, since gathering from many is several times slower.
+        packed = values.to_frame().write_ipc(None, record_batch_size=max(len(values), 1))
+        return {"arrow": self.array(np.frombuffer(packed.getbuffer(), np.uint8))}
 
     def pad(self, multiple: int) -> None:
         self._file.write(bytes(-self._file.tell() % multiple))

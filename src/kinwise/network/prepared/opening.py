@@ -70,7 +70,7 @@ def _refuse_conflicts(folder: Path, given: dict[str, Any], used: dict[str, Any])
         if value != used[name] and folded(str(value)) != folded(str(used[name] or name)):
             was = f"without {flag(name)}" if used[name] is None else f"with {flag(name)} {used[name]!r}"
             advice = "give other labels with --labels" if name.startswith("label") else "leave the option out"
-            raise InputError(f"{folder} was prepared {was}. Prepare it again with {value!r}, or {advice}.")
+            raise InputError(f"{folder} was prepared {was}. Prepare it again with {flag(name)} {value!r}, or {advice}.")
 
 
 def _nodes(reader: Reader, stored: dict[str, Any]) -> Nodes:

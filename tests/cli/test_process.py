@@ -1,0 +1,92 @@
+"""What only a real process shows: pipes, signals, terminals and imports."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from kinwise.cli import COMMANDS
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and terminals")
+
+KINWISE = [sys.executable, "-m", "kinwise"]
+PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+# Bars wait until work has proved slow, which a test must not depend on.
+IMPATIENT = "import sys, kinwise.progress, kinwise.cli; kinwise.progress.PATIENCE_SECONDS = -1; kinwise.cli.main()"
+
+
+def test_help_imports_nothing_heavy():
+    script = f"""
+import sys
+from kinwise.cli import main
+for command in ([], *([name] for name in {list(COMMANDS)})):
+    assert main([*command, "--help"]) == 0
+print("loaded:", sorted({{"numba", "numpy", "polars", "scipy"}} & set(sys.modules)))
+"""
+    out = subprocess.run([sys.executable, "-c", script], check=True, **PIPES).stdout
+    assert "--time-unit" in out
+    assert out.endswith("loaded: []\n")
+
+
+def test_a_reader_that_leaves_early_causes_no_noise(files, generated):
+    lone = pl.DataFrame({"id": range(1000, 20_000)})  # more output than a pipe holds
+    pl.concat([generated.nodes, lone], how="diagonal").write_csv("nodes.csv")
+    with subprocess.Popen([*KINWISE, "classify", *files, "--model", "shrinkage"], **PIPES) as process:
+        assert process.stdout.readline().startswith("id,predicted")
+        process.stdout.close()
+        assert "Error" not in process.stderr.read()
+    assert process.returncode == 141
+
+
+def test_ctrl_c_stops_a_run_that_would_not_end(files):
+    Path("out.csv").write_text("earlier")
+    endless = ["--model", "rdn", "--set", "sweeps=1000000000", "-o", "out.csv"]
+    listening = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}  # background jobs ignore it
+    with subprocess.Popen([*KINWISE, "classify", *files, *endless], **PIPES, **listening) as process:
+        try:
+            next(line for line in process.stderr if line.startswith("Read "))
+            with pytest.raises(subprocess.TimeoutExpired):
+                process.wait(0.5)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == 130
+        finally:
+            process.kill()
+        assert "Traceback" not in process.stderr.read()
+    assert Path("out.csv").read_text() == "earlier"
+
+
+def test_progress_is_drawn_only_on_a_terminal(files):
+    arguments = ["classify", *files, "--model", "shrinkage", "-o", "out.csv"]
+    screen, terminal = os.openpty()
+    environment = {"TERM": "xterm"} | {name: os.environ[name] for name in os.environ if name.startswith("NUMBA")}
+    shown = b""
+    with subprocess.Popen([sys.executable, "-c", IMPATIENT, *arguments], stderr=terminal, env=environment):
+        os.close(terminal)
+        with suppress(OSError):  # how Linux says that the other side has closed
+            while chunk := os.read(screen, 4096):
+                shown += chunk
+    os.close(screen)
+    assert b"Weighing the evidence" in shown
+    assert b"\x1b[" in shown
+
+    piped = subprocess.run([sys.executable, "-c", IMPATIENT, *arguments], env=environment, **PIPES).stderr
+    assert "Predicted" in piped
+    assert "\x1b" not in piped
+    assert "Weighing" not in piped
+
+
+@pytest.mark.parametrize(("typed", "offered"), [("cla", "classify"), ("classify --time-u", "--time-unit")])
+def test_bash_completion(tmp_path, monkeypatch, kinwise, typed, offered):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    kinwise("--install-completion", "--shell", "bash", "--output", tmp_path / "completion")
+    script = f"""
+source {tmp_path}/completion
+COMP_WORDS=(kinwise {typed}); COMP_CWORD={len(typed.split())}
+$(complete -p kinwise | sed -E 's/.*-F ([^ ]+).*/\\1/'); echo "${{COMPREPLY[@]}}"
+"""
+    assert subprocess.run(["bash", "-c", script], check=True, **PIPES).stdout.split() == [offered]
