@@ -1,4 +1,4 @@
-"""Class shares in nested groups, each shrunk to the group around it."""
+"""Class shares in groups: nested ones, each shrunk to the group around it, and the best level shrunk to group types."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -9,26 +9,72 @@ from kinwise.evidence.shrink import shrunk
 from kinwise.evidence.signal import Seen, Signal
 from kinwise.evidence.view import View
 from kinwise.groups import find_groups
+from kinwise.kernels.dense import row_sums, softmax
+from kinwise.network import Labels
 
 STRENGTH = 4.0
+# A type is the overall class shares, moved this far towards one class.
+PURITIES = np.array([0.2, 0.55, 0.8, 0.95])
+EM_STEPS = 25
+
+
+def _counts(group: np.ndarray, labels: Labels) -> np.ndarray:
+    cells = group[labels.known].astype(np.int64) * labels.n_classes + labels.codes[labels.known]
+    return (
+        np.bincount(cells, minlength=(group.max() + 1) * labels.n_classes)
+        .reshape(-1, labels.n_classes)
+        .astype(np.float32)
+    )
+
+
+def _nested(levels: list[np.ndarray], labels: Labels) -> np.ndarray:
+    estimate = labels.shares
+    for group in reversed(levels):
+        estimate = shrunk(_counts(group, labels).take(group, axis=0), estimate, STRENGTH)
+    return estimate
+
+
+def _typed(counts: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Each group's expected class shares, after EM has found how common each purity is."""
+    labelled = np.flatnonzero(row_sums(counts))
+    purity, own = PURITIES[:, None], counts[labelled, None]
+    lift = np.log1p(purity / ((1 - purity) * shares))
+    fits = (
+        own * lift + own.sum(axis=2, keepdims=True) * np.log1p(-purity) + np.log(shares)
+    )  # groups x purities x classes
+    by_purity = np.logaddexp.reduce(fits, axis=2)
+    common = np.ones(len(PURITIES))
+    for _ in range(EM_STEPS):
+        common = softmax(by_purity + np.log(common)).sum(axis=0) + 1
+    belief = softmax((fits + np.log(common)[:, None]).reshape(len(own), lift.size)).reshape(fits.shape)
+    towards = PURITIES @ belief
+    estimate = np.tile(shares, (len(counts), 1))
+    estimate[labelled] = towards + (1 - row_sums(towards)) * shares
+    return estimate
 
 
 def group_estimates(seen: Seen) -> Iterator[Signal]:
-    if seen.lean or not seen.network.relations:
+    network, labels = seen.network, seen.labels
+    if seen.lean or not network.relations:
         return
-    labels, whole = seen.labels, seen.network.links.whole
+    whole = network.links.whole
 
     @cache
-    def log_lift() -> np.ndarray:
-        estimate = labels.shares
-        for group in reversed(find_groups(seen.network).levels):
-            counts = np.zeros((group.max() + 1, labels.n_classes), np.float32)
-            np.add.at(counts, (group[labels.known], labels.codes[labels.known]), 1)
-            estimate = shrunk(counts.take(group, axis=0), estimate, STRENGTH)
-        return np.log(estimate / labels.shares)
+    def nested() -> np.ndarray:
+        return np.log(_nested(find_groups(network).levels, labels) / labels.shares)
 
-    def read(view: View) -> np.ndarray:
-        """Through its neighbours' groups, so that a node on a border hears both sides."""
-        return view.sum(whole, log_lift()) / (view.strength(whole) + 1)
+    @cache
+    def typed() -> np.ndarray:
+        groups = find_groups(network)
+        group = groups.levels[groups.best]
+        return np.log(_typed(_counts(group, labels), labels.shares) / labels.shares).take(group, axis=0)
 
-    yield Signal("groups", read)
+    def own_group(view: View) -> np.ndarray:
+        """A newcomer has no group yet, and takes after those of its neighbours."""
+        is_new = view.own(np.ones((len(network), 1), np.float32)) == 0
+        if not is_new.any():
+            return view.own(typed())
+        return np.where(is_new, view.sum(whole, typed()) / np.maximum(view.strength(whole), 1), view.own(typed()))
+
+    yield Signal("neighbours' groups", lambda view: view.sum(whole, nested()) / (view.strength(whole) + 1))
+    yield Signal("own group's type", own_group)
