@@ -36,8 +36,6 @@ def groups(
     k = int(types) if types and types.isdecimal() else types
     table = group_table(inputs.read(nodes), groups, k=k, resolution=resolution, largest=largest, seed=seed)
     if report:
-        from kinwise.report import write_report
-
-        write_report(table, report)
+        table.report(report)
     emit(table.to_polars(), output, table.figures() if json else None)
     say(table.summary())

@@ -25,12 +25,14 @@ class Graph:
     links: Relation
     volume: np.ndarray  # float64 total strength
     size: np.ndarray  # int32 number of nodes; entities do not count
+    linked: np.ndarray  # float64 number of nodes and entities that have a link
     network_rows: int
 
     @classmethod
     def of(cls, whole: Relation, nodes: int) -> "Graph":
         rows = whole.shape[0]
-        return cls(whole, whole.strength.astype(np.float64), (np.arange(rows) < nodes).astype(np.int32), rows)
+        volume, size = whole.strength.astype(np.float64), (np.arange(rows) < nodes).astype(np.int32)
+        return cls(whole, volume, size, np.sign(volume), rows)
 
     def __len__(self) -> int:
         return len(self.volume)
@@ -45,11 +47,6 @@ class Graph:
         """Twice the number of links between rows: the cost of a pass."""
         return int(self.links.degree.sum(dtype=np.int64))
 
-    @cached_property
-    def lone_rows(self) -> int:
-        """The number of rows with no link."""
-        return int(np.count_nonzero(self.volume == 0))
-
     @property
     def inside(self) -> float:
         """The share of the link weight that lies inside rows."""
@@ -63,7 +60,7 @@ class Graph:
     def contracted(self, group: np.ndarray) -> "Graph":
         size = np.bincount(group, self.size).astype(np.int32)
         links = links_between(self.links, group, self.network_rows)
-        return Graph(links, np.bincount(group, self.volume), size, self.network_rows)
+        return Graph(links, np.bincount(group, self.volume), size, np.bincount(group, self.linked), self.network_rows)
 
 
 def links_between(links: Relation, group: np.ndarray, network_rows: int) -> Relation:

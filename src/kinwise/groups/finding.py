@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from kinwise.errors import InputError, hint
-from kinwise.groups.contraction import Graph
 from kinwise.groups.modularity import Search
 from kinwise.groups.partition import Groups, renumbered
+from kinwise.groups.ties import ties_of, with_unshared_entities
 from kinwise.network import Network
 
 METHODS = ("modularity", "spectral")
@@ -47,7 +47,7 @@ def find_groups(
         raise InputError(f"largest must be a whole number above 0, not {largest!r}.")
 
     def search() -> Groups:
-        graph = Graph.of(network.links.whole, len(network))
+        graph = ties_of(network)
         most = None if largest is None else min(largest, len(network))
         if method == "spectral":
             from kinwise.groups.spectral import bisected
@@ -56,7 +56,8 @@ def find_groups(
         hurry = graph.entries > 2 * HASTY_LINKS if hasty is None else hasty
         return Search(graph, None if resolution is None else float(resolution), most, seed, hurry).groups()
 
-    return network.links.remember(("groups", method, resolution, largest, seed, hasty), search)
+    key = ("groups", method, resolution, largest, seed, hasty)
+    return network.links.remember(key, lambda: with_unshared_entities(search(), network))
 
 
 def observed_groups(network: Network, column: str) -> Groups:

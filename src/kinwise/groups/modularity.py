@@ -71,9 +71,9 @@ class Search:
 
     def _distinct(self, best: np.ndarray, levels: list[np.ndarray]) -> list[np.ndarray]:
         """Those of `levels` whose groups differ enough in size from `best` and from the ones kept before them."""
-        kept, sizes = [], [typical_size(best, self.base.lone_rows)]
+        kept, sizes = [], [typical_size(best, self.base.linked)]
         for level in levels:
-            size = typical_size(level, self.base.lone_rows)
+            size = typical_size(level, self.base.linked)
             if all(max(size / other, other / size) >= LEVEL_RATIO for other in sizes):
                 kept.append(level)
                 sizes.append(size)
@@ -82,7 +82,7 @@ class Search:
     def _climb(self, least: float, to_best: bool) -> list[Step]:
         """Steps from single rows until nothing merges or, if `to_best`, until they describe the links worse."""
         graph, steps, best = self.base, list[Step](), 0.0
-        for resolution in self._ladder((len(graph) - graph.lone_rows) / FINEST, least):
+        for resolution in self._ladder(graph.linked.sum() / FINEST, least):
             group = self._moved(graph, None, resolution, self.hasty)
             if count(group) < len(graph):
                 graph = graph.contracted(group)
@@ -145,9 +145,9 @@ def _densities(graph: Graph) -> tuple[float, float]:
 
 
 def _saving(graph: Graph, links: int) -> float:
-    """Nats saved in describing the links by a degree-corrected planted partition, less the cost of naming the groups."""
+    """Nats saved in describing the links by a degree-corrected planted partition, less the cost of naming groups."""
     within, between = np.log(_densities(graph))
-    sizes = graph.size[(graph.size > 0) & (graph.volume > 0)]
+    sizes = graph.linked[graph.linked > 0]
     naming = -(sizes * np.log(sizes / sizes.sum())).sum()
     return float(links * (graph.inside * within + (1 - graph.inside) * between) - naming)
 

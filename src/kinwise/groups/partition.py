@@ -29,10 +29,10 @@ def count(group: np.ndarray) -> int:
     return int(group.max(initial=-1)) + 1
 
 
-def typical_size(group: np.ndarray, lone_rows: int) -> float:
-    """The geometric mean, over rows, of the size of their group. It leaves out that many rows that are by themselves."""
-    sizes = np.bincount(group)
-    return float(np.exp((sizes * np.log(sizes)).sum() / max(len(group) - lone_rows, 1)))
+def typical_size(group: np.ndarray, linked: np.ndarray) -> float:
+    """The geometric mean, over the rows where `linked` is 1, of how many such rows their group has."""
+    sizes = np.bincount(group, linked)
+    return float(np.exp((sizes * np.log(np.maximum(sizes, 1))).sum() / max(sizes.sum(), 1)))
 
 
 def leaders(group: np.ndarray) -> np.ndarray:

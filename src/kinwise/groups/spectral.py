@@ -37,7 +37,7 @@ def bisected(graph: Graph, largest: int | None, seed: int) -> Groups:
     while waiting:
         matrix, rows = waiting.pop()
         order = np.argsort(_second_vector(matrix, start[rows]), kind="stable")
-        cuts = _normalised_cuts(matrix, order)
+        cuts = _normalised_cuts(matrix, order, graph.size[rows])
         if cuts.min() >= WORST_CUT:
             if largest is None or graph.size[rows].sum() <= largest:
                 group[rows] = rows[0]
@@ -76,10 +76,14 @@ def _second_vector(matrix: Any, start: np.ndarray) -> np.ndarray:
     return eigsh(operator, k=1, which="LA", v0=start, tol=1e-4)[1][:, 0] / root
 
 
-def _normalised_cuts(matrix: Any, order: np.ndarray) -> np.ndarray:
-    """The normalised cut after each row of `order` but the last."""
+def _normalised_cuts(matrix: Any, order: np.ndarray, is_node: np.ndarray) -> np.ndarray:
+    """The normalised cut after each row of `order` but the last.
+
+    Entities add no volume. If they did, a tie through one would count twice as much inside a side as a link does.
+    """
     rank = np.argsort(order)
     row, column = np.repeat(rank, np.diff(matrix.indptr)), rank[matrix.indices]
     crossing = np.cumsum(np.bincount(row, matrix.data * np.sign(column - row)))[:-1]
-    strength = np.bincount(row, matrix.data)
-    return crossing / np.cumsum(strength)[:-1] + crossing / np.cumsum(strength[::-1])[-2::-1]
+    strength = np.bincount(row, matrix.data) * is_node[order]
+    before, after = np.maximum([np.cumsum(strength)[:-1], np.cumsum(strength[::-1])[-2::-1]], 1e-100)
+    return crossing / before + crossing / after

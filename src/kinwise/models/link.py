@@ -40,7 +40,7 @@ class Link(PriorModel):
         regression = self._regress(relations, labels.known, present.searchsorted(labels.codes[labels.known]))
         probabilities = np.zeros((len(network), labels.n_classes))
         probabilities[:, present] = softmax(_times(relations, regression.weights) + regression.intercept)
-        probabilities[~network.reachable_from(labels.known)] = self.prior_
+        probabilities[~network.reaches_a_label[: len(network)]] = self.prior_
         return probabilities
 
     def _regress(self, relations: list[Relation], known: np.ndarray, codes: np.ndarray) -> Regression:

@@ -9,7 +9,7 @@ from kinwise.errors import InputError
 from kinwise.evidence.counts import neighbour_labels
 from kinwise.kernels.dense import row_sums, softmax
 from kinwise.kernels.gibbs import NO_WEIGHT, gibbs_sweep
-from kinwise.models.logistic import fit_logistic
+from kinwise.kernels.logistic import fit_logistic
 from kinwise.models.prior import PriorModel
 from kinwise.network import Labels, Network, Relation
 from kinwise.network.block import joined
@@ -71,7 +71,7 @@ class DependencyNetwork(PriorModel):
     def _predict(self, network: Network, labels: Labels) -> np.ndarray:
         probabilities = np.tile(self.prior_, (len(network), 1))
         relations = self._relations_of(network)
-        nodes = np.flatnonzero(network.reachable_from(labels.known) & (labels.codes < 0))
+        nodes = np.flatnonzero(network.reaches_a_label[: len(network)] & (labels.codes < 0))
         if relations and len(nodes):
             early, late = self._sample(relations, labels, nodes)
             if np.abs(early / row_sums(early) - late / row_sums(late)).sum() / 2 > self.tolerance * len(nodes):

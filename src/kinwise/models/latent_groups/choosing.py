@@ -22,7 +22,7 @@ TRIAL = Effort(restarts=1, tolerance=1e-4, link_tolerance=1e-2, most_steps=20)
 # Finer levels than this are too slow to try.
 MOST_GROUPS = 100_000
 # Besides 0 and 1, the link weights tried make a group's links count as this many observations, on average.
-LINKS_COUNTED = (1, 4, 16)
+LINKS_COUNTED = (2, 8, 32)
 SOFTNESS = (0.0, 0.5, 0.9)
 ATTRIBUTE_WEIGHTS = (1.0, 0.2, 0.04)
 # Regrouping merges small groups along the labels, which changes the best level, so the search starts with it on.
@@ -55,7 +55,7 @@ def choose(
             total += len(held) * log_loss(recipe.class_probabilities(state, labels.n_classes, held), labels.codes[held])
         return total
 
-    order = ("attribute_weight", "soft", "level", "soft", "k", "link_weight", "level", "regroup")
+    order = ("attribute_weight", "link_weight", "soft", "level", "soft", "k", "link_weight", "level", "regroup")
     for setting in track([name for name in order if name in open_settings], "Choosing settings"):
         if setting == "level":
             trials = [(recipe, other) for other in levels]

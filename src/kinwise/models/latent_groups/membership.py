@@ -42,7 +42,7 @@ class Membership:
 
     @cached_property
     def typical_size(self) -> float:
-        return typical_size(self.group, self.base.lone_rows)
+        return typical_size(self.group, self.base.linked)
 
     @cached_property
     def attribute_counts(self) -> list[np.ndarray]:

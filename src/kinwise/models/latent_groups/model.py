@@ -10,8 +10,8 @@ import polars as pl
 
 from kinwise.errors import ConvergenceWarning, InputError
 from kinwise.groups import Groups, named_groups
-from kinwise.groups.contraction import Graph
 from kinwise.groups.finding import METHODS
+from kinwise.groups.ties import ties_of
 from kinwise.models.base import Model
 from kinwise.models.latent_groups.attributes import attribute, codes_of, codings_of, is_coding
 from kinwise.models.latent_groups.choosing import choose
@@ -75,7 +75,13 @@ class LatentGroups(Model):
     def _fit(self, network: Network, labels: Labels) -> None:
         given = self._given(labels.n_classes)
         self.attributes_ = codings_of(network)
-        start = {"k": labels.n_classes, "soft": 0.0, "link_weight": 0.0, "attribute_weight": 1.0, "regroup": 0}
+        start: dict[str, Any] = {
+            "k": labels.n_classes,
+            "soft": 0.0,
+            "link_weight": 0.0,
+            "attribute_weight": 1.0,
+            "regroup": 0,
+        }
         moot = {"attribute_weight": not self.attributes_, "regroup": self.grouping not in METHODS}
         open_settings = [name for name in (*start, "level") if not (self.published or name in given or moot.get(name))]
         levels, largest = self._levels(network), self.largest and int(self.largest)
@@ -91,7 +97,7 @@ class LatentGroups(Model):
     def _predict(self, network: Network, labels: Labels) -> np.ndarray:
         probabilities = self._recipe.class_probabilities(self.infer(network), labels.n_classes)[: len(network)]
         if self.grouping in METHODS and not self.attributes_:
-            probabilities[~network.reachable_from(labels.known)] = self.class_shares_
+            probabilities[~network.reaches_a_label[: len(network)]] = self.class_shares_
         return probabilities
 
     @property
@@ -172,7 +178,7 @@ class LatentGroups(Model):
 
     def _levels(self, network: Network) -> list[Membership]:
         """The levels to choose from, starting with the one that the links support."""
-        found, base = self.find_groups(network), Graph.of(network.links.whole, len(network))
+        found, base = self.find_groups(network), ties_of(network)
         levels = [found.levels[found.best]]
         if self.level == "labels" and self.resolution is None:
             levels += found.levels[: found.best] + found.levels[found.best + 1 :]

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from kinwise.groups.contraction import Graph
+from kinwise.display import Reportable
+from kinwise.groups.ties import ties_of
 from kinwise.models.latent_groups.model import LatentGroups
 from kinwise.network import Network
 
@@ -15,7 +16,7 @@ _MOST_CLASSES_SHOWN = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GroupTable:
+class GroupTable(Reportable):
     """Groups are numbered from the largest, and types from the one with most nodes.
 
     `groups` has a row per group: `group`, `nodes`, `labelled`, `type` and its `probability`. `types` has a row for each
@@ -112,7 +113,7 @@ def group_table(
         types = _totals(table).clear().with_columns(samples=pl.lit(None, pl.List(pl.String)))
     else:
         table, types = _typed(network, model.fit(network), table, group, by_size)
-    graph = Graph.of(network.links.whole, len(network)).contracted(found.levels[found.best])
+    graph = ties_of(network).contracted(found.levels[found.best])
     modularity = graph.inside - graph.expected_inside
     return GroupTable(network, group, table, types, model.grouping, found.resolution, graph.inside, modularity)
 

@@ -1,0 +1,42 @@
+"""The links that tie nodes together. An entity with one member ties nothing, and would make every cut look good."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kinwise.groups.contraction import Graph
+from kinwise.groups.partition import Groups, renumbered
+from kinwise.network import Network
+from kinwise.network.block import Block, keep_links
+from kinwise.network.relation import Relation
+
+
+def ties_of(network: Network) -> Graph:
+    """`network.links.whole`, where the rows of entities with one member have no links."""
+
+    def without_unshared() -> Graph:
+        whole = network.links.whole
+        if (unshared := _unshared(network)).any():
+            whole = Relation(whole.blocks.transform(_without, unshared), weighted=whole.weighted)
+        return Graph.of(whole, len(network))
+
+    return network.links.remember("ties", without_unshared)
+
+
+def with_unshared_entities(groups: Groups, network: Network) -> Groups:
+    """Groups found on `ties_of`, with each entity that has one member put in that member's group."""
+    if not len(entities := np.flatnonzero(_unshared(network))):
+        return groups
+    follows = np.arange(network.links.whole.shape[0])
+    follows[entities] = network.links.whole.rows(entities).indices
+    return replace(groups, levels=[renumbered(level.take(follows)) for level in groups.levels])
+
+
+def _unshared(network: Network) -> np.ndarray:
+    unshared = network.links.whole.degree == 1
+    unshared[: len(network)] = False
+    return unshared
+
+
+def _without(block: Block, dropped: np.ndarray) -> Block:
+    return keep_links(block, ~(dropped.take(block.row_of_each_link()) | dropped.take(block.indices)))
