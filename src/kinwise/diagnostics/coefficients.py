@@ -10,7 +10,7 @@ def contingency_coefficient(table: np.ndarray) -> float:
     1.0
     """
     rows, columns = table.sum(axis=1), table.sum(axis=0)
-    side = min(np.count_nonzero(rows), np.count_nonzero(columns))
+    side = int(min(np.count_nonzero(rows), np.count_nonzero(columns)))
     if side < 2:
         return float("nan")
     row, column = table.nonzero()

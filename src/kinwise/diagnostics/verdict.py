@@ -36,7 +36,8 @@ def signal(by_length: pl.DataFrame, by_kind: pl.DataFrame) -> list[str]:
         sentences = [f"The links carry a {word} signal{_direction(linked['homophily'])}: {_against_chance(linked)}."]
     else:
         sentences = [f"Linked labels show no more than chance: {_against_chance(linked)}."]
-    if strength(two_apart) and _beyond_chance(two_apart) > _beyond_chance(linked) + CLEAR:
+    to_beat = linked["autocorrelation"] if strength(linked) else two_apart["shuffled"]
+    if strength(two_apart) and two_apart["autocorrelation"] > to_beat + CLEAR:
         sentences.append(f"Nodes two steps apart say more than neighbours do: {_against_chance(two_apart)}.")
     telling = sorted(filter(strength, by_kind.to_dicts()), key=_beyond_chance, reverse=True)
     if telling and len(by_kind) > 1:
@@ -46,7 +47,7 @@ def signal(by_length: pl.DataFrame, by_kind: pl.DataFrame) -> list[str]:
 
 
 def _beyond_chance(row: dict[str, Any]) -> float:
-    return 0.0 if row["undefined"] else row["autocorrelation"] - row["shuffled"]
+    return row["autocorrelation"] - row["shuffled"]
 
 
 def _direction(homophily: float) -> str:

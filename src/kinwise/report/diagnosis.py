@@ -7,7 +7,7 @@ from matplotlib.ticker import PercentFormatter
 
 from kinwise.diagnostics import Diagnosis, verdict
 from kinwise.diagnostics.snowballing import MOST_SNOWBALLS
-from kinwise.report.classes import commonest
+from kinwise.report.classes import column_names, commonest
 from kinwise.report.drawing import BLUE, GREY, INK, ORANGE, chart, height_for, name_rows, share_bars
 from kinwise.report.page import Cell, Chart, Page, Section, Table, Tile, first_of, listing, number, p_number, short
 
@@ -103,7 +103,11 @@ def _class_table(diagnosis: Diagnosis) -> Section:
         ]
     )
     caption = f"Bold figures differ from shuffled labels at the 5% level.{first_of(len(shown), total, 'classes')}"
-    tables = [Table(["Class", *names, "Neighbours"], rows, caption)] if diagnosis.class_table["pairs"].sum() else []
+    tables = (
+        [Table(["Class", *column_names(network), "Neighbours"], rows, caption)]
+        if diagnosis.class_table["pairs"].sum()
+        else []
+    )
     return Section(
         "Which class links to which?", "Each row shows the classes of one class's labelled neighbours.", (), tables
     )
@@ -111,7 +115,7 @@ def _class_table(diagnosis: Diagnosis) -> Section:
 
 def _evenness(diagnosis: Diagnosis) -> Section:
     regions = diagnosis.notable_regions
-    rows = [
+    rows: list[list[str | Cell]] = [
         [
             str(row["region"]),
             *(f"{row[name]:,}" for name in ("nodes", "labelled", "pairs")),

@@ -7,7 +7,7 @@ from matplotlib.ticker import PercentFormatter
 
 from kinwise.models.latent_groups import GroupTable
 from kinwise.report import drawing
-from kinwise.report.classes import class_colours, commonest
+from kinwise.report.classes import class_colours, column_names, commonest
 from kinwise.report.group_map import group_map
 from kinwise.report.page import Cell, Chart, Page, Section, Table, Tile, first_of, listing, number, short
 
@@ -65,8 +65,7 @@ def _types(table: GroupTable) -> Section:
         ]
         for row, own in zip(types.to_dicts(), shares, strict=True)
     ]
-    names = [short(table.network.classes[code], 24) for code in codes]
-    header = ["Type", "Groups", "Nodes", "Labelled", *names, "Some members"]
+    header = ["Type", "Groups", "Nodes", "Labelled", *column_names(table.network), "Some members"]
     cuts = first_of(len(types), len(table.types), "types") + first_of(len(codes), len(table.network.classes), "classes")
     return Section(title, text, [_mixes(table, shares)], [Table(header, rows, cuts, (0, len(header) - 1))])
 
