@@ -109,3 +109,35 @@ def test_a_failure_leaves_the_earlier_report(tmp_path):
     with pytest.raises(kw.InputError, match="no report for a Network"):
         write_report(sketch("a-b"), path)
     assert path.read_text() == "earlier"
+
+
+def test_a_split_across_networks_is_charted_part_by_part(opened):
+    drawn = kw.generate(300, shown=1.0)
+    network = kw.Network(drawn.nodes.with_columns(branch=pl.Series([SCRIPT, "north", "south"] * 100)), drawn.links)
+    page = opened(kw.evaluate(network, ["global"], by_column="branch", across=True, repeats=1))
+    named = page.locator("figure", has_text="Part by part").locator("svg text").all_text_contents()
+    assert {"north", "south", SCRIPT[:23] + "…"} <= set(named)
+
+
+def test_the_page_names_the_network_that_was_learned_on():
+    taught, scored = (kw.generate(nodes, shown=1.0).network() for nodes in (230, 120))
+    assert "another network (230 nodes" in render(kw.evaluate(scored, ["global"], learn_from=taught, repeats=1))
+
+
+@pytest.mark.parametrize(
+    ("models", "types", "headline"),
+    [
+        (["global"], [[0.95, 0.05], [0.05, 0.95]], "global beats guessing"),
+        ({"one": "global", "twin": "global"}, [[0.95, 0.05], [0.05, 0.95]], "not clearly better than twin"),
+        (["global", "local"], [[0.5, 0.5]], "(No model beats|not clearly better than) guessing"),
+    ],
+)
+def test_the_headline_claims_no_more_than_the_tests_show(models, types, headline):
+    evaluation = kw.evaluate(kw.generate(400, types=types, shown=1.0).network(), models, known=0.5, repeats=2)
+    assert re.search(f"{headline}</h1>", render(evaluation))
+
+
+def test_classes_with_long_like_names_can_be_told_apart(opened):
+    drawn = kw.generate(400, classes=8, variance="none", shown=1.0)
+    network = kw.Network(drawn.nodes.with_columns(label="department of " + pl.col("label")), drawn.links)
+    assert set(opened(kw.diagnose(network)).locator("th .upright").all_inner_texts()) == set(network.classes)

@@ -35,7 +35,7 @@ class Folds:
 def one_fold(network: Network, plan: Plan) -> Folds:
     """For random splits, and for learning on another network."""
     everything = np.ones(len(network), bool)
-    design = "Random splits of the labels" if plan.by == "random" else "Learned on another network"
+    design = "Random splits" if plan.by == "random" else f"Learned on another network ({plan.learn_from.headline()})"
     return Folds(design, {plan.by: partial(Fold, network, everything, ~everything)})
 
 

@@ -40,7 +40,9 @@ def make_folds(network: Network, plan: Plan) -> Folds:
     design = folds.design + (", with the links between them cut" if plan.across else "")
     if plan.shares[-1] > 0:
         shown = ", ".join(map(percent, plan.shares))
-        design += f"; {plan.repeats} draws with {shown} of the scored part's labels shown"
+        draws = "one draw" if plan.repeats == 1 else f"{plan.repeats} draws"
+        whose = "the labels" if plan.by == "random" else "the scored part's labels"
+        design += f"; {draws} with {shown} of {whose} shown"
     return replace(folds, design=design + ".")
 
 

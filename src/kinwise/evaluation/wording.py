@@ -19,6 +19,23 @@ def ranked(means: pl.DataFrame, metric: str, known: Any) -> pl.DataFrame:
     return rows.sort("mean", pl.col("model") == GUESS, descending=descending, maintain_order=True)
 
 
+def headline(means: pl.DataFrame, against: Callable[[str], pl.DataFrame], metric: str) -> str:
+    """No more than the tests bear out."""
+    known = means["known"].max()
+    best, *others = ranked(means, metric, known)["model"].to_list() or [None]
+    if best is None:
+        return "These splits cannot tell the models apart"
+    if best == GUESS:
+        return "No model beats guessing"
+    tests = _leads(others, against(best).filter(metric=metric, known=known))
+    unclear = [test["model"] for test in tests if not test["clear"]]
+    if GUESS in unclear:
+        return f"{best} leads, but is not clearly better than guessing"
+    if unclear:
+        return f"{best} leads, but is not clearly better than {unclear[0]}"
+    return f"{best} is best" if len(others) > 1 else f"{best} beats guessing"
+
+
 def verdict(means: pl.DataFrame, against: Callable[[str], pl.DataFrame], metric: str, title: str) -> list[str]:
     """About the largest share of labels shown, which is nearest to using them all."""
     *fewer, known = means["known"].unique().sort()
@@ -30,24 +47,30 @@ def verdict(means: pl.DataFrame, against: Callable[[str], pl.DataFrame], metric:
     if best["model"] == GUESS:
         sentences = [f"No model beats guessing{when}, whose {title} is {_figure(best)}."]
     else:
-        sentences = [f"{best['model']} is best{when}: {title} {_figure(best)}."]
-        tests = {row["model"]: row for row in against(best["model"]).filter(metric=metric, known=known).to_dicts()}
-        rivals = [model for model in order["model"][1:] if model != GUESS][:1]
-        sentences += [_lead(tests[model], len(order) - 1) for model in (*rivals, GUESS) if model in tests]
+        tests = _leads(order["model"][1:].to_list(), against(best["model"]).filter(metric=metric, known=known))
+        standing = "is best" if all(test["clear"] for test in tests) else "has the best mean"
+        sentences = [f"{best['model']} {standing}{when}: {title} {_figure(best)}.", *map(_lead, tests)]
     for share in fewer:
         if (leader := ranked(means, metric, share)["model"].first()) not in (None, best["model"]):
             sentences.append(f"With {percent(share)} shown, {leader!s} has the best mean.")
     return sentences
 
 
-def _lead(test: dict[str, Any], entrants: int) -> str:
-    """The winner was picked from several, any of which might have beaten guessing by luck."""
-    rival, level = ("guessing", LEVEL / entrants) if test["model"] == GUESS else (test["model"], LEVEL)
-    lead = f"Its lead of {abs(test['difference']):.3f} over {rival}"
+def _leads(others: list[str], tests: pl.DataFrame) -> list[dict[str, Any]]:
+    """The winner's tests against the runner-up and against guessing, and whether each is `clear`."""
+    # The winner was picked from several, any of which might have beaten guessing by luck.
+    level = pl.when(pl.col("model") == GUESS).then(LEVEL / max(len(others), 1)).otherwise(LEVEL)
+    tests = tests.with_columns(clear=pl.col("p_value") < level)
+    runner_up = [model for model in others if model != GUESS][:1]
+    return [test for model in (*runner_up, GUESS) for test in tests.filter(model=model).to_dicts()]
+
+
+def _lead(test: dict[str, Any]) -> str:
+    lead = f"Its lead of {abs(test['difference']):.3f} over {'guessing' if test['model'] == GUESS else test['model']}"
     if test["p_value"] is None:
         return f"{lead} cannot be tested on one split."
     p = _p(test["p_value"])
-    return f"{lead} {'is clear' if test['p_value'] < level else 'could be chance'} (p {p if '<' in p else '= ' + p})."
+    return f"{lead} {'is clear' if test['clear'] else 'could be chance'} (p {p if '<' in p else '= ' + p})."
 
 
 def table(means: pl.DataFrame, comparisons: pl.DataFrame, metric: str, title: str) -> str:
@@ -64,6 +87,8 @@ def table(means: pl.DataFrame, comparisons: pl.DataFrame, metric: str, title: st
         change = "" if test.get("error_reduction") is None else f"{0 - test['error_reduction']:+.0%}"
         rest = [_number(by_metric[name]["mean"]) for name in others]
         lines.append([percent(known), model, _figure(by_metric[metric]), change, _p(test.get("p_value")), *rest])
+    if not means["known"].max():  # "0% shown" would hide that all the other parts' labels were
+        lines = [line[1:] for line in lines]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 

@@ -7,6 +7,7 @@ from kinwise.report.drawing import PALETTE
 from kinwise.report.page import short
 
 MOST_CLASSES = len(PALETTE)
+LETTERS_ACROSS = 50
 
 
 def commonest(network: Network) -> list[int]:
@@ -15,9 +16,13 @@ def commonest(network: Network) -> list[int]:
 
 
 def column_names(network: Network) -> list[str]:
-    """The `commonest` classes' names, cut so that they fit across a table."""
-    codes = commonest(network)
-    return [short(network.classes[code], max(8, 60 // len(codes))) for code in codes]
+    return [short(network.classes[code], 28) for code in commonest(network)]
+
+
+def upright_columns(network: Network, first: int) -> range:
+    """The columns of the classes, counted from `first`, if their names are too long to lie side by side."""
+    names = column_names(network)
+    return range(first, first + len(names) * (sum(map(len, names)) > LETTERS_ACROSS))
 
 
 def class_colours(network: Network) -> dict[str, str]:

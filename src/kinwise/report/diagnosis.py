@@ -7,7 +7,7 @@ from matplotlib.ticker import PercentFormatter
 
 from kinwise.diagnostics import Diagnosis, verdict
 from kinwise.diagnostics.snowballing import MOST_SNOWBALLS
-from kinwise.report.classes import column_names, commonest
+from kinwise.report.classes import column_names, commonest, upright_columns
 from kinwise.report.drawing import BLUE, GREY, INK, ORANGE, chart, height_for, name_rows, share_bars
 from kinwise.report.page import Cell, Chart, Page, Section, Table, Tile, first_of, listing, number, p_number, short
 
@@ -86,7 +86,7 @@ def _against_shuffled(rows: pl.DataFrame) -> Chart:
 
 def _class_table(diagnosis: Diagnosis) -> Section:
     network, shown = diagnosis.network, commonest(diagnosis.network)
-    total, names = len(network.classes), [short(network.classes[code], 24) for code in shown]
+    total, names = len(network.classes), column_names(network)
     rows: list[list[str | Cell]] = []
     for name, code in zip(names, shown, strict=True):
         pairs = diagnosis.class_table.slice(code * total, total)
@@ -103,11 +103,8 @@ def _class_table(diagnosis: Diagnosis) -> Section:
         ]
     )
     caption = f"Bold figures differ from shuffled labels at the 5% level.{first_of(len(shown), total, 'classes')}"
-    tables = (
-        [Table(["Class", *column_names(network), "Neighbours"], rows, caption)]
-        if diagnosis.class_table["pairs"].sum()
-        else []
-    )
+    table = Table(["Class", *names, "Neighbours"], rows, caption, upright=upright_columns(network, 1))
+    tables = [table] if diagnosis.class_table["pairs"].sum() else []
     return Section(
         "Which class links to which?", "Each row shows the classes of one class's labelled neighbours.", (), tables
     )
@@ -185,7 +182,7 @@ def _snowballs(table: pl.DataFrame, overall: float) -> Chart:
 
 def _excess(regions: pl.DataFrame) -> Chart:
     def draw(axes: Axes) -> None:
-        places = name_rows(axes, [f"region {region}" for region in regions["region"]])
+        places = name_rows(axes, [f"region {row['region']} ({row['nodes']:,})" for row in regions.to_dicts()])
         axes.barh(places, regions["excess"], 0.65, color=[SIDES[side] for side in regions["differs"]])
         axes.axvline(0, color=INK, linewidth=0.8)
         axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -193,7 +190,8 @@ def _excess(regions: pl.DataFrame) -> Chart:
         reach = max(0.2, 1.1 * np.abs(regions["excess"].to_numpy()).max())
         axes.set(xlim=(-reach, reach), xlabel="agreement beyond what is expected")
 
-    return chart("Where it differs", draw, legend={side or "within chance": colour for side, colour in SIDES.items()})
+    caption = "The number of nodes is in brackets. A small region can lie far out by chance."
+    return chart("Where it differs", draw, caption, {side or "within chance": colour for side, colour in SIDES.items()})
 
 
 def _coverage(diagnosis: Diagnosis) -> Section:

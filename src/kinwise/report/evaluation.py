@@ -9,27 +9,27 @@ from kinwise.evaluation import METRICS, Evaluation, wording
 from kinwise.evaluation.contestants import GUESS
 from kinwise.evaluation.plan import percent
 from kinwise.report import drawing
-from kinwise.report.page import MISSING, Cell, Chart, Page, Section, Table, Tile, number, p_number, short
+from kinwise.report.page import MISSING, Cell, Chart, Page, Section, Table, Tile, first_of, number, p_number, short
 
-MOST_TICKS = 4
+MOST_TICKS, MOST_PARTS = 4, 12
 
 
 def page(evaluation: Evaluation) -> Page:
     known = float(evaluation.means["known"].to_numpy().max())
     colour = drawing.colours(model for model in evaluation.models if model != GUESS) | {GUESS: drawing.GREY}
-    answer, *lead = evaluation.verdict()
     charts = [_intervals(evaluation, known, colour)]
     if evaluation.means["known"].n_unique() > 1:
         charts.append(_learning_curves(evaluation, colour))
-    if evaluation.by == "time" and evaluation.scores["split"].n_unique() > 1:
-        charts.append(_over_time(evaluation, known, colour))
+    if evaluation.scores["split"].n_unique() > 1:
+        charts.append((_over_time if evaluation.by == "time" else _by_part)(evaluation, known, colour))
     sections = [
         Section("Which model is best?", evaluation.design, charts, [_means(evaluation)]),
         _tests(evaluation),
         _calibration(evaluation, known, colour),
     ]
-    lead += evaluation.notes
-    return Page("Evaluation", answer.removesuffix("."), lead, _tiles(evaluation, known), sections, evaluation.network)
+    answer = wording.headline(evaluation.means, evaluation.against, evaluation.metric)
+    lead = evaluation.verdict() + evaluation.notes
+    return Page("Evaluation", answer, lead, _tiles(evaluation, known), sections, evaluation.network)
 
 
 def _title(metric: str) -> str:
@@ -65,9 +65,16 @@ def _intervals(evaluation: Evaluation, known: float, colour: dict[str, str]) -> 
         axes.hlines(places, low, high, inks, linewidth=2.5)
         axes.scatter(mean, places, 50, inks, zorder=3)
         axes.set_xlabel(METRICS[evaluation.metric].title)
+        axes.locator_params("x", nbins=5)
 
     title = _title(evaluation.metric) + (f" with {percent(known)} of the labels shown" if known else "")
-    return drawing.chart(title, draw, "Means, with 95% intervals.", height=max(2.2, drawing.height_for(len(rows))))
+    caption = "Means, with 95% intervals."
+    if evaluation.judge.corrected:
+        caption += (
+            " They include the luck of which groups this network has, which moves all models together: "
+            "two intervals can overlap and the difference still be clear."
+        )
+    return drawing.chart(title, draw, caption, height=max(2.2, drawing.height_for(len(rows))))
 
 
 def _learning_curves(evaluation: Evaluation, colour: dict[str, str]) -> Chart:
@@ -101,6 +108,30 @@ def _over_time(evaluation: Evaluation, known: float, colour: dict[str, str]) -> 
     return drawing.chart("Period by period", draw, legend=colour)
 
 
+def _by_part(evaluation: Evaluation, known: float, colour: dict[str, str]) -> Chart:
+    scores = evaluation.scores.filter(known=known)
+    sizes = scores.unique("split", keep="first", maintain_order=True)
+    parts = sizes.sort("scored", descending=True, maintain_order=True)["split"].head(MOST_PARTS).to_list()
+
+    def draw(axes: Axes) -> None:
+        places = drawing.name_rows(axes, parts)
+        for model, shift in zip(evaluation.models, np.linspace(-0.15, 0.15, len(evaluation.models)), strict=True):
+            means = [scores.filter(model=model, split=part)[evaluation.metric].mean() for part in parts]
+            axes.plot(np.array(means, float), places + shift, "o", color=colour[model])
+        axes.set_xlabel(METRICS[evaluation.metric].title)
+        axes.locator_params("x", nbins=5)
+
+    caption = f"Each was scored in turn; the largest comes first.{first_of(len(parts), len(sizes), 'parts')}"
+    return drawing.chart("Part by part", draw, caption, colour, max(2.0, drawing.height_for(len(parts))))
+
+
+def _table(evaluation: Evaluation, header: list[str], rows: list[list[str | Cell]], caption: str = "") -> Table:
+    """Each row starts with a model and a share of labels. The share is dropped if there is only one."""
+    first = 1 if evaluation.means["known"].n_unique() > 1 else 2
+    header = ["Model", "Labels shown", *header]
+    return Table([header[0], *header[first:]], [[row[0], *row[first:]] for row in rows], caption)
+
+
 def _means(evaluation: Evaluation) -> Table:
     rows: list[list[str | Cell]] = []
     for (known, model), means in evaluation.means.group_by("known", "model", maintain_order=True):
@@ -110,12 +141,12 @@ def _means(evaluation: Evaluation) -> Table:
         }
         cells = [Cell(number(by_metric[name]), strong=name in leads - {"seconds"}) for name in evaluation.metrics]
         rows.append([short(model), percent(known), *cells])
-    header = ["Model", "Labels shown", *map(_title, evaluation.metrics)]
-    return Table(header, rows, "Means over the splits. The best of each share of labels is in bold.")
+    caption = "Means over the splits, with the best model's in bold."
+    return _table(evaluation, [*map(_title, evaluation.metrics)], rows, caption)
 
 
 def _tests(evaluation: Evaluation) -> Section:
-    rows = [
+    rows: list[list[str | Cell]] = [
         [
             short(row["model"]),
             percent(row["known"]),
@@ -126,9 +157,9 @@ def _tests(evaluation: Evaluation) -> Section:
         ]
         for row in evaluation.comparisons.filter(metric=evaluation.metric).to_dicts()
     ]
-    header = ["Model", "Labels shown", "Difference", "95% interval", "p", "Error removed"]
+    header = ["Difference", "95% interval", "p", "Error removed"]
     text = f"Each model's {METRICS[evaluation.metric].title} against that of {evaluation.baseline}, on the same splits."
-    return Section("Are the differences real?", text, tables=[Table(header, rows)] if rows else [])
+    return Section("Are the differences real?", text, tables=[_table(evaluation, header, rows)] if rows else [])
 
 
 def _calibration(evaluation: Evaluation, known: float, colour: dict[str, str]) -> Section:

@@ -7,7 +7,7 @@ from matplotlib.ticker import PercentFormatter
 
 from kinwise.models.latent_groups import GroupTable
 from kinwise.report import drawing
-from kinwise.report.classes import class_colours, column_names, commonest
+from kinwise.report.classes import class_colours, column_names, commonest, upright_columns
 from kinwise.report.group_map import group_map
 from kinwise.report.page import Cell, Chart, Page, Section, Table, Tile, first_of, listing, number, short
 
@@ -67,7 +67,8 @@ def _types(table: GroupTable) -> Section:
     ]
     header = ["Type", "Groups", "Nodes", "Labelled", *column_names(table.network), "Some members"]
     cuts = first_of(len(types), len(table.types), "types") + first_of(len(codes), len(table.network.classes), "classes")
-    return Section(title, text, [_mixes(table, shares)], [Table(header, rows, cuts, (0, len(header) - 1))])
+    listed = Table(header, rows, cuts, (0, len(header) - 1), upright_columns(table.network, 4))
+    return Section(title, text, [_mixes(table, shares)], [listed])
 
 
 def _mixes(table: GroupTable, shares: np.ndarray) -> Chart:

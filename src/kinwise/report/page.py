@@ -43,12 +43,16 @@ class Cell:
 
 @dataclass(frozen=True)
 class Table:
-    """Cells are text or `Cell`. The columns numbered in `words` are set to the left, and the figures to the right."""
+    """Cells are text or `Cell`. The columns numbered in `words` are set to the left, and the figures to the right.
+
+    The headings of the `upright` columns read from the bottom up, to save width.
+    """
 
     header: Sequence[str]
     rows: Sequence[Sequence[str | Cell]]
     caption: str = ""
     words: tuple[int, ...] = (0,)
+    upright: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
