@@ -9,6 +9,7 @@ from kinwise.models.classify import classify as classify
 from kinwise.models.grf import GaussianField as GaussianField
 from kinwise.models.latent_groups import LatentGroups as LatentGroups
 from kinwise.models.link import Link as Link
+from kinwise.models.positives import OnlyPositives as OnlyPositives
 from kinwise.models.published import ChernoffShrinkage as ChernoffShrinkage
 from kinwise.models.published import DirichletShrinkage as DirichletShrinkage
 from kinwise.models.published import Global as Global

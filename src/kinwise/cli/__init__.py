@@ -5,7 +5,6 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from importlib.util import find_spec
 
 from kinwise.errors import InputError
 
@@ -47,8 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     app.register_install_completion_command(help="Install shell completion.")
     for position, (name, summary) in enumerate(COMMANDS.items()):
-        if find_spec(f"kinwise.cli.{name}"):
-            app.command(f"kinwise.cli.{name}:{name}", name=name, help=summary, sort_key=position)
+        app.command(f"kinwise.cli.{name}:{name}", name=name, help=summary, sort_key=position)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)

@@ -43,6 +43,8 @@ class ModelChoice:
         use_model: Predict with this saved model, without fitting.
         positive: The class to look for. If no other class is known, nodes are ranked without probabilities.
         base_rate: With only positives known, the share of all nodes that is positive, such as 0.02.
+        only_positives: Rank as if only positives were known: for when the other labels are no fair sample, such as
+            the cases that were cleared in review.
     """
 
     model: Annotated[str | None, Parameter(help=f"One of {', '.join(MODELS)}. The default is {DEFAULT}.")] = None
@@ -53,22 +55,27 @@ class ModelChoice:
     use_model: Path | None = None
     positive: str | None = None
     base_rate: float | None = None
+    only_positives: bool = False
 
     def chosen(self) -> Any:
         """The saved model, or an unfitted one. Call it before reading the network, so that a typo fails at once."""
+        from kinwise.models.positives import OnlyPositives
         from kinwise.models.saving import load
         from kinwise.tables import check_output
 
         if self.save_model:
             check_output(self.save_model, suffixes=None)
         if self.use_model:
-            if self.model or self.set or self.learn_from or self.seed is not None:
+            if self.model or self.set or self.learn_from or self.seed is not None or self.only_positives:
                 raise InputError(
-                    "--use-model brings its own settings. Leave out --model, --set, --seed and --learn-from."
+                    "--use-model brings its own settings. "
+                    "Leave out --model, --set, --seed, --learn-from and --only-positives."
                 )
             return load(self.use_model)
         model = make_model(self.model or DEFAULT, **parse_settings(self.set))
-        return model.set_params(seed=self.seed) if self.seed is not None and "seed" in model.get_params() else model
+        if self.seed is not None and "seed" in model.get_params():
+            model.set_params(seed=self.seed)
+        return OnlyPositives(model, self.positive, seed=self.seed or 0) if self.only_positives else model
 
     def fitted(self, model: Any, network: "Network", inputs: Inputs) -> Any:
         """`model` from `chosen`, fitted unless it was loaded, and saved if that was asked for."""

@@ -2,14 +2,14 @@
 
 from kinwise.cli.choosing import DEFAULT_CHOICE, ModelChoice
 from kinwise.cli.inputs import DEFAULT_INPUTS, Inputs, NodesPath
-from kinwise.cli.output import JsonFlag, OutputPath, ReportPath, emit, say
+from kinwise.cli.output import GraphOutputPath, JsonFlag, ReportPath, emit, say
 
 
 def classify(
     nodes: NodesPath = None,
     /,
     *,
-    output: OutputPath = None,
+    output: GraphOutputPath = None,
     report: ReportPath = None,
     json: JsonFlag = False,
     choice: ModelChoice = DEFAULT_CHOICE,
@@ -17,16 +17,15 @@ def classify(
 ) -> None:
     """Predict the unknown labels: one row per unlabelled node, with a probability for each class."""
     from kinwise.tables import check_output
+    from kinwise.tables.output import TABLE_OR_GRAPH_SUFFIXES
 
     inputs.refuse_overwriting(nodes, output, report, choice.save_model, choice.use_model)
-    if output:
-        check_output(output)
-    if report:
-        check_output(report, suffixes=None)
+    check_output(output, TABLE_OR_GRAPH_SUFFIXES)
+    check_output(report, suffixes=None)
     model = choice.chosen()
-    network = inputs.read(nodes)
+    network = inputs.read(nodes, output)
     prediction = choice.fitted(model, network, inputs).predict(network)
-    emit(prediction.to_polars(), output, prediction.figures() if json else None)
+    emit(prediction.to_polars(), output, prediction.figures() if json else None, network)
     if report:
         prediction.report(report)
     say(prediction.summary())

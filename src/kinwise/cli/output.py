@@ -25,6 +25,10 @@ GraphOutputPath = Annotated[
         help="Write the table here (.csv, .parquet, .xlsx), or the network with it for Gephi (.graphml, .gexf).",
     ),
 ]
+PageOutputPath = Annotated[
+    Path | None,
+    Parameter(name=["--output", "-o"], help="Write the table here (.csv, .parquet, .xlsx), or the report (.html)."),
+]
 JsonFlag = Annotated[
     bool, Parameter(name="--json", help="Print the figures as one JSON object, in place of the table.")
 ]
@@ -33,6 +37,16 @@ ReportPath = Annotated[Path | None, Parameter(name="--report", help="Also write 
 
 def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+def table_and_report(output: Path | None, report: Path | None) -> tuple[Path | None, Path | None]:
+    """Where each of the two goes, once it is seen to be writable. An output that ends in .html is the report."""
+    from kinwise.tables import check_output
+    from kinwise.tables.output import TABLE_SUFFIXES
+
+    check_output(output, TABLE_SUFFIXES if report else (*TABLE_SUFFIXES, ".html"))
+    check_output(report, suffixes=None)
+    return (None, output) if output and not report and output.suffix.lower() == ".html" else (output, report)
 
 
 def emit(

@@ -15,6 +15,7 @@ from kinwise.network.loading import Parts
 from kinwise.prediction.classes import find_class, log_odds
 from kinwise.prediction.ranking import Ranking, chances, known_odds
 
+NAME_THE_CLASS = "Name the class to look for with --positive (positive= in Python)."
 ROUNDS = 4
 STREAM = 7_919  # keeps these draws apart from the folds that the same seed deals
 
@@ -46,7 +47,7 @@ class OnlyPositives(Model):
     def fit(self, network: Network) -> Self:
         self._require_network(network)
         if len(network.classes) != 1 and self.positive is None:
-            raise InputError("Name the class to look for with --positive (positive= in Python).")
+            raise InputError(NAME_THE_CLASS)
         if not network.classes:
             raise InputError("No node has a label. Name the label column with --label (label= in Python).")
         positive = network.classes[0 if self.positive is None else find_class(self.positive, network.classes)]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,8 @@ import polars as pl
 
 from kinwise.display import Reportable
 from kinwise.network import Network
+from kinwise.network.export import write_results
 from kinwise.network.spark import to_spark
-from kinwise.tables import write_table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,8 +64,22 @@ class Prediction(Reportable):
         return to_spark(self.to_polars(), self.network)
 
     def write(self, path: Any) -> None:
-        """Write the table, whole or not at all, in the format that the path's suffix names."""
-        write_table(self.to_polars(), path)
+        """Write the table, whole or not at all, in the format that the path's suffix names. It may be a graph."""
+        write_results(self.to_polars(), path, self.network)
+
+    def explain(self, id: Any, positive: Any = None) -> Any:
+        """A table that sums to an unlabelled node's log-odds of `positive`, by default its likeliest class."""
+        # The review is built on predictions, so it is found by name, and only when it is asked for.
+        return import_module("kinwise.review").explain(self, id, positive)
+
+    def newcomer(self, links: Any = None, memberships: Any = None, incoming: Any = None) -> dict[str, Any]:
+        """The row that a new node with these ties would get. Nothing is refitted, and the network stays as it is.
+
+        Each argument lists ids or `(id, weight)` pairs or, where there are several kinds, is a dict of such lists by
+        kind. In a directed network, `links` are the outgoing ones. Entities may be new; linked nodes may not.
+        """
+        row: dict[str, Any] = import_module("kinwise.review").score_newcomer(self, links, incoming, memberships)
+        return row
 
     def figures(self) -> dict[str, Any]:
         """The figures behind `summary`, after those of the network."""

@@ -14,8 +14,11 @@ from kinwise.tables import atomic_path
 PAGES = {
     "Diagnosis": "diagnosis",
     "Evaluation": "evaluation",
+    "Explanation": "explanation",
     "GroupTable": "groups",
     "Prediction": "prediction",
+    "Queue": "queue",
+    "Ranking": "ranking",
 }
 
 

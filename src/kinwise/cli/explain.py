@@ -1,0 +1,38 @@
+"""`kinwise explain`."""
+
+from kinwise.cli.choosing import DEFAULT_CHOICE, ModelChoice
+from kinwise.cli.inputs import DEFAULT_INPUTS, Inputs, NodesPath
+from kinwise.cli.output import JsonFlag, PageOutputPath, ReportPath, emit, say, table_and_report
+
+
+def explain(
+    nodes: NodesPath = None,
+    /,
+    *,
+    node: str,
+    output: PageOutputPath = None,
+    report: ReportPath = None,
+    json: JsonFlag = False,
+    choice: ModelChoice = DEFAULT_CHOICE,
+    inputs: Inputs = DEFAULT_INPUTS,
+) -> None:
+    """Break one node's score into its causes: one row per neighbour, shared entity and trait.
+
+    The score is the log-odds of --positive, by default of the node's likeliest class.
+
+    Args:
+        node: The node's id. If it has a label, that is hidden first.
+    """
+    inputs.refuse_overwriting(nodes, output, report, choice.save_model, choice.use_model)
+    table_path, report = table_and_report(output, report)
+    model = choice.chosen()
+    network = inputs.read(nodes)
+    place = network.locate([node])
+    if (code := network.labels.codes[place[0]]) >= 0:
+        say(f"{node} is labelled {network.classes[code]}. It is scored as if that were unknown.")
+        network = network.hiding(place)
+    result = choice.fitted(model, network, inputs).predict(network).explain(node, choice.positive)
+    if report:
+        result.report(report)
+    emit(result.table if table_path == output else None, table_path, result.figures() if json else None)
+    say(result.summary())

@@ -1,0 +1,73 @@
+"""The page for `explain`."""
+
+from collections.abc import Sequence
+
+import polars as pl
+from matplotlib.axes import Axes
+
+from kinwise.models.stacking.scoring import BASE
+from kinwise.report import drawing
+from kinwise.report.neighbourhood import neighbourhood
+from kinwise.report.page import Chart, Page, Section, Table, Tile, first_of, number, short
+from kinwise.report.queue import LONGEST_REASON
+from kinwise.review import Explanation
+from kinwise.review.causes import ESTIMATES
+from kinwise.review.wording import chance_text, counted
+
+MOST_ROWS = 40
+
+
+def page(explanation: Explanation) -> Page:
+    target, table = explanation.target, explanation.table
+    ties = table.filter(pl.col("global_estimate").is_not_null())
+    tiles = [Tile(f"{explanation.score:+.2f}", "Score", f"log-odds of {short(target.name)}")]
+    if explanation.probability is not None:
+        tiles.append(Tile(chance_text(explanation.probability), "Probability"))
+    tiles += [
+        Tile(f"{explanation.rank:,}", "Rank", f"of {len(target.prediction.rows):,} unlabelled"),
+        Tile(f"{len(ties):,}", "Ties", "links and shared entities"),
+    ]
+    causes = table.filter(pl.col("source") != BASE)["reason"]
+    lead = [f"What weighs most: {short(text, LONGEST_REASON)}." for text in causes[:1]]
+    estimates = (
+        "A tie's local estimate is the share of positives among the labelled nodes at its far end. The model mixes it "
+        "with the global estimate, which counts for more when those labels are few."
+    ) + " Here a quarter of the unlabelled nodes stand in for the negatives." * target.only_positives
+    sections = [
+        Section("What is it tied to?", "", [neighbourhood(explanation, ties)] if len(ties) else [], []),
+        Section("How does the score add up?", estimates, tables=[_contributions(explanation)]),
+        Section("Which evidence says so?", "The same score, split another way.", [_by_evidence(explanation)]),
+    ]
+    return Page("Explanation", short(explanation.headline(), 200), lead, tiles, sections, target.network)
+
+
+def _contributions(explanation: Explanation) -> Table:
+    table = explanation.table
+    forms = dict(zip(ESTIMATES, (".0%", ".0%", ".2f", ".2f"), strict=True))
+
+    def row(value: float, text: str, estimates: Sequence[str] = ("",) * len(forms)) -> list[str]:
+        return [f"{value:+.2f}", *estimates, short(text, LONGEST_REASON)]
+
+    rows = [
+        row(cause["contribution"], cause["reason"], [number(cause[name], form) for name, form in forms.items()])
+        for cause in table[:MOST_ROWS].iter_rows(named=True)
+    ]
+    if len(rest := table["contribution"][MOST_ROWS:]):
+        rows.append(row(float(rest.sum()), counted(len(rest), "smaller cause")))
+    header = ["Adds", "Local", "Global", "Local weight", "Global weight", "Cause"]
+    caption = first_of(min(len(table), MOST_ROWS), len(table), "causes")
+    return Table(header, [*rows, row(explanation.score, "the score")], caption, (5,))
+
+
+def _by_evidence(explanation: Explanation) -> Chart:
+    totals = explanation.evidence.group_by("source", maintain_order=True).agg(pl.col("contribution").sum())
+    names, values = totals.sort("contribution", descending=True, maintain_order=True).get_columns()
+
+    def draw(axes: Axes) -> None:
+        colours = [drawing.ORANGE if value > 0 else drawing.BLUE for value in values]
+        bars = axes.barh(drawing.name_rows(axes, names.to_list()), values, 0.6, color=colours)
+        axes.bar_label(bars, fmt="{:+.2f}", padding=4)
+        axes.use_sticky_edges = False
+        axes.margins(x=0.3)
+
+    return drawing.chart("What each kind of evidence adds", draw, height=drawing.height_for(len(names)))

@@ -1,0 +1,45 @@
+"""The nodes that are still open: unlabelled, and not reviewed already."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from kinwise.errors import InputError
+from kinwise.network import Network
+from kinwise.tables import Columns
+from kinwise.tables.read import open_table, whole_columns
+from kinwise.tables.roles import NODES, find_columns, has_column
+
+
+def open_nodes(network: Network, exclude: Any) -> tuple[np.ndarray, int]:
+    """Whether each node is open, and how many of the excluded ids the network lacks."""
+    is_open = network.labels.codes < 0
+    if exclude is None:
+        return is_open, 0
+    if isinstance(exclude, str | os.PathLike) or hasattr(exclude, "columns"):
+        exclude = ids_in(exclude, network)
+    if not isinstance(exclude, Iterable):
+        raise InputError(f"exclude takes a list of ids, or a table or file with an id column, not {exclude!r}.")
+    found = network.locate(exclude, strict=False)
+    is_open[found[found >= 0]] = False
+    return is_open, int((found < 0).sum())
+
+
+def ids_in(source: Any, network: Network) -> pl.Series:
+    """From a bare list, or from a column that is called `id` or named like the network's own ids."""
+    columns, options = Columns(), replace(network.nodes.options, delimiter=None, header=None, sheet=None)
+    raw, _ = open_table(source, NODES, columns, options)
+    own = network.nodes.columns.id
+    first_cells = raw.headings if raw.has_header else [*raw.headings, *(raw.sample or [[]])[0]]
+    if own is not None and not has_column(raw.headings, "id") and has_column(first_cells, str(own)):
+        raw, _ = open_table(source, NODES, columns := Columns(id=own), options)
+    return whole_columns(raw, {"id": find_columns(raw, NODES, columns)["id"]})["id"].drop_nulls()
+
+
+def not_found(count: int) -> list[str]:
+    """A sentence about excluded ids that the network lacks, if there are any."""
+    return [f"Excluded ids that are not in the network: {count:,}."] if count else []

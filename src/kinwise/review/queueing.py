@@ -1,0 +1,150 @@
+"""The nodes or rings to review first."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from kinwise.display import Reportable
+from kinwise.review.excluding import not_found, open_nodes
+from kinwise.review.hits import Hits, expected_hits
+from kinwise.review.results import Listing
+from kinwise.review.rings import Ring, find_rings, start_of
+from kinwise.review.target import Target, check_top, group_numbers, network_of, predicted
+from kinwise.review.wording import SEPARATOR, counted, known_among, leading_reasons
+
+MOST_NAMED = 200  # members of a ring in one cell
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Queue(Listing, Reportable):
+    """`table` has a row for each node or ring, and `members` one for each node to review: its `id` and `rank`."""
+
+    target: Target
+    nodes: np.ndarray  # to review, in the order of `members`
+    members: pl.DataFrame
+    reasons: list[list[str]]
+    of_rings: bool
+    hits: Hits | None
+    unknown_excluded: int
+
+    def figures(self) -> dict[str, Any]:
+        """The figures behind `summary`, after those of the prediction."""
+        return {
+            **self.target.prediction.figures(),
+            **{"positive": self.target.name, "queued": len(self.nodes)},
+            **({"rings": len(self.table)} if self.of_rings else {}),
+            **dict(zip(("hits_expected", "hits_low", "hits_high"), self.hits or [None] * 3, strict=True)),
+            "excluded_not_found": self.unknown_excluded,
+        }
+
+    def headline(self) -> str:
+        rings = f" in {counted(len(self.table), 'ring')}" * self.of_rings
+        return f"{counted(len(self.nodes), 'node')}{rings} to review for {self.target.name}"
+
+    def remarks(self) -> list[str]:
+        lines = not_found(self.unknown_excluded)
+        if self.hits:
+            lines.append(
+                f"Expect about {self.hits.expected:,.0f} hits (90% interval {self.hits.low:,} to {self.hits.high:,}), "
+                "if the labelled nodes are a fair sample."
+            )
+        elif len(self.nodes):
+            need = "labels of another class too" if self.target.only_positives else "more labels"
+            lines.append(f"Saying how many hits to expect takes {need}.")
+        if not self.target.scorings:
+            lines.append("This model cannot explain its scores, so the reasons are counts of nearby labels.")
+        return lines
+
+    def summary(self) -> str:
+        return "\n  ".join([f"{self.headline()}.", *self.remarks()])
+
+
+def queue(
+    network: Any,
+    positive: Any = None,
+    top: int = 100,
+    *,
+    exclude: Any = None,
+    rings: bool = False,
+    since: Any = None,
+    model: Any = None,
+    base_rate: float | None = None,
+) -> Queue:
+    """The unlabelled nodes likeliest to be `positive`, each with its reasons.
+
+    Args:
+        network: A network, or a prediction that was already made.
+        positive: The class to look for. It may be the only one known.
+        top: How many nodes, or rings, to list.
+        exclude: Nodes that were already reviewed: their ids, a table or file with an `id` column, or an earlier queue.
+        rings: List groups in place of single nodes.
+        since: List only the rings that formed or grew on or after this date.
+        model: A name or a model object, `auto` by default. A fitted or loaded model is used as it is.
+        base_rate: With only positives known, the share of all nodes that is positive.
+
+    >>> import kinwise as kw
+    >>> kw.queue(kw.generate(600, seed=1).network(), "c1", top=10, model="shrinkage").to_polars().columns
+    ['id', 'rank', 'score', 'p_c1', 'group', 'reasons']
+    """
+    check_top(top)
+    subject, network = network, network_of(network)
+    # Slips in the options fail here, ahead of the fitting.
+    is_open, unknown = open_nodes(network, exclude.members if isinstance(exclude, Queue) else exclude)
+    since, of_rings = start_of(network, since), rings or since is not None
+    if positive is None and len(network.classes) == 1 and not hasattr(model, "classes_"):
+        positive = network.classes[0]
+    target = Target.of(predicted(subject, model, positive=positive, base_rate=base_rate), positive)
+    if of_rings:
+        found = find_rings(target, is_open, top, since)
+        cases = [_best_first(target, ring.nodes[is_open[ring.nodes]]) for ring in found]
+        leaders, nodes = np.array([case[0] for case in cases], int), np.concatenate([np.empty(0, int), *cases])
+        ranks = np.repeat(np.arange(1, len(cases) + 1), [len(case) for case in cases])
+    else:
+        leaders = nodes = _best_first(target, np.flatnonzero(is_open))[:top]
+        ranks = np.arange(1, len(nodes) + 1)
+    members = pl.DataFrame({"id": network.ids.gather(nodes), "rank": ranks, "score": target.scores[nodes]})
+    if target.has_probabilities:
+        members = members.with_columns(pl.Series(f"p_{target.name}", target.chances[nodes]))
+    table, reasons = members, leading_reasons(target, leaders)
+    if of_rings:
+        table = _ring_table(target, found, members, since is not None)
+        reasons = [_ring_reasons(target, ring, *rest) for ring, *rest in zip(found, table["id"], reasons, strict=True)]
+    table = table.with_columns(
+        group=group_numbers(network)[leaders], reasons=pl.Series(map(SEPARATOR.join, reasons), dtype=pl.String)
+    )
+    return Queue(table, target, nodes, members, reasons, of_rings, expected_hits(target, nodes), unknown)
+
+
+def _best_first(target: Target, nodes: np.ndarray) -> np.ndarray:
+    """Ties go by the ids' hashes, which ascend with the nodes."""
+    return nodes[np.argsort(-target.scores[nodes], kind="stable")]
+
+
+def _ring_table(target: Target, rings: list[Ring], members: pl.DataFrame, dated: bool) -> pl.DataFrame:
+    """A ring goes by the id of its likeliest member."""
+    named = pl.col("id").head(MOST_NAMED).cast(pl.String).str.join(", ")
+    table = members.group_by("rank", maintain_order=True).agg(pl.col("id").first(), to_review=pl.len(), members=named)
+    return table.select(
+        "id",
+        "rank",
+        pl.Series("score", [ring.score for ring in rings], pl.Float64),
+        pl.Series("nodes", [len(ring.nodes) for ring in rings], pl.Int64),
+        pl.Series("positives", [int((target.outcomes[ring.nodes] == 1).sum()) for ring in rings], pl.Int64),
+        *[pl.Series("joined", [ring.joined for ring in rings], pl.Int64)] * dated,
+        pl.col("to_review").cast(pl.Int64),
+        "members",
+    )
+
+
+def _ring_reasons(target: Target, ring: Ring, leader: Any, of_leader: list[str]) -> list[str]:
+    outcomes = target.outcomes[ring.nodes]
+    known = known_among(int((outcomes == 1).sum()), int((outcomes >= 0).sum()), target)
+    growth = "it is new" if ring.joined == len(ring.nodes) else f"{ring.joined} joined it"
+    return [
+        f"a ring of {len(ring.nodes):,}; {known}",
+        *[f"{growth} since the given date"] * (ring.joined is not None),
+        *(f"its likeliest member, {leader}: {text}" for text in of_leader[:1]),
+        *of_leader[1:2],
+    ]

@@ -1,0 +1,106 @@
+"""The nodes to label next.
+
+Taking the most doubtful nodes does no better than chance: they crowd into one corner, and a model that is weighed on
+them alone learns that its evidence is worthless. So this is a sample, which only leans towards them.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from kinwise.network import Network
+from kinwise.prediction import Prediction
+from kinwise.review.excluding import not_found, open_nodes
+from kinwise.review.results import Listing
+from kinwise.review.target import check_top, group_numbers, network_of, predicted
+from kinwise.review.wording import counted
+
+LEAST_WORTH = 1e-9
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Suggestions(Listing):
+    """`table` has a row for each node: `id`, `rank`, `score`, the `doubt` and `reach` behind it, and `group`."""
+
+    network: Network
+    by_model: bool
+    unknown_excluded: int
+
+    def figures(self) -> dict[str, Any]:
+        own = {"suggested": len(self.table), "groups": self.table["group"].n_unique()}
+        return {**self.network.figures(), **own, "excluded_not_found": self.unknown_excluded}
+
+    def summary(self) -> str:
+        groups = counted(self.table["group"].n_unique(), "group")
+        lines = [f"{counted(len(self.table), 'node')} to label next, from {groups}."]
+        if not self.by_model:
+            lines.append("Fewer than two classes are known, so the links alone chose them.")
+        return "\n  ".join([*lines, *not_found(self.unknown_excluded)])
+
+
+def suggest(
+    network: Any, top: int = 50, *, exclude: Any = None, model: Any = None, positive: Any = None
+) -> Suggestions:
+    """The unlabelled nodes whose labels would help the model most, spread over the groups.
+
+    The list is chosen as a whole: ask for as many as you will label. The arguments are those of `queue`.
+
+    >>> import kinwise as kw
+    >>> kw.suggest(kw.generate(600, seed=1).network(), top=10, model="shrinkage").to_polars().columns
+    ['id', 'rank', 'score', 'doubt', 'reach', 'group']
+    """
+    check_top(top)
+    subject, network = network, network_of(network)
+    is_open, unknown = open_nodes(network, exclude)
+    doubt, likeliest = (network.labels.codes < 0).astype(float), np.zeros(len(network), int)
+    by_model = subject is not network or len(network.classes) > 1 or positive is not None or hasattr(model, "classes_")
+    if by_model and doubt.any():
+        prediction = predicted(subject, model, positive=positive)
+        doubt, likeliest = doubt * _doubt(prediction), prediction.probabilities.argmax(axis=1)
+    reach, group = _reach(network, doubt), group_numbers(network)
+    worth = doubt**2 * np.sqrt(reach)
+
+    # Like nodes stand side by side, so that evenly spaced picks take every sort in proportion.
+    line = np.lexsort((network.links.whole.degree[: len(network)], likeliest, group))
+    line = line[is_open[line]]
+    nodes = np.sort(line[_evenly_spaced(worth[line] + LEAST_WORTH, top)])
+    nodes = nodes[np.argsort(-worth[nodes], kind="stable")]
+    columns = {"score": worth, "doubt": doubt, "reach": reach, "group": group}
+    table = pl.DataFrame(
+        {
+            "id": network.ids.gather(nodes),
+            "rank": np.arange(len(nodes)) + 1,
+            **{k: x[nodes] for k, x in columns.items()},
+        }
+    )
+    return Suggestions(table, network, by_model, unknown)
+
+
+def _doubt(prediction: Prediction) -> np.ndarray:
+    """1 where the two likeliest classes tie, and 0 where one is sure. Rare classes are first raised half way to par."""
+    usual = prediction.probabilities[prediction.network.labels.codes < 0].mean(axis=0, dtype=float)
+    raised = prediction.probabilities / np.sqrt(usual + 1e-12)
+    second, first = np.partition(raised, -2, axis=1)[:, -2:].T
+    return 1 - (first - second) / np.maximum(raised.sum(axis=1), 1e-12)
+
+
+def _reach(network: Network, doubt: np.ndarray) -> np.ndarray:
+    """The doubt that a label would touch: each node keeps its own, and shares it out over one step and over two."""
+    whole = network.links.whole.plain
+    own, degree = np.pad(doubt, (0, whole.shape[0] - len(doubt))), np.maximum(whole.degree, 1)
+    near = whole.sum(own / degree)
+    return (own + near + whole.sum(near / degree))[: len(doubt)]
+
+
+def _evenly_spaced(worth: np.ndarray, count: int) -> np.ndarray:
+    """Systematic sampling in proportion to `worth`. A position worth more than one pick is taken outright."""
+    if count >= len(worth):
+        return np.arange(len(worth))
+    order = np.argsort(-worth, kind="stable")
+    left = np.cumsum(worth[order][::-1])[::-1]
+    outright = int(np.append(worth[order[:count]] * (count - np.arange(count)) < left[:count], True).argmax())
+    rest, picks = np.sort(order[outright:]), count - outright
+    ends = np.cumsum(worth[rest])
+    return np.r_[order[:outright], rest[ends.searchsorted((np.arange(picks) + 0.5) * ends[-1] / max(picks, 1))]]

@@ -1,0 +1,111 @@
+"""Causes in words."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from kinwise.models.stacking.scoring import BASE
+from kinwise.review.attribute_shares import AROUND, OWN
+from kinwise.review.causes import ENTITY, NEIGHBOUR, causes, ties_of
+from kinwise.review.shares import COMBINATION, DEGREE, GROUPS, ROLE
+from kinwise.review.target import Target
+from kinwise.review.ties import batches
+
+MOST_REASONS = 3
+LEAST_SHARE = 0.1  # of the leading reason's contribution
+FAINT = 0.005  # shows as 0.00
+SEPARATOR = " | "
+
+FIXED = {
+    BASE: "the starting point for any node",
+    DEGREE: "its number of ties",
+    COMBINATION: "the evidence taken together",
+}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def chance_text(chance: float) -> str:
+    """A probability that never claims to be certain."""
+    return "under 0.1%" if chance < 0.001 else "over 99.9%" if chance > 0.999 else f"{chance:.1%}"
+
+
+def kind_of(relation: str) -> str:
+    """`device` for shared device, and `payment link` for outgoing payment links."""
+    if relation.startswith("shared ") and not relation.endswith(" links"):
+        return "entity" if relation == "shared entities" else relation.removeprefix("shared ")
+    return relation.removeprefix("outgoing ").removeprefix("incoming ").removesuffix("s")
+
+
+def reason(cause: dict[str, Any], target: Target) -> str:
+    """One row of `causes`, as a phrase."""
+    source, name, relation, value = (cause[key] for key in ("source", "name", "relation", "value"))
+    if source in (ENTITY, NEIGHBOUR):
+        return _tie(cause, target)
+    if source == DEGREE and relation:
+        noun = relation.removesuffix("s") if relation.endswith("links") else f"{kind_of(relation)} tie"
+        return f"it has {counted(int(value), noun)}"
+    if source == ROLE:
+        ends = f", each to something with {counted(cause['others'], 'other tie')} on average" * (value != "0")
+        return f"its pattern of ties: {counted(int(value), 'tie')}{ends}"
+    if source == GROUPS:
+        return f"its group has {counted(cause['others'], 'other')}; {_known(cause, target)}"
+    if source == OWN:
+        return f"its {name}" if value is None else f"its {name} is {value}"
+    if source == AROUND:
+        return f"the {name} of the nodes around it"
+    return FIXED[source]
+
+
+def _tie(cause: dict[str, Any], target: Target) -> str:
+    others, kind, label = cause["others"], kind_of(cause["relation"]), cause["value"]
+    if cause["source"] == ENTITY:
+        text = f"{kind} {cause['name']} is shared with {counted(others, 'other') if others else 'no other node'}"
+    else:
+        ways = {"outgoing": ("to", "from"), "incoming": ("from", "to")}
+        way, back = ways.get(cause["relation"].split()[0], ("with", "with"))
+        text = f"{kind} {way} {cause['name']} ({label or 'unlabelled'})"
+        text += f", which is also linked {back} {counted(others, 'other')}" * (others > 0)
+    if others:
+        text += f"; {_known(cause, target)}"
+    # Such a tie would otherwise read as a reason against. What the model heard came from further away.
+    if target.scorings and cause["contribution"] > FAINT and others and not cause["positives"] and label is None:
+        text += f", but the wider network points to {target.name}"
+    return text
+
+
+def _known(cause: dict[str, Any], target: Target) -> str:
+    return known_among(cause["positives"], cause["labelled"], target)
+
+
+def known_among(positives: int, labelled: int, target: Target) -> str:
+    count, verb = f"{positives:,}" if positives else "none", "is" if positives < 2 else "are"
+    if target.only_positives:
+        return f"{count} {verb} known to be {target.name}"
+    if not labelled:
+        return "none is labelled"
+    if labelled == 1:
+        return f"the 1 labelled is {'not ' * (not positives)}{target.name}"
+    return f"{count} of the {labelled:,} labelled {verb} {target.name}"
+
+
+def leading_reasons(target: Target, nodes: np.ndarray) -> list[list[str]]:
+    """For each node, the few causes that raise its score most."""
+    found: dict[int, list[str]] = {}
+    push, place = pl.col("contribution"), pl.int_range(pl.len()).over("node")
+    for batch in batches(target.network, nodes):
+        raising = causes(target, ties_of(target, batch))[0].filter(push > FAINT, pl.col("source") != BASE)
+        raising = raising.sort("contribution", descending=True, maintain_order=True).with_columns(
+            leads=(place < MOST_REASONS) & (push >= LEAST_SHARE * push.max().over("node"))
+        )
+        for cause in raising.filter("leads").iter_rows(named=True):
+            text = reason(cause, target) + f" ({cause['contribution']:+.2f})" * bool(target.scorings)
+            found.setdefault(cause["node"], []).append(text)
+        rest = raising.filter(~pl.col("leads"), pl.col("source").is_in([ENTITY, NEIGHBOUR]))
+        for node, count, total in rest.group_by("node").agg(pl.len(), push.sum()).iter_rows():
+            if target.scorings and total >= 0.1:
+                found[node].append(f"{counted(count, 'more tie')} pointing the same way ({total:+.2f})")
+    return [found.get(int(node), [f"nothing near it points to {target.name}"]) for node in nodes]
