@@ -1,6 +1,6 @@
 """`grf` beside SciPy's conjugate gradients, on the same normalised system and at the same tolerance.
 
-usage: python benchmarks/grf.py [--links 10000000] [--classes 2] [--shown 0.2]
+usage: python benchmarks/grf.py [--links 10000000] [--classes 2] [--shown 0.2] [--tail 2.3] [--runs 3]
 SciPy gets every saving that kinwise has: no labelled rows, a start at the prior, and no column for the last class.
 """
 
@@ -35,19 +35,25 @@ def main():
     parser.add_argument("--links", type=int, default=10_000_000)
     parser.add_argument("--classes", type=int, default=2)
     parser.add_argument("--shown", type=float, default=0.2)
+    parser.add_argument("--tail", type=float)
+    parser.add_argument("--runs", type=int, default=3, help="the median of this many is shown")
     args = parser.parse_args()
 
     kw.classify(kw.generate(classes=args.classes).network(), "grf")  # loads the kernels
-    network = kw.generate(args.links // 10, args.links, classes=args.classes, shown=args.shown).network()
+    drawn = kw.generate(args.links // 10, args.links, classes=args.classes, shown=args.shown, tail=args.tail)
+    network = drawn.network()
     block = network.relations[0].rows(np.arange(len(network)))
     adjacency = scipy.sparse.csr_array((np.ones(len(block.indices)), block.indices, block.indptr.astype(np.int32)))
 
-    start = time.perf_counter()
-    model = kw.GaussianField().fit(network)
-    ours = model.predict(network).probabilities
-    middle = time.perf_counter()
-    theirs, solving = with_scipy(adjacency, model.labels_of(network), model.tolerance)
-    own, whole = middle - start, time.perf_counter() - middle
+    runs = []
+    for _ in range(args.runs):
+        start = time.perf_counter()
+        model = kw.GaussianField().fit(network)
+        ours = model.predict(network).probabilities
+        middle = time.perf_counter()
+        theirs, solving = with_scipy(adjacency, model.labels_of(network), model.tolerance)
+        runs.append((middle - start, solving, time.perf_counter() - middle))
+    own, solving, whole = np.median(runs, axis=0)
 
     print(f"{network.headline()}; {args.classes} classes; tolerance {model.tolerance:g}")
     print(f"grf, fit and predict           {own:6.2f} s")

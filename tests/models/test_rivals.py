@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import polars as pl
 import pytest
-from helpers import by_id, probabilities, sketch
+from helpers import by_id, dense, probabilities, sketch
 from scipy.special import softmax
 from scipy.stats import chi2_contingency
 from sklearn.linear_model import LogisticRegression
@@ -52,7 +52,7 @@ def shares(counts):
     return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-30)
 
 
-@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("classes", [2, 4, 8])
 @pytest.mark.parametrize(("model", "error"), [("grf", 1e-6), ("wvrn", 1e-4)])
 def test_spreading_matches_a_direct_solve(model, error, classes):
     tangle = Tangle(60, 20, classes)
@@ -74,6 +74,24 @@ def test_grf_splits_a_long_path_in_the_middle():
 def test_grf_solves_faint_links_beside_heavy_ones():
     rows = by_id(kw.classify(sketch("a-h:1000000000 a-u:1 u-v:1 v-w:1 w-b:1 a=A b=B"), "grf"))
     assert [rows[node]["p_A"] for node in "huvw"] == pytest.approx([1, 0.75, 0.5, 0.25], abs=1e-4)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("spread", [0, 3])
+def test_grf_matches_a_direct_solve_when_badly_conditioned(spread):
+    """Two labels among 1,500 nodes, with no weights or with weights over eight orders of magnitude."""
+    links = kw.generate(1500, 3000, seed=1).links
+    if spread:
+        links = links.with_columns(weight=np.random.default_rng(0).lognormal(0, spread, len(links)))
+    ends = [links["source"][0], links["target"][-1]]
+    network = kw.Network(pl.DataFrame({"id": ends, "label": ["A", "B"]}), links)
+    weights = dense(network.links.whole).astype(np.float64)
+    free = network.reaches_a_label & (network.labels.codes < 0)
+    laplacian = np.diag(weights.sum(axis=1)) - weights
+    exact = np.linalg.solve(laplacian[free][:, free], weights[free, network.locate(ends)[0]])
+    model = kw.GaussianField(tolerance=1e-11).fit(network)
+    ours = model.predict(network).probabilities[free, model.classes_.to_list().index("A")]
+    np.testing.assert_allclose(ours, exact, atol=1e-6)
 
 
 def test_wvrn_votes_by_weight():

@@ -1,8 +1,26 @@
 """Kernels for iterating over the links among some of the nodes."""
 
-import numpy as np
+from typing import Any
 
-from kinwise.kernels.jit import kernel
+import numpy as np
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+from kinwise.kernels.jit import AHEAD, kernel, prefetch
+
+# The running totals of this many rows' links stay in the L1 cache.
+_WINDOW = 128
+
+
+@intrinsic
+def registers(_context: Any, lanes: Any) -> Any:
+    """A float64 zero for each item of a tuple. Its length is known when compiling, so loops over them unroll."""
+
+    def generate(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
+        zeros = cgutils.pack_array(builder, [context.get_constant(types.float64, 0)] * len(lanes))
+        return cgutils.gep_inbounds(builder, cgutils.alloca_once_value(builder, zeros), 0, 0)
+
+    return types.CPointer(types.float64)(lanes), generate
 
 
 @kernel
@@ -30,12 +48,36 @@ def select_links(
 
 
 @kernel
-def sum_column(indptr: np.ndarray, indices: np.ndarray, weights: np.ndarray, out: np.ndarray, x: np.ndarray) -> None:
-    """`out = A @ x` for a float64 vector, which is small enough to stay in cache without prefetching."""
-    weighted = len(weights) > 0
+def sum_columns(
+    indptr: np.ndarray, indices: np.ndarray, weights: np.ndarray, out: np.ndarray, x: np.ndarray, lanes: tuple[int, ...]
+) -> None:
+    """`out = A @ x` in float64, for a flat float32 `x` with a column for each item of `lanes`."""
+    width, weighted, last = len(lanes), len(weights) > 0, np.uint64(len(indices) - 1)
     for row in range(len(indptr) - 1):
-        total = 0.0
+        totals = registers(lanes)
         for link in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            value = x[np.uint32(indices[link])]
-            total += weights[link] * value if weighted else value
-        out[row] = total
+            coming = np.int64(indices[min(link + np.uint64(3 * AHEAD), last)]) * width
+            prefetch(x, coming)
+            prefetch(x, coming + width - 1)
+            at, weight = np.int64(indices[link]) * width, np.float64(weights[link]) if weighted else 1.0
+            for column in range(width):
+                totals[column] += weight * x[np.uint64(at + column)]
+        for column in range(width):
+            out[row, column] = totals[column]
+
+
+@kernel
+def sum_plain_column(
+    indptr: np.ndarray, indices: np.ndarray, _weights: np.ndarray, out: np.ndarray, x: np.ndarray
+) -> None:
+    """The same for one column and no weights, as differences of a running total: no branch at the end of each row."""
+    running = np.empty(len(indices) + 1)
+    for first in range(0, len(out), _WINDOW):
+        stop = min(first + _WINDOW, len(out))
+        start, total = indptr[first], 0.0
+        running[0] = 0
+        for link in range(start, indptr[stop]):
+            total += x[np.uint32(indices[np.uint64(link)])]
+            running[np.uint64(link - start + 1)] = total
+        for row in range(first, stop):
+            out[row, 0] = running[np.uint64(indptr[row + 1] - start)] - running[np.uint64(indptr[row] - start)]

@@ -11,7 +11,7 @@ Operator = Callable[[np.ndarray], np.ndarray]
 # NumPy is slow along short rows, so this many rows are laid end to end and treated as one.
 _FOLD = 64
 # Each slice is little work, so smaller ones would spend their time waking threads.
-_SLICE = 1 << 17
+SLICE = 1 << 17
 
 
 def conjugate_gradients(
@@ -29,8 +29,7 @@ def conjugate_gradients(
     and whether every column stopped within `steps`. Neither operator may change its argument.
     """
     residual = np.array(b, order="C")
-    # Far below rounding error the steps are noise, and would end in 0/0.
-    goal = max(tolerance, float(np.finfo(b.dtype).eps) ** 1.5) ** 2 * _column_dots(residual, residual)
+    goal = max(tolerance, least_tolerance(b.dtype)) ** 2 * _column_dots(residual, residual)
     x = np.zeros_like(residual)
     if start is not None:
         x += start * (goal > 0).astype(b.dtype)
@@ -42,16 +41,21 @@ def conjugate_gradients(
             break
         guess = residual if precondition is None else precondition(residual)
         current = size if precondition is None else _column_dots(residual, guess)
-        _combine(direction, direction, _ratio(current, previous), guess)
+        _combine(direction, direction, ratio(current, previous), guess)
         image = apply(direction)
-        length = _ratio(current, _column_dots(direction, image)) * active
+        length = ratio(current, _column_dots(direction, image)) * active
         _combine(x, direction, length, x)
         _combine(residual, image, -length, residual)
         previous = current
     return x, bool((_column_dots(residual, residual) <= goal).all())
 
 
-def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+def least_tolerance(dtype: np.dtype) -> float:
+    """Far below rounding error the steps are noise, and would end in 0/0."""
+    return float(np.finfo(dtype).eps) ** 1.5
+
+
+def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
     return np.divide(above, below, out=np.zeros_like(above), where=below > 0)
 
 
@@ -66,7 +70,7 @@ def _column_dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         sums = np.concatenate([np.einsum("ij,ij->j", *pair) for pair in _folded(rows, a, b)])
         return sums.reshape(-1, a.shape[1]).sum(axis=0, dtype=np.float64)
 
-    return sum(over_rows(part, len(a), _SLICE), np.zeros(a.shape[1]))
+    return sum(over_rows(part, len(a), SLICE), np.zeros(a.shape[1]))
 
 
 def _combine(out: np.ndarray, scaled: np.ndarray, factors: np.ndarray, added: np.ndarray) -> None:
@@ -77,4 +81,4 @@ def _combine(out: np.ndarray, scaled: np.ndarray, factors: np.ndarray, added: np
         for into, first, second in _folded(rows, out, scaled, added):
             np.add(first * repeated[: into.shape[1]], second, out=into)
 
-    over_rows(part, len(out), _SLICE)
+    over_rows(part, len(out), SLICE)

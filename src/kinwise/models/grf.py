@@ -5,7 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from kinwise.kernels.solve import Operator, conjugate_gradients
+from kinwise.kernels.harmonic import solve_harmonic
+from kinwise.kernels.solve import Operator
 from kinwise.models.spreading import Spreading
 
 
@@ -29,15 +30,7 @@ class GaussianField(Spreading):
         self._require("max_steps", 1, whole=True)
 
     def _spread(self, neighbour_sum: Operator, pull: np.ndarray, strength: np.ndarray) -> np.ndarray:
-        # The normalised Laplacian takes fewer steps, and keeps hubs from drowning out other nodes in the residual.
-        scale = np.repeat(1 / np.sqrt(strength), pull.shape[1], axis=1)
-
-        def laplacian(x: np.ndarray) -> np.ndarray:
-            sums = neighbour_sum(scale * x)
-            sums *= scale
-            return np.subtract(x, sums, out=sums)
-
-        x, converged = conjugate_gradients(laplacian, scale * pull, steps=self.max_steps, tolerance=self.tolerance)
+        x, converged = solve_harmonic(neighbour_sum, pull, strength, steps=self.max_steps, tolerance=self.tolerance)
         if not converged:
             self._warn_unconverged("max_steps")
-        return scale * x
+        return x

@@ -1,14 +1,18 @@
 """What `grf` and `wvrn` share: known labels stay fixed, and other nodes tend to the mean of their neighbours."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from kinwise.kernels.dense import row_sums
+from kinwise.kernels.dense import rowwise
 from kinwise.kernels.solve import Operator
 from kinwise.models.prior import PriorModel
 from kinwise.network import Labels, Network
-from kinwise.network.among import Among, neighbour_weight
+from kinwise.network.among import among, neighbour_weight, precise_sum
+
+# Classes are spread this many at a time, which keeps the columns in the cache and bounds the memory.
+MOST_COLUMNS = 6
 
 
 @dataclass(eq=False)
@@ -19,16 +23,22 @@ class Spreading(PriorModel):
     """
 
     def _predict(self, network: Network, labels: Labels) -> np.ndarray:
-        by_class = np.vstack([np.eye(labels.n_classes) - self.prior_, np.zeros(labels.n_classes)])[:, :-1]
         strength = neighbour_weight(network.relations, len(network))
         free = np.flatnonzero((labels.codes < 0) & (strength > 0))
-        probabilities = np.tile(self.prior_.astype(np.float32), (len(network), 1))
+        departures = np.zeros((len(network), labels.n_classes - 1), np.float32)
         if len(free):
-            pull = network.neighbour_sum(by_class.take(labels.codes, axis=0)).take(free, axis=0)
-            departures = self._spread(Among(network.relations, free).neighbour_sum, pull, strength.take(free)[:, None])
-            shares = np.maximum(np.hstack([departures, -row_sums(departures)]) + self.prior_, 0)
-            probabilities[free] = shares / row_sums(shares)
-        return probabilities
+            by_class = np.vstack([np.eye(labels.n_classes) - self.prior_, np.zeros(labels.n_classes)])
+            among_free, strength = partial(precise_sum, among(network.relations, free)), strength.take(free)
+            for classes in np.array_split(range(labels.n_classes - 1), -(-(labels.n_classes - 1) // MOST_COLUMNS)):
+                fixed = by_class[:, classes].astype(np.float32).take(labels.codes, axis=0)
+                pull = precise_sum(network.relations, fixed).take(free, axis=0)
+                departures[free, classes[0] : classes[-1] + 1] = self._spread(among_free, pull, strength)
+        return np.ascontiguousarray(rowwise(self._probabilities, departures))
+
+    def _probabilities(self, departures: np.ndarray) -> np.ndarray:
+        by_class = np.array(departures.T, np.float64, order="C")
+        shares = np.maximum(np.vstack([by_class, -by_class.sum(axis=0)]) + self.prior_[:, None], 0)
+        return (shares / shares.sum(axis=0)).astype(np.float32).T
 
     def _spread(self, neighbour_sum: Operator, pull: np.ndarray, strength: np.ndarray) -> np.ndarray:
         """The departures `x` of the unlabelled nodes, at or near `strength * x = neighbour_sum(x) + pull`."""

@@ -29,7 +29,7 @@ class WeightedVote(Spreading):
     def _spread(self, neighbour_sum: Operator, pull: np.ndarray, strength: np.ndarray) -> np.ndarray:
         current = np.zeros_like(pull)
         for step in range(self.max_steps):
-            move = ((neighbour_sum(current) + pull) / strength - current) * self.decay**step
+            move = ((neighbour_sum(current) + pull) / strength[:, None] - current) * self.decay**step
             current += move
             if np.abs(move).max() <= self.tolerance:
                 return current

@@ -4,21 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kinwise.kernels.among import select_links, sum_column
+from kinwise.kernels.among import select_links, sum_columns, sum_plain_column
 from kinwise.network.block import Block
 from kinwise.network.relation import Relation
 
 
-class Among:
+def among(relations: Sequence[Relation], nodes: np.ndarray) -> list[Relation]:
     """`relations` between the ascending `nodes` only. Unlike in a subgraph, the weights keep their scale."""
+    return [_among(relation, nodes) for relation in relations]
 
-    def __init__(self, relations: Sequence[Relation], nodes: np.ndarray) -> None:
-        self.relations = [_among(relation, nodes) for relation in relations]
 
-    def neighbour_sum(self, x: np.ndarray) -> np.ndarray:
-        """As `Network.neighbour_sum`, for a float64 matrix with a row for each of the nodes."""
-        sums = [_neighbour_sum(relation, x) for relation in self.relations]
-        return sum(sums[1:], sums[0])
+def precise_sum(relations: Sequence[Relation], x: np.ndarray) -> np.ndarray:
+    """As `Network.neighbour_sum`, for a few columns: read as float32, to halve the traffic, and added in float64."""
+    sums = [_precise_sum(relation, np.ascontiguousarray(x, np.float32)) for relation in relations]
+    return sum(sums[1:], sums[0])
 
 
 def neighbour_weight(relations: Sequence[Relation], nodes: int) -> np.ndarray:
@@ -30,10 +29,14 @@ def neighbour_weight(relations: Sequence[Relation], nodes: int) -> np.ndarray:
     return total
 
 
-def _neighbour_sum(relation: Relation, x: np.ndarray) -> np.ndarray:
-    if relation.is_membership or x.shape[1] > 1:
-        return relation.neighbour_sum(x)
-    return relation.run(sum_column, np.zeros(relation.shape[0]), x.reshape(relation.shape[1]))[:, None]
+def _precise_sum(relation: Relation, x: np.ndarray) -> np.ndarray:
+    if relation.is_membership:
+        return relation.neighbour_sum(x.astype(np.float64))
+    width = x.shape[1]
+    out, flat = np.zeros((relation.shape[0], width)), x.reshape(relation.shape[1] * width)
+    if width == 1 and not relation.weighted:
+        return relation.run(sum_plain_column, out, flat)
+    return relation.run(sum_columns, out, flat, (0,) * width)
 
 
 def _among(relation: Relation, nodes: np.ndarray) -> Relation:
