@@ -215,6 +215,24 @@ def test_types_carry_over_to_a_network_with_few_labels():
     assert accuracy(kw.LatentGroups().fit(old.network()).predict(new.network()), new.truth) > 0.8
 
 
+def test_link_rates_are_dropped_where_the_new_labels_speak_against_them():
+    old, new = (kw.generate(1500, 12_000, types=PURE, affinity=0.9, inside=0.7, shown=s, seed=1) for s in (0.03, 0.2))
+    model = kw.LatentGroups(soft=0, regroup=0, level="links").fit(old.network())
+    assert model.settings_["link_weight"] > 0
+    model.settings_["link_weight"], model.between_ = 1.0, np.array([[0.2, 1.8], [1.8, 0.2]])
+    assert accuracy(model.predict(new.network()), new.truth) > 0.85
+    assert accuracy(model.set_params(link_weight=1).predict(new.network()), new.truth) < 0.75
+
+
+def test_an_attribute_that_follows_groups_and_not_types_is_filled_in():
+    drawn = kw.generate(900, 7000, types=PURE, seed=1)
+    truth = drawn.truth.with_columns(branch=pl.format("b{}", "group"))
+    nodes = drawn.nodes.with_columns(branch=pl.when(pl.col("id") % 3 > 0).then(truth["branch"]))
+    network = kw.Network(nodes, drawn.links, attributes=["branch"])
+    filled = kw.LatentGroups(2, **PLAIN).fit(network).fill_in(network).join(truth, on="id")
+    assert len(filled) == 300 and (filled["value"] == filled["branch"]).mean() > 0.95
+
+
 def test_running_out_of_steps_warns():
     with pytest.warns(kw.ConvergenceWarning, match="steps"):
         kw.LatentGroups(steps=2, **PLAIN).fit(kw.generate(300).network())

@@ -1,6 +1,6 @@
 """Settings that were left open, chosen one after another on held-out labels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from kinwise.evidence.metrics import log_loss
+from kinwise.models.latent_groups.em import Types
+from kinwise.models.latent_groups.link_terms import Rates
 from kinwise.models.latent_groups.membership import Membership
-from kinwise.models.latent_groups.recipe import Effort, Recipe
+from kinwise.models.latent_groups.recipe import Effort, Recipe, State
 from kinwise.network import Labels
 from kinwise.progress import track
 
@@ -41,19 +43,17 @@ def choose(
         return recipe, level
     if "regroup" in open_settings and level.base.entries <= 2 * MOST_REGROUPED_LINKS:
         recipe = replace(recipe, regroup=REGROUPINGS)
-    folds = labels.folds(keys, FOLDS, recipe.seed)
-    folds = folds[: -(-ENOUGH_HELD_OUT // len(folds[0]))]
-    shown = [labels.hiding(held) for held in folds]
+    folds = _folds(labels, keys, recipe.seed)
 
     @cache
     def loss(recipe: Recipe, level: Membership) -> float:
-        total = 0.0
-        for held, visible in zip(folds, shown, strict=True):
+        def learned(visible: Labels) -> State:
             state = recipe.learn(level, visible, TRIAL)
             if recipe.link_weight:  # mean field may settle elsewhere when it starts afresh, as it will in predicting
-                state = recipe.infer(level, visible, state.types, state.rates, TRIAL)
-            total += len(held) * log_loss(recipe.class_probabilities(state, labels.n_classes, held), labels.codes[held])
-        return total
+                return recipe.infer(level, visible, state.types, state.rates, TRIAL)
+            return state
+
+        return _held_out_loss(recipe, learned, labels, folds)
 
     order = ("attribute_weight", "link_weight", "soft", "level", "soft", "k", "link_weight", "level", "regroup")
     for setting in track([name for name in order if name in open_settings], "Choosing settings"):
@@ -66,6 +66,40 @@ def choose(
         if loss(*best) < loss(recipe, level) + (LEAST_NATS if setting == "regroup" else -LEAST_NATS):
             recipe, level = best
     return recipe, level
+
+
+def links_mislead(
+    recipe: Recipe, level: Membership, labels: Labels, keys: np.ndarray, types: Types, rates: Rates
+) -> bool:
+    """Whether this network's labels speak against link rates that may have been learned on another.
+
+    Links far outnumber labels, so wrong rates can pull every group to one type.
+    """
+    if not recipe.link_weight or len(labels.known) < 2 * FOLDS:
+        return False
+    folds = _folds(labels, keys, recipe.seed)
+
+    def loss(weight: float) -> float:
+        trial = replace(recipe, link_weight=weight, regroup=0)
+        return _held_out_loss(trial, lambda visible: trial.infer(level, visible, types, rates, TRIAL), labels, folds)
+
+    return loss(0.0) < loss(recipe.link_weight) - LEAST_NATS
+
+
+def _folds(labels: Labels, keys: np.ndarray, seed: int) -> Sequence[np.ndarray]:
+    folds = labels.folds(keys, FOLDS, seed)
+    return folds[: -(-ENOUGH_HELD_OUT // len(folds[0]))]
+
+
+def _held_out_loss(
+    recipe: Recipe, state_from: Callable[[Labels], State], labels: Labels, folds: Sequence[np.ndarray]
+) -> float:
+    """In nats, over all the held-out labels."""
+    total = 0.0
+    for held in folds:
+        probabilities = recipe.class_probabilities(state_from(labels.hiding(held)), labels.n_classes, held)
+        total += len(held) * log_loss(probabilities, labels.codes[held])
+    return total
 
 
 def _values(setting: str, level: Membership, labels: Labels) -> Sequence[Any]:

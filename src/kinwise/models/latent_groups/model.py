@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,9 +13,10 @@ from kinwise.groups import Groups, named_groups
 from kinwise.groups.finding import METHODS
 from kinwise.groups.ties import ties_of
 from kinwise.models.base import Model
-from kinwise.models.latent_groups.attributes import attribute, codes_of, codings_of, is_coding
-from kinwise.models.latent_groups.choosing import choose
+from kinwise.models.latent_groups.attributes import codes_of, codings_of, is_coding
+from kinwise.models.latent_groups.choosing import choose, links_mislead
 from kinwise.models.latent_groups.em import Types
+from kinwise.models.latent_groups.filling import likeliest_values, missing_from, with_own_values
 from kinwise.models.latent_groups.link_terms import Rates
 from kinwise.models.latent_groups.membership import Membership
 from kinwise.models.latent_groups.recipe import MOST, Effort, Recipe, State
@@ -114,23 +115,23 @@ class LatentGroups(Model):
         levels, size = self._levels(network), self.group_size_
         level = levels[0] if size is None else min(levels, key=lambda level: abs(np.log(level.typical_size / size)))
         parameters = Types(self.type_shares_, self.type_values_), Rates(self.within_, self.between_)
-        return self._checked(self._recipe.infer(level, self.labels_of(network), *parameters, self._effort))
+        recipe, labels = self._recipe, self.labels_of(network)
+        if self.link_weight is None and links_mislead(recipe, level, labels, network.nodes.keys, *parameters):
+            recipe = replace(recipe, link_weight=0.0)
+        return self._checked(recipe.infer(level, labels, *parameters, self._effort))
 
     def fill_in(self, network: Network) -> pl.DataFrame:
         """The likeliest value of each missing attribute: `id`, `attribute`, `value` (as text) and its `probability`."""
         state, first, tables = self.infer(network), len(self.classes_), []
         if not self.attributes_:
             raise InputError("The model was fitted without attributes. Name some columns with attributes= first.")
-        for coding in self.attributes_:
-            missing = np.flatnonzero(attribute(network, coding).is_null().to_numpy())
-            by_type = self.type_values_[:, first : (first := first + len(coding["values"]))]
-            shares = state.membership.of_rows(state.posterior @ by_type, self._recipe.soft, missing)
-            values = pl.Series(coding["values"]).gather(shares.argmax(axis=1))
-            table = pl.DataFrame(
-                {"id": network.ids.gather(missing), "value": values, "probability": shares.max(axis=1)}
-            )
-            table = table.insert_column(1, pl.lit(coding["name"]).alias("attribute"))
-            tables.append(table[np.argsort(network.nodes.arrival[missing])])
+        for coding, counts in zip(self.attributes_, state.membership.attribute_counts, strict=True):
+            by_group = state.posterior @ self.type_values_[:, first : (first := first + len(coding["values"]))]
+            if not self.published:
+                by_group = with_own_values(by_group, counts)
+            missing = missing_from(network, coding)
+            shares = state.membership.of_rows(by_group, self._recipe.soft, missing)
+            tables.append(likeliest_values(network, coding, missing, shares))
         return pl.concat(tables)
 
     def score_links(self, network: Network, sources: Iterable[Any], targets: Iterable[Any]) -> np.ndarray:
