@@ -115,7 +115,8 @@ def _by_part(evaluation: Evaluation, known: float, colour: dict[str, str]) -> Ch
 
     def draw(axes: Axes) -> None:
         places = drawing.name_rows(axes, parts)
-        for model, shift in zip(evaluation.models, np.linspace(-0.15, 0.15, len(evaluation.models)), strict=True):
+        axes.grid(axis="y")
+        for model, shift in zip(evaluation.models, np.linspace(-0.1, 0.1, len(evaluation.models)), strict=True):
             means = [scores.filter(model=model, split=part)[evaluation.metric].mean() for part in parts]
             axes.plot(np.array(means, float), places + shift, "o", color=colour[model])
         axes.set_xlabel(METRICS[evaluation.metric].title)
