@@ -79,12 +79,14 @@ def test_components_agree_with_scipy(seed):
     network, matrix = random_links(seed, nodes=200, links=110)
     ours, theirs = components(network.links.whole), connected_components(matrix)[1]
     np.testing.assert_array_equal(ours[:, None] == ours, theirs[:, None] == theirs)
-    np.testing.assert_array_equal(network.reachable_from(np.array([3, 50])), np.isin(theirs, theirs[[3, 50]]))
+    np.testing.assert_array_equal(
+        components(network.links.whole, np.array([3, 50])) == 0, np.isin(theirs, theirs[[3, 50]])
+    )
 
 
 def test_a_label_is_reached_along_a_long_path_and_against_directions():
     network = sketch(" ".join(f"{i}>{i + 1}" for i in range(2000)) + " 2000=A x>y")
-    assert set(network.ids.filter(~network.reachable_from(network.labels.known))) == {"x", "y"}
+    assert set(network.ids.filter(~network.reaches_a_label)) == {"x", "y"}
 
 
 def total_of_sums(seed):

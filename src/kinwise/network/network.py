@@ -129,9 +129,6 @@ class Network:
         """For each row of `links.whole`, whether a path of any kinds and directions leads to a known label."""
         return components(self.links.whole, self.labels.known) == 0
 
-    def reachable_from(self, nodes: np.ndarray) -> np.ndarray:
-        return components(self.links.whole, nodes)[: len(self)] == 0
-
     def locate(self, ids: Iterable[Any], *, strict: bool = True) -> np.ndarray:
         """The position of each id. An id that is not in the network is an error, or -1 if not `strict`."""
         return self.nodes.locate(ids, strict)
@@ -182,15 +179,15 @@ class Network:
         """Only the nodes, links and memberships that existed by the end of `date`, and the labels known by then."""
         return self.until(self.moment(date))
 
-    def moment(self, date: Any) -> float:
-        """The last instant of `date` in seconds since 1970, read in the way that the network's own times were."""
+    def moment(self, date: Any, *, end: bool = True) -> float:
+        """The last or first instant of `date` in seconds since 1970, read as the network's own times were."""
         options, nodes = self.nodes.options, self.nodes
         times = [times for times in (nodes.times, nodes.label_times) if times is not None]
         times += [np.array(layer.period) for layer in self.links.layers if layer.dated]
         # Among counts of steps, 2000 is one more step. As a year, it would let the whole future in.
         if 0 < max((np.fmax.reduce(np.abs(values), initial=0) for values in times), default=0) < MOST_STEPS:
             options = replace(options, time_unit=options.time_unit or "seconds")
-        return tables.parse_date(date, options, end=True)
+        return tables.parse_date(date, options, end=end)
 
     def until(self, moment: float) -> Self:
         """`as_of`, by seconds since 1970."""
