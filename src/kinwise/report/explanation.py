@@ -28,11 +28,12 @@ def page(explanation: Explanation) -> Page:
         Tile(f"{len(ties):,}", "Ties", "links and shared entities"),
     ]
     causes = table.filter(pl.col("source") != BASE)["reason"]
-    lead = [f"What weighs most: {short(text, LONGEST_REASON)}." for text in causes[:1]]
+    lead = [f"Above all, {short(text, LONGEST_REASON)}." for text in causes[:1]]
+    share = "known positives among the" if target.only_positives else "positives among the labelled"
     estimates = (
-        "A tie's local estimate is the share of positives among the labelled nodes at its far end. The model mixes it "
-        "with the global estimate, which counts for more when those labels are few."
-    ) + " Here a quarter of the unlabelled nodes stand in for the negatives." * target.only_positives
+        f"A tie's local estimate is the share of {share} nodes at its far end. The model mixes it with the global "
+        "estimate, which counts for more when those nodes are few."
+    )
     sections = [
         Section("What is it tied to?", "", [neighbourhood(explanation, ties)] if len(ties) else [], []),
         Section("How does the score add up?", estimates, tables=[_contributions(explanation)]),

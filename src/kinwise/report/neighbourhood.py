@@ -47,7 +47,7 @@ def _draw_tie(axes: Axes, tie: dict[str, Any], side: int, y: float, heaviest: fl
     axes.plot([0, x * 0.6, x], [0, y, y], color=ORANGE if value > 0 else BLUE, linewidth=width, alpha=0.55, zorder=1)
     fill = "white" if is_entity else GREY if tie["value"] is None else ORANGE if tie["value"] == positive else BLUE
     axes.plot(x, y, "s" if is_entity else "o", color=fill, markeredgecolor=INK, markersize=13)
-    name = f"{short(kind_of(tie['relation']), 14)} " * is_entity + short(tie["name"], 18)
+    name = f"{short(kind_of(tie['relation']), 14)} " * is_entity + short(tie["name"], 22)
     _write(axes, f"{name}  {value:+.2f}", (x + side * 0.2, y), 16)
     if dots := _dots(tie["positives"], tie["labelled"] - tie["positives"], tie["others"] - tie["labelled"]):
         xs = side * (DOTS_AT + DOT_STEP * np.arange(len(dots)))

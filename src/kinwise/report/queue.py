@@ -21,7 +21,7 @@ def page(queue: Queue) -> Page:
         tiles.append(Tile(f"{queue.hits.expected:,.0f}", "Expected hits", interval))
     labels = f"of {len(target.network.labels.known):,} labels"
     tiles.append(Tile(f"{(target.outcomes == 1).sum():,}", f"Known to be {name}", labels))
-    lead = [*queue.remarks(), *(line.strip() for line in target.prediction.summary().splitlines()[1:])]
+    lead = [*queue.remarks(), " ".join(target.prediction.summary().split())]
     sections = []
     if len(queue.table) > 1 and not queue.of_rings:
         text = "A steep fall says that the first cases are much surer than the last."
@@ -93,4 +93,4 @@ def _rings(queue: Queue) -> Section:
 
 
 def _as_lines(reasons: list[str]) -> str:
-    return "\n".join(short(text, LONGEST_REASON) for text in reasons)
+    return "\n".join(f"• {short(text, LONGEST_REASON)}" for text in reasons)

@@ -94,15 +94,13 @@ def _facts(target: Target, ties: Ties, source: str, name: str) -> dict[str, Any]
 
 
 def _plain_lift(target: Target) -> pl.Expr:
-    known = target.outcomes >= 0
-    usual = ((target.outcomes == 1).sum() + 0.5) / ((len(known) if target.only_positives else known.sum()) + 1)
-    seen = pl.col("others" if target.only_positives else "labelled")
+    usual, seen = target.usual, pl.col("others" if target.only_positives else "labelled")
     lift = ((pl.col("positives") + PLAIN_STRENGTH * usual) / (seen + PLAIN_STRENGTH) / usual).log()
     return pl.when(pl.col("value") == str(target.name)).then(lift.clip(0) - np.log(usual)).otherwise(lift)
 
 
-def local_and_global(target: Target, ties: Ties) -> pl.DataFrame:
-    """For each tie, the two estimates that the model mixes, and the weight on each."""
+def local_and_global(target: Target, ties: Ties, table: pl.DataFrame) -> pl.DataFrame:
+    """For each tie in a table of `causes`, the two estimates that the model mixes, and the weight on each."""
     sums = np.zeros((len(ties), 4))
     for scoring, part in target.rounds(ties.nodes):
         for number, relation in enumerate(ties.network.relations):
@@ -114,5 +112,8 @@ def local_and_global(target: Target, ties: Ties) -> pl.DataFrame:
                 sums[own] += part[ties.owner[own], None] * np.column_stack(values)
     positives, labelled, usual, strength = sums.T
     weight = labelled / (labelled + strength)
+    if target.only_positives:  # as with the scores: against all the unlabelled nodes, and not one round's stand-ins
+        positives, labelled = table[: len(ties), ["positives", "others"]].to_numpy().T
+        usual = usual / (usual + len(target.scorings) * (1 - usual))
     local = np.divide(positives, labelled, out=np.full(len(ties), np.nan), where=labelled > 0)
     return pl.DataFrame(dict(zip(ESTIMATES, (local, usual, weight, 1 - weight), strict=True))).fill_nan(None)

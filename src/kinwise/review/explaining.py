@@ -92,7 +92,7 @@ def explain(prediction: Prediction, id: Any, positive: Any = None) -> Explanatio
     ties = ties_of(target, nodes)
     table, shares = causes(target, ties)
     assert shares is not None
-    table = pl.concat([table.drop("node"), local_and_global(target, ties)], how="horizontal_extend")
+    table = pl.concat([table.drop("node"), local_and_global(target, ties, table)], how="horizontal_extend")
     is_silent = (pl.col("contribution").abs() < ROUNDING) & ~pl.col("source").is_in([BASE, ENTITY, NEIGHBOUR])
     table = _closed(table.filter(~is_silent), target.scores[node])
     table.insert_column(4, pl.Series("reason", [reason(cause, target) for cause in table.iter_rows(named=True)]))

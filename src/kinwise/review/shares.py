@@ -84,9 +84,8 @@ class _Round:
                 shares.by_tie[:] += by_tie
                 start = self._odds(signals[name].read(nobody(self.ties))) * self.weights[name] * self.heard
                 shares.by_trait[BASE, ""] += start
-                shares.by_trait[GROUPS if kind == GROUPS else COMBINATION, ""] += (
-                    total - start - self.ties.totals(by_tie)
-                )
+                rest = total - start - self.ties.totals(by_tie)
+                shares.by_trait[GROUPS if kind == GROUPS else COMBINATION, ""] += rest
 
     def _odds(self, logits: np.ndarray) -> np.ndarray:
         return (logits * self.direction).sum(axis=1)

@@ -67,6 +67,12 @@ class Target:
         is_positive = [str(name) == str(self.name) for name in self.network.classes]
         return np.array([*is_positive, -1], np.int16).take(self.network.labels.codes)
 
+    @cached_property
+    def usual(self) -> float:
+        """The share of known positives: among the labels, or among all nodes if there is no other label to go by."""
+        among = len(self.network) if self.only_positives else len(self.network.labels.known)
+        return float((self.outcomes == 1).sum() + 0.5) / (among + 1)
+
     @property
     def scorings(self) -> list[Scoring]:
         """What the model kept to explain itself: one entry, one for each round of stand-ins, or none."""

@@ -49,8 +49,8 @@ def reason(cause: dict[str, Any], target: Target) -> str:
         noun = relation.removesuffix("s") if relation.endswith("links") else f"{kind_of(relation)} tie"
         return f"it has {counted(int(value), noun)}"
     if source == ROLE:
-        ends = f", each to something with {counted(cause['others'], 'other tie')} on average" * (value != "0")
-        return f"its pattern of ties: {counted(int(value), 'tie')}{ends}"
+        ends = f", whose far ends have {cause['others']:,} more on average" * (value != "0")
+        return f"how well connected it is: {counted(int(value), 'tie')}{ends}"
     if source == GROUPS:
         return f"its group has {counted(cause['others'], 'other')}; {_known(cause, target)}"
     if source == OWN:
@@ -72,7 +72,8 @@ def _tie(cause: dict[str, Any], target: Target) -> str:
     if others:
         text += f"; {_known(cause, target)}"
     # Such a tie would otherwise read as a reason against. What the model heard came from further away.
-    if target.scorings and cause["contribution"] > FAINT and others and not cause["positives"] and label is None:
+    is_tame = cause["positives"] <= target.usual * cause["others" if target.only_positives else "labelled"]
+    if target.scorings and cause["contribution"] > FAINT and others and is_tame and label is None:
         text += f", but the wider network points to {target.name}"
     return text
 
