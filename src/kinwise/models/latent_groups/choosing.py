@@ -27,22 +27,23 @@ MOST_GROUPS = 100_000
 LINKS_COUNTED = (2, 8, 32)
 SOFTNESS = (0.0, 0.5, 0.9)
 ATTRIBUTE_WEIGHTS = (1.0, 0.2, 0.04)
-# Regrouping merges small groups along the labels, which changes the best level, so the search starts with it on.
-# Every trial then passes over all the links several times: too slow past this many.
-REGROUPINGS, MOST_REGROUPED_LINKS = 2, 250_000
+ORDER = ("attribute_weight", "link_weight", "soft", "level", "soft", "k", "link_weight", "level")
+# Each of these changes which level is best, so the search also runs once with each held on until the end.
+OTHER_STARTS: dict[str, Any] = {"link_weight": 1.0, "regroup": 2}
+MOST_LINKS_FOR_OTHER_STARTS = 250_000
 MOST_TYPES, LEAST_GROUPS_PER_TYPE = 100, 5
+
+Trial = tuple[Recipe, Membership]
 
 
 def choose(
     recipe: Recipe, open_settings: Sequence[str], levels: list[Membership], labels: Labels, keys: np.ndarray
-) -> tuple[Recipe, Membership]:
+) -> Trial:
     """Start from `recipe` and the first of `levels`, and change what held-out labels say is better."""
     level = levels[0]
     levels = [level, *(other for other in levels[1:] if other.groups <= MOST_GROUPS)]
     if len(labels.known) < 2 * FOLDS:
         return recipe, level
-    if "regroup" in open_settings and level.base.entries <= 2 * MOST_REGROUPED_LINKS:
-        recipe = replace(recipe, regroup=REGROUPINGS)
     folds = _folds(labels, keys, recipe.seed)
 
     @cache
@@ -55,17 +56,27 @@ def choose(
 
         return _held_out_loss(recipe, learned, labels, folds)
 
-    order = ("attribute_weight", "link_weight", "soft", "level", "soft", "k", "link_weight", "level", "regroup")
-    for setting in track([name for name in order if name in open_settings], "Choosing settings"):
-        if setting == "level":
-            trials = [(recipe, other) for other in levels]
-        else:
-            trials = [(replace(recipe, **{setting: value}), level) for value in _values(setting, level, labels)]
+    def better(current: Trial, trials: list[Trial]) -> Trial:
         best = min(trials, key=lambda trial: round(loss(*trial), 2))
-        # Regrouping must earn its place, like the rest.
-        if loss(*best) < loss(recipe, level) + (LEAST_NATS if setting == "regroup" else -LEAST_NATS):
-            recipe, level = best
-    return recipe, level
+        return best if loss(*best) < loss(*current) - LEAST_NATS else current
+
+    def search(**switched_on: Any) -> Trial:
+        current = replace(recipe, **switched_on), level
+        order = [name for name in ORDER if name in open_settings and name not in switched_on]
+        for setting in track([*order, *switched_on], "Choosing settings"):
+            so_far, at = current
+            if setting == "level":
+                trials = [(so_far, other) for other in levels]
+            else:
+                trials = [(replace(so_far, **{setting: value}), at) for value in _values(setting, at, labels)]
+            current = better(current, trials)
+        return current
+
+    plain = search()
+    if level.base.entries > 2 * MOST_LINKS_FOR_OTHER_STARTS:
+        return plain
+    others = [search(**{name: value}) for name, value in OTHER_STARTS.items() if name in open_settings]
+    return better(plain, [plain, *others])
 
 
 def links_mislead(

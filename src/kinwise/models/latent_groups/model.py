@@ -30,7 +30,8 @@ MOST_TYPES = 2_000
 class LatentGroups(Model):
     """Groups have hidden types, and a type gives its members' labels, attributes and links (Neville and Jensen 2005).
 
-    A setting left at None is chosen on held-out labels, and `settings_` then holds the choice.
+    A setting left at None is chosen on held-out labels, and `settings_` then holds the choice. A link weight so chosen
+    is dropped for a network whose own labels speak against it.
 
     Args:
         k: The number of types: a number, "C" for one per class, or "2C".
