@@ -256,6 +256,11 @@ def test_bad_settings_are_named(settings):
         kw.LatentGroups(**settings).fit(sketch("a-b a=A b=B"))
 
 
+def test_the_table_is_unsure_between_types_that_the_labels_cannot_tell_apart():
+    table = group_table(kw.generate(1500, 12_000, shown=1, seed=1).network(), k=8)
+    assert table.groups["probability"].mean() < 0.8
+
+
 def test_table_one_describes_the_planted_types():
     drawn = kw.generate(1500, 12_000, types=PURE, shown=0.5, seed=3)
     table = group_table(drawn.network(), k=2)

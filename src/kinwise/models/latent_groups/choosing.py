@@ -28,9 +28,9 @@ LINKS_COUNTED = (2, 8, 32)
 SOFTNESS = (0.0, 0.5, 0.9)
 ATTRIBUTE_WEIGHTS = (1.0, 0.2, 0.04)
 ORDER = ("attribute_weight", "link_weight", "soft", "level", "soft", "k", "link_weight", "level")
-# Each of these changes which level is best, so the search also runs once with each held on until the end.
-OTHER_STARTS: dict[str, Any] = {"link_weight": 1.0, "regroup": 2}
-MOST_LINKS_FOR_OTHER_STARTS = 250_000
+# Regrouping merges small groups along the labels, which changes the best level, so it gets a search of its own.
+# Every trial then passes over all the links several times: too slow past this many.
+REGROUPINGS, MOST_REGROUPED_LINKS = 2, 250_000
 MOST_TYPES, LEAST_GROUPS_PER_TYPE = 100, 5
 
 Trial = tuple[Recipe, Membership]
@@ -60,10 +60,9 @@ def choose(
         best = min(trials, key=lambda trial: round(loss(*trial), 2))
         return best if loss(*best) < loss(*current) - LEAST_NATS else current
 
-    def search(**switched_on: Any) -> Trial:
-        current = replace(recipe, **switched_on), level
-        order = [name for name in ORDER if name in open_settings and name not in switched_on]
-        for setting in track([*order, *switched_on], "Choosing settings"):
+    def search(start: Recipe) -> Trial:
+        current = start, level
+        for setting in track([name for name in ORDER if name in open_settings], "Choosing settings"):
             so_far, at = current
             if setting == "level":
                 trials = [(so_far, other) for other in levels]
@@ -72,11 +71,9 @@ def choose(
             current = better(current, trials)
         return current
 
-    plain = search()
-    if level.base.entries > 2 * MOST_LINKS_FOR_OTHER_STARTS:
-        return plain
-    others = [search(**{name: value}) for name, value in OTHER_STARTS.items() if name in open_settings]
-    return better(plain, [plain, *others])
+    if "regroup" not in open_settings or level.base.entries > 2 * MOST_REGROUPED_LINKS:
+        return search(recipe)
+    return better(search(recipe), [search(replace(recipe, regroup=REGROUPINGS))])
 
 
 def links_mislead(
@@ -120,4 +117,4 @@ def _values(setting: str, level: Membership, labels: Labels) -> Sequence[Any]:
     if setting == "link_weight":
         per_group = max(level.base.total / level.groups, 1)
         return [0.0, 1.0, *(min(1.0, float(f"{counted / per_group:.2g}")) for counted in LINKS_COUNTED)]
-    return {"soft": SOFTNESS, "attribute_weight": ATTRIBUTE_WEIGHTS, "regroup": (0,)}[setting]
+    return {"soft": SOFTNESS, "attribute_weight": ATTRIBUTE_WEIGHTS}[setting]

@@ -99,7 +99,9 @@ def group_table(
 
     The settings are those of `LatentGroups`.
     """
-    model = LatentGroups(k, groups, level="links", resolution=resolution, largest=largest, soft=0, regroup=0, seed=seed)
+    # Without link terms the posterior is exact. Mean field can predict well and still be far too sure of a type.
+    plain: dict[str, Any] = {"level": "links", "soft": 0, "link_weight": 0, "regroup": 0}
+    model = LatentGroups(k, groups, resolution=resolution, largest=largest, seed=seed, **plain)
     found = model.find_groups(network)
     sizes = np.bincount(found.chosen)
     by_size = np.argsort(-sizes, kind="stable")
