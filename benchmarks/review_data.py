@@ -9,6 +9,11 @@ import polars as pl
 import kinwise as kw
 
 FRAUD = {"weibo": "suspicious", "reddit_banned": "banned", "bitcoin_otc": "fraudulent"}
+GENERATED = {
+    "generated, even classes": {"variance": "high"},
+    "generated, rare rings": {"types": [[0.99, 0.01]] * 9 + [[0.3, 0.7]]},
+    "generated, large weak groups": {"types": [[0.9, 0.1], [0.8, 0.2], [0.5, 0.5]], "group_size": 150},
+}
 DIRECTED = {"webkb", "polblogs", "email_eu_core"}
 
 
@@ -20,12 +25,16 @@ class Case:
     full: kw.Network
 
     @classmethod
-    def read(cls, data: Path, name: str):
+    def read(cls, data: Path, name: str, attributes=None):
         links, memberships = (
             path if path.exists() else None for path in (data / name / "edges.csv", data / name / "memberships.csv")
         )
-        nodes = pl.read_csv(data / name / "nodes.csv", infer_schema=False).select("id", "label")
-        return cls(name, kw.Network(nodes, links, memberships, directed=name in DIRECTED))
+        return cls(name, kw.Network(data / name / "nodes.csv", links, memberships, name in DIRECTED, attributes))
+
+    @classmethod
+    def generated(cls, name: str, seed: int):
+        drawn = kw.generate(3000, seed=seed, **GENERATED[name])
+        return cls(name, kw.Network(drawn.truth.select("id", "label"), drawn.links))
 
     @property
     def truth(self):
@@ -36,7 +45,7 @@ class Case:
 
     def draw(self, share, seed):
         """A mask over this share of the known labels, at random, with at least two of each class that has them."""
-        rng = np.random.default_rng(seed)
+        rng = np.random.default_rng([seed, 0xFA1])  # apart from the generator's own draws
         luck = rng.random(len(self.truth))
         shown = (luck < share) & (self.truth >= 0)
         for code in range(len(self.full.classes)):

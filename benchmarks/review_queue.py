@@ -12,7 +12,7 @@ import polars as pl
 import scipy.sparse
 
 import kinwise as kw
-from benchmarks.review_data import FRAUD, Case, show
+from benchmarks.review_data import FRAUD, GENERATED, Case, show
 
 TOP = {"bitcoin_otc": 50}
 DAMPING = 0.85
@@ -62,6 +62,19 @@ def one_split(case, links, shown):
     return {"kinwise": is_positive[queue.nodes].mean(), **figures}
 
 
+def second_week(case, seed):
+    """A fifth of the positives is known. The top 100 is reviewed and labelled, and the next top 100 is measured."""
+    positive = FRAUD.get(case.name, "c1")
+    is_positive = case.is_class(positive)
+    shown = case.draw(0.2, seed) & is_positive
+    shown[kw.queue(case.showing(shown), positive).nodes] = True
+    queues = {"default": None, "--all-labels": False}
+    return {
+        name: is_positive[kw.queue(case.showing(shown), positive, only_positives=choice).nodes].mean()
+        for name, choice in queues.items()
+    }
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -81,6 +94,11 @@ def main():
     table = pl.DataFrame(rows).sort("known", maintain_order=True)
     show(table.group_by("known", "network", "shown", maintain_order=True).mean())
     show(table.drop("network", "shown").group_by("known", maintain_order=True).mean())
+
+    reddit, seeds = Case.read(args.data, "reddit_banned"), range(args.splits)
+    cases = [(case, seed) for seed in seeds for case in (reddit, *(Case.generated(name, seed) for name in GENERATED))]
+    weeks = pl.DataFrame([{"second week on": case.name, **second_week(case, seed)} for case, seed in cases])
+    show(weeks.group_by("second week on", maintain_order=True).mean())
 
 
 if __name__ == "__main__":

@@ -105,6 +105,22 @@ def test_as_of_is_deleting_the_later_rows(kinwise, drawn, command):
     assert len(table(cut)) > 3 and kinwise(f"{command} {FILES}") == cut
 
 
+def test_stale_links_fade_and_the_saved_model_keeps_the_rate(kinwise, drawn):
+    """The true links are from December. Twice as many from January to June are noise."""
+    rng, start = np.random.default_rng(0), np.datetime64("2023-01-01")
+    source, target = rng.integers(800, size=(2, 4800))
+    stale = pl.DataFrame({"source": source, "target": target, "time": start + rng.integers(180, size=4800)})
+    pl.concat([stale, drawn.links.with_columns(time=start + rng.integers(335, 365, 2400))]).write_csv("dated.csv")
+    pl.read_csv("dated.csv").drop("time").write_csv("undated.csv")
+    faded, flat = (
+        json.loads(kinwise(f"classify nodes.csv --links {name}.csv --save-model {name}.kinwise --json"))
+        for name in ("dated", "undated")
+    )
+    assert faded["half_life_days"] < 130 and flat["half_life_days"] is None
+    assert faded["expected_score"] > flat["expected_score"]
+    assert json.loads(kinwise("classify nodes.csv --links dated.csv --use-model dated.kinwise --json")) == faded
+
+
 def test_suggest_works_before_anything_is_labelled(kinwise):
     assert json.loads(kinwise("suggest --links links.csv --top 10 --json"))["groups"] >= 8
 

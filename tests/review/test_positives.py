@@ -10,7 +10,7 @@ def test_hidden_positives_come_first_and_no_probability_is_claimed(ranking, is_p
     assert table.columns == ["id", "rank", "score", "has_evidence"]
     queue = kw.queue(ranking, top=40).table
     assert queue["id"].equals(table.sort("rank")["id"][:40]) and "p_c1" not in queue.columns
-    assert is_positive[queue["id"]].mean() > 0.7
+    assert is_positive[queue["id"]].mean() > 3 * is_positive.mean()
 
 
 def test_a_base_rate_gives_probabilities_that_add_up_to_it(ranking, positives_only):
@@ -47,3 +47,22 @@ def test_cleared_nodes_leave_the_queue_of_a_model_that_never_saw_their_class(ran
     label = pl.when(pl.col("id").is_in(cleared.implode())).then(pl.lit("cleared")).when(label="c1").then("label")
     later = kw.Network(drawn.nodes.with_columns(label=label), drawn.links, drawn.memberships)
     assert not set(cleared) & set(kw.queue(later, top=800, model=ranking.model).table["id"])
+
+
+def test_cleared_cases_do_not_turn_next_week_s_queue_around():
+    drawn = kw.generate(3000, types=[[0.99, 0.01]] * 9 + [[0.3, 0.7]], seed=4)
+    truth, is_positive = drawn.truth.select("id", "label"), drawn.truth["label"] == "c1"
+    known = truth.filter(label="c1").sample(fraction=0.15, seed=0)
+    reviewed = truth[kw.queue(kw.Network(known, drawn.links), "c1", model="shrinkage").table["id"]]
+    network = kw.Network(pl.concat([known, reviewed]), drawn.links)
+    default, trusting = (kw.queue(network, "c1", 50, only_positives=choice) for choice in (None, False))
+    assert default.hits is None and "reviewed cases" in default.target.prediction.summary()
+    assert is_positive[default.table["id"]].mean() > is_positive[trusting.table["id"]].mean() + 0.15
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_fair_sample_is_trusted_even_if_the_negatives_are_the_positives_neighbours(seed):
+    rng = np.random.default_rng(seed)
+    links = pl.DataFrame({"source": rng.integers(20, size=900), "target": rng.integers(20, 600, 900)})
+    nodes = pl.DataFrame({"id": range(600), "label": ["shop"] * 20 + ["buyer"] * 580}).sample(fraction=0.4, seed=seed)
+    assert kw.queue(kw.Network(nodes, links), "buyer", model="shrinkage").hits is not None

@@ -43,8 +43,7 @@ class ModelChoice:
         use_model: Predict with this saved model, without fitting.
         positive: The class to look for. If no other class is known, nodes are ranked without probabilities.
         base_rate: With only positives known, the share of all nodes that is positive, such as 0.02.
-        only_positives: Rank as if only positives were known: for when the other labels are no fair sample, such as
-            the cases that were cleared in review.
+        only_positives: Rank as if no other class were known. By default, only if the labels are plainly reviewed cases.
     """
 
     model: Annotated[str | None, Parameter(help=f"One of {', '.join(MODELS)}. The default is {DEFAULT}.")] = None
@@ -55,27 +54,24 @@ class ModelChoice:
     use_model: Path | None = None
     positive: str | None = None
     base_rate: float | None = None
-    only_positives: bool = False
+    only_positives: Annotated[bool | None, Parameter(negative="--all-labels")] = None
 
     def chosen(self) -> Any:
         """The saved model, or an unfitted one. Call it before reading the network, so that a typo fails at once."""
-        from kinwise.models.positives import OnlyPositives
         from kinwise.models.saving import load
         from kinwise.tables import check_output
 
         if self.save_model:
             check_output(self.save_model, suffixes=None)
         if self.use_model:
-            if self.model or self.set or self.learn_from or self.seed is not None or self.only_positives:
+            if self.model or self.set or self.learn_from or self.seed is not None or self.only_positives is not None:
                 raise InputError(
                     "--use-model brings its own settings. "
-                    "Leave out --model, --set, --seed, --learn-from and --only-positives."
+                    "Leave out --model, --set, --seed, --learn-from, --only-positives and --all-labels."
                 )
             return load(self.use_model)
         model = make_model(self.model or DEFAULT, **parse_settings(self.set))
-        if self.seed is not None and "seed" in model.get_params():
-            model.set_params(seed=self.seed)
-        return OnlyPositives(model, self.positive, seed=self.seed or 0) if self.only_positives else model
+        return model.set_params(seed=self.seed) if self.seed is not None and "seed" in model.get_params() else model
 
     def fitted(self, model: Any, network: "Network", inputs: Inputs) -> Any:
         """`model` from `chosen`, fitted unless it was loaded, and saved if that was asked for."""
@@ -85,7 +81,7 @@ class ModelChoice:
             model = with_base_rate(model, self.positive, self.base_rate)
         else:
             known = network if self.learn_from is None else inputs.read_folder(self.learn_from)
-            model = for_labels(model, known, self.positive, self.base_rate).fit(known)
+            model = for_labels(model, known, self.positive, self.base_rate, self.only_positives).fit(known)
         if self.save_model:
             model.save(self.save_model)
         return model

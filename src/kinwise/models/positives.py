@@ -8,6 +8,7 @@ import polars as pl
 
 from kinwise.errors import InputError
 from kinwise.models.base import Model
+from kinwise.models.fair_sample import negatives_were_picked
 from kinwise.models.registry import DEFAULT, make_model
 from kinwise.network import UNKNOWN, Network
 from kinwise.network.chance import mix
@@ -142,13 +143,22 @@ def _shift(scores: np.ndarray, share: float) -> float:
     return low
 
 
-def for_labels(model: Any, network: Network, positive: Any, base_rate: float | None) -> Any:
-    """An unfitted `model` as it is or, if `positive` is the only class known, ready to rank."""
+def for_labels(
+    model: Any, network: Network, positive: Any, base_rate: float | None, only_positives: bool | None = False
+) -> Any:
+    """An unfitted `model` as it is, or ready to rank: if `positive` is the only class known, or `only_positives`.
+
+    With None, the labels decide.
+    """
     classes = getattr(network, "classes", ())  # the model refuses what is no network
-    if positive is not None and len(classes) == 1 and not isinstance(model, OnlyPositives):
-        return OnlyPositives(model, positive, base_rate, getattr(model, "seed", 0))
     if positive is not None and classes:
-        find_class(positive, classes)
+        code = find_class(positive, classes)
+        if len(classes) == 1 or (only_positives is None and negatives_were_picked(network, code)):
+            only_positives = True
+    if only_positives and not isinstance(model, OnlyPositives):
+        return OnlyPositives(model, positive, base_rate, getattr(model, "seed", 0))
+    if isinstance(model, OnlyPositives) and model.positive is None:
+        model.set_params(positive=positive)
     return with_base_rate(model, None, base_rate)
 
 
@@ -159,5 +169,5 @@ def with_base_rate(model: Any, positive: Any, base_rate: float | None) -> Any:
     if base_rate is None:
         return model
     if not isinstance(model, OnlyPositives):
-        raise InputError("--base-rate goes with --positive, when that is the only class among the labels.")
+        raise InputError("--base-rate goes with --positive, if that is the only class known, or --only-positives.")
     return model.set_params(base_rate=base_rate)

@@ -1,5 +1,6 @@
 """Class probabilities for the unlabelled nodes of a network."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
@@ -12,6 +13,8 @@ from kinwise.display import Reportable
 from kinwise.network import Network
 from kinwise.network.export import write_results
 from kinwise.network.spark import to_spark
+
+SECONDS_A_DAY = 86_400
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,6 +84,12 @@ class Prediction(Reportable):
         row: dict[str, Any] = import_module("kinwise.review").score_newcomer(self, links, incoming, memberships)
         return row
 
+    @property
+    def half_life_days(self) -> float | None:
+        """How fast the model lets dated links fade, or None if it does not."""
+        seconds = getattr(getattr(self.model, "fitted_", self.model), "half_life_", None)
+        return None if seconds is None else float(seconds) / SECONDS_A_DAY
+
     def figures(self) -> dict[str, Any]:
         """The figures behind `summary`, after those of the network."""
         trust = getattr(self.model, "trust_", None)
@@ -89,18 +98,23 @@ class Prediction(Reportable):
             "model": getattr(self.model, "name", None),
             "predicted": len(self.rows),
             "without_evidence": int((~self.has_evidence[self.rows]).sum()),
+            "half_life_days": self.half_life_days,
             **(trust.figures() if trust else {}),
         }
 
     def summary(self) -> str:
         """How far to trust the prediction, in a few sentences."""
-        unreached = int((~self.has_evidence[self.rows]).sum())
-        lines = [f"Predicted {len(self.rows):,} nodes with {getattr(self.model, 'name', 'a model')}."]
-        if unreached:
-            lines.append(f"No known label can be reached from {unreached:,} of them.")
+        lines = [f"Predicted {len(self.rows):,} nodes with {getattr(self.model, 'name', 'a model')}.", *self._remarks()]
         if trust := getattr(self.model, "trust_", None):
             lines.append(str(trust))
         return "\n  ".join(lines)
+
+    def _remarks(self) -> Iterator[str]:
+        if unreached := int((~self.has_evidence[self.rows]).sum()):
+            yield f"No known label can be reached from {unreached:,} of them."
+        if days := self.half_life_days:
+            span = f"{days:,.0f} days" if days >= 2 else f"{days * SECONDS_A_DAY:,.6g} seconds (or steps)"
+            yield f"Older ties count for less: half as much every {span}."
 
     def __repr__(self) -> str:
         return self.summary()

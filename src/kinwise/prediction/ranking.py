@@ -43,8 +43,9 @@ class Ranking(Prediction):
 
     def summary(self) -> str:
         lines = [f"Ranked {len(self.rows):,} nodes with {self.model.name}, from known {self.classes[0]} alone."]
-        if unreached := int((~self.has_evidence[self.rows]).sum()):
-            lines.append(f"No known label can be reached from {unreached:,} of them.")
+        if any(str(name) != self.classes[0] for name in self.network.classes):
+            lines.append("The other labels are taken as reviewed cases, and not as a fair sample (see --all-labels).")
+        lines += self._remarks()
         if self.base_rate is None:
             lines.append("Scores give only an order. Probabilities need --base-rate, the positive share of all nodes.")
         else:

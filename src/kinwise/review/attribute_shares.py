@@ -23,7 +23,9 @@ class AttributeShares:
         )
         self.names = list(dict.fromkeys(self.encoded.names))
         wide = [name for name, levels in recipe["levels"].items() if len(levels) and name not in self.names]
-        self.rest = " and ".join(wide) if wide and recipe["matrix"] is None else "other attributes"
+        self.rest = (
+            " and ".join(wide) if wide and recipe["matrix"] is None else "other " * bool(self.names) + "attributes"
+        )
 
     def trait_of(self, feature: str) -> tuple[str, str]:
         """For one of the trees' features: an attribute's name, perhaps followed by a comma and a scope."""

@@ -88,7 +88,7 @@ def _facts(target: Target, ties: Ties, source: str, name: str) -> dict[str, Any]
         return counts | {"others": counts["others"] - 1}
     if source == OWN and network.nodes.attributes is not None and name in network.nodes.attributes.columns:
         values = network.nodes.attributes[name].gather(nodes)
-        texts = values.round_sig_figs(9).cast(pl.String).str.strip_suffix(".0") if values.dtype.is_float() else values
+        texts = values.round_sig_figs(7).cast(pl.String).str.strip_suffix(".0") if values.dtype.is_float() else values
         return {"name": name, "value": texts.cast(pl.String).fill_null("missing")}
     return {"name": name or None}
 

@@ -51,7 +51,7 @@ class Queue(Listing, Reportable):
                 "if the labelled nodes are a fair sample."
             )
         elif len(self.nodes):
-            need = "labels of another class too" if self.target.only_positives else "more labels"
+            need = "a fair sample of both classes" if self.target.only_positives else "more labels"
             lines.append(f"Saying how many hits to expect takes {need}.")
         if not self.target.scorings:
             lines.append("This model cannot explain its scores, so the reasons are counts of nearby labels.")
@@ -71,6 +71,7 @@ def queue(
     since: Any = None,
     model: Any = None,
     base_rate: float | None = None,
+    only_positives: bool | None = None,
 ) -> Queue:
     """The unlabelled nodes likeliest to be `positive`, each with its reasons.
 
@@ -83,6 +84,7 @@ def queue(
         since: List only the rings that formed or grew on or after this date.
         model: A name or a model object, `auto` by default. A fitted or loaded model is used as it is.
         base_rate: With only positives known, the share of all nodes that is positive.
+        only_positives: Rank as if no other class were known. By default, only if the labels are plainly reviewed cases.
 
     >>> import kinwise as kw
     >>> kw.queue(kw.generate(600, seed=1).network(), "c1", top=10, model="shrinkage").to_polars().columns
@@ -93,9 +95,8 @@ def queue(
     # Slips in the options fail here, ahead of the fitting.
     is_open, unknown = open_nodes(network, exclude.members if isinstance(exclude, Queue) else exclude)
     since, of_rings = start_of(network, since), rings or since is not None
-    if positive is None and len(network.classes) == 1 and not hasattr(model, "classes_"):
-        positive = network.classes[0]
-    target = Target.of(predicted(subject, model, positive=positive, base_rate=base_rate), positive)
+    prediction = predicted(subject, model, positive=positive, base_rate=base_rate, only_positives=only_positives)
+    target = Target.of(prediction, positive)
     if of_rings:
         found = find_rings(target, is_open, top, since)
         cases = [_best_first(target, ring.nodes[is_open[ring.nodes]]) for ring in found]

@@ -43,6 +43,10 @@ class Target:
         return self.prediction.classes[self.column]
 
     @property
+    def word(self) -> str:
+        return class_word(self.name)
+
+    @property
     def only_positives(self) -> bool:
         return isinstance(self.prediction, Ranking)
 
@@ -93,6 +97,11 @@ class Target:
         return find_class(self.name, scoring.model.classes_)
 
 
+def class_word(name: Any) -> str:
+    """A class as it reads in a sentence, where a bare 1 would pass for a count."""
+    return f"class {name}" if str(name).lstrip("+-")[:1].isdigit() else str(name)
+
+
 def network_of(subject: Any) -> Network:
     if isinstance(subject, Prediction):
         return subject.network
@@ -103,11 +112,14 @@ def network_of(subject: Any) -> Network:
 
 def predicted(subject: Any, model: Any, **options: Any) -> Prediction:
     """A prediction as it is, or a network's under a model that is fitted first unless it already is."""
+    is_fitted = isinstance(subject, Prediction) or hasattr(model, "classes_")
+    if is_fitted and options.get("only_positives") is not None:
+        raise InputError("only_positives chooses how a model is fitted, and this one is fitted already.")
     if isinstance(subject, Prediction):
         if model is not None or options.get("base_rate") is not None:
             raise InputError("A prediction has its model and base rate already. To choose them, pass the network.")
         return subject
-    if hasattr(model, "classes_"):
+    if is_fitted:
         return with_base_rate(copy(model), options.get("positive"), options.get("base_rate")).predict(subject)
     return classify(subject, DEFAULT if model is None else model, **options)
 

@@ -9,7 +9,7 @@ from kinwise.models.stacking.scoring import BASE
 from kinwise.review.attribute_shares import AROUND, OWN
 from kinwise.review.causes import ENTITY, NEIGHBOUR, causes, ties_of
 from kinwise.review.shares import COMBINATION, DEGREE, GROUPS, ROLE
-from kinwise.review.target import Target
+from kinwise.review.target import Target, class_word
 from kinwise.review.ties import batches
 
 MOST_REASONS = 3
@@ -67,14 +67,14 @@ def _tie(cause: dict[str, Any], target: Target) -> str:
     else:
         ways = {"outgoing": ("to", "from"), "incoming": ("from", "to")}
         way, back = ways.get(cause["relation"].split()[0], ("with", "with"))
-        text = f"{kind} {way} {cause['name']} ({label or 'unlabelled'})"
+        text = f"{kind} {way} {cause['name']} ({class_word(label or 'unlabelled')})"
         text += f", which is also linked {back} {counted(others, 'other')}" * (others > 0)
     if others:
         text += f"; {_known(cause, target)}"
     # Such a tie would otherwise read as a reason against. What the model heard came from further away.
     is_tame = cause["positives"] <= target.usual * cause["others" if target.only_positives else "labelled"]
     if target.scorings and cause["contribution"] > FAINT and others and is_tame and label is None:
-        text += f", but the wider network points to {target.name}"
+        text += f", but the wider network points to {target.word}"
     return text
 
 
@@ -85,12 +85,12 @@ def _known(cause: dict[str, Any], target: Target) -> str:
 def known_among(positives: int, labelled: int, target: Target) -> str:
     count, verb = f"{positives:,}" if positives else "none", "is" if positives < 2 else "are"
     if target.only_positives:
-        return f"{count} {verb} known to be {target.name}"
+        return f"{count} {verb} known to be {target.word}"
     if not labelled:
         return "none is labelled"
     if labelled == 1:
-        return f"the 1 labelled is {'not ' * (not positives)}{target.name}"
-    return f"{count} of the {labelled:,} labelled {verb} {target.name}"
+        return f"the 1 labelled is {'not ' * (not positives)}{target.word}"
+    return f"{count} of the {labelled:,} labelled {verb} {target.word}"
 
 
 def leading_reasons(target: Target, nodes: np.ndarray) -> list[list[str]]:
@@ -109,4 +109,4 @@ def leading_reasons(target: Target, nodes: np.ndarray) -> list[list[str]]:
         for node, count, total in rest.group_by("node").agg(pl.len(), push.sum()).iter_rows():
             if target.scorings and total >= 0.1:
                 found[node].append(f"{counted(count, 'more tie')} pointing the same way ({total:+.2f})")
-    return [found.get(int(node), [f"nothing near it points to {target.name}"]) for node in nodes]
+    return [found.get(int(node), [f"nothing near it points to {target.word}"]) for node in nodes]
