@@ -1,14 +1,14 @@
 """`kinwise groups`."""
 
 from kinwise.cli.inputs import DEFAULT_INPUTS, Inputs, NodesPath
-from kinwise.cli.output import JsonFlag, OutputPath, ReportPath, emit, say
+from kinwise.cli.output import GraphOutputPath, JsonFlag, ReportPath, emit, say
 
 
 def groups(
     nodes: NodesPath = None,
     /,
     *,
-    output: OutputPath = None,
+    output: GraphOutputPath = None,
     report: ReportPath = None,
     json: JsonFlag = False,
     groups: str = "modularity",
@@ -29,13 +29,15 @@ def groups(
     """
     from kinwise.models.latent_groups import group_table
     from kinwise.tables import check_output
+    from kinwise.tables.output import TABLE_OR_GRAPH_SUFFIXES
 
     inputs.refuse_overwriting(nodes, output, report)
-    check_output(output)
+    check_output(output, TABLE_OR_GRAPH_SUFFIXES)
     check_output(report, None)
     k = int(types) if types and types.isdecimal() else types
-    table = group_table(inputs.read(nodes), groups, k=k, resolution=resolution, largest=largest, seed=seed)
+    network = inputs.read(nodes, output)
+    table = group_table(network, groups, k=k, resolution=resolution, largest=largest, seed=seed)
     if report:
         table.report(report)
-    emit(table.to_polars(), output, table.figures() if json else None)
+    emit(table.to_polars(), output, table.figures() if json else None, network)
     say(table.summary())
