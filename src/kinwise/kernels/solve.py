@@ -15,38 +15,27 @@ SLICE = 1 << 17
 
 
 def conjugate_gradients(
-    apply: Operator,
-    b: np.ndarray,
-    *,
-    steps: int,
-    tolerance: float = 0.0,
-    precondition: Operator | None = None,
-    start: np.ndarray | None = None,
+    apply: Operator, b: np.ndarray, *, steps: int, tolerance: float = 0.0
 ) -> tuple[np.ndarray, bool]:
     """Solve `apply(x) = b`, where `apply` is symmetric, positive semi-definite, and acts on each column by itself.
 
     A column stops once its residual's norm is at most `tolerance` times that of its `b`. Returns `x`, in `b`'s dtype,
-    and whether every column stopped within `steps`. Neither operator may change its argument.
+    and whether every column stopped within `steps`. `apply` must not change its argument.
     """
     residual = np.array(b, order="C")
     goal = max(tolerance, least_tolerance(b.dtype)) ** 2 * _column_dots(residual, residual)
     x = np.zeros_like(residual)
-    if start is not None:
-        x += start * (goal > 0).astype(b.dtype)
-        residual -= apply(x)
     direction, previous = np.zeros_like(x), np.zeros(b.shape[1])
     for _ in range(steps):
         size = _column_dots(residual, residual)
         if not (active := size > goal).any():
             break
-        guess = residual if precondition is None else precondition(residual)
-        current = size if precondition is None else _column_dots(residual, guess)
-        _combine(direction, direction, ratio(current, previous), guess)
+        _combine(direction, direction, ratio(size, previous), residual)
         image = apply(direction)
-        length = ratio(current, _column_dots(direction, image)) * active
+        length = ratio(size, _column_dots(direction, image)) * active
         _combine(x, direction, length, x)
         _combine(residual, image, -length, residual)
-        previous = current
+        previous = size
     return x, bool((_column_dots(residual, residual) <= goal).all())
 
 
