@@ -12,8 +12,7 @@ from kinwise.kernels.jit import AHEAD, kernel, prefetch
 _WINDOW = 128
 
 
-@intrinsic
-def registers(_context: Any, lanes: Any) -> Any:
+def _registers(_context: Any, lanes: Any) -> Any:
     """A float64 zero for each item of a tuple. Its length is known when compiling, so loops over them unroll."""
 
     def generate(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
@@ -21,6 +20,9 @@ def registers(_context: Any, lanes: Any) -> Any:
         return cgutils.gep_inbounds(builder, cgutils.alloca_once_value(builder, zeros), 0, 0)
 
     return types.CPointer(types.float64)(lanes), generate
+
+
+registers: Any = intrinsic(_registers)
 
 
 @kernel
