@@ -8,14 +8,14 @@ from scipy import stats
 import kinwise as kw
 from benchmarks.stationarity import STATIONARY, halves
 from kinwise.diagnostics import stationarity
-from kinwise.diagnostics.dispersion import Placed, dispersion
+from kinwise.diagnostics.dispersion import Placed, dispersions
 from kinwise.diagnostics.matching import Matching, random_matching
 from kinwise.diagnostics.paths import Walks
 
 
 @pytest.mark.parametrize(
     ("setting", "most"),
-    [("groups, unbalanced", 4), ("groups, heavy tail", 4), ("no groups, unbalanced", 4), ("smoothed, ring", 8)],
+    [("groups, unbalanced", 4), ("groups, heavy tail", 4), ("no groups, unbalanced", 4), ("smoothed, ring", 5)],
 )
 def test_stationary_networks_are_seldom_rejected(setting, most):
     p_values = np.array([stationarity(STATIONARY[setting](seed)).p_value for seed in range(20)])
@@ -42,7 +42,7 @@ def test_p_values_are_uniform_for_independent_pairs_whose_classes_agree_at_their
         usual = np.where(rng.random(600) < rng.random(40)[region], 0.9, 0.5)
         placed = Placed(region, np.ones(600, bool), rng.random(600) < usual, usual)
         mix = np.bincount(region, usual) / 15
-        p_values.append(dispersion(placed, Matching(np.arange(600), none, none, 1), mix).p_value)
+        p_values.append(dispersions(placed, [Matching(np.arange(600), none, none, 1)], mix)[0].p_value)
     assert stats.kstest(p_values, "uniform").pvalue > 0.01
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinwise.diagnostics.matching import Matching
+from kinwise.diagnostics.matching import Dependence, Matching, pooled_inflation
 
 FEWEST_PAIRS, FEWEST_REGIONS = 10, 3
 
@@ -30,25 +30,43 @@ class Dispersion(NamedTuple):
     noise: np.ndarray  # the variance of `surplus` by chance
 
 
-def dispersion(placed: Placed, matching: Matching, mix: np.ndarray) -> Dispersion | None:
-    """Test whether two matched pairs of one region err to the same side. None if the pairs are too few.
+class _Fit(NamedTuple):
+    region: np.ndarray  # per matched pair
+    residual: np.ndarray
+    pairs: np.ndarray  # per region
+    leverage: np.ndarray
+    dependence: Dependence
+
+
+def dispersions(placed: Placed, matchings: list[Matching], mix: np.ndarray) -> list[Dispersion]:
+    """For each matching with enough pairs, test whether two pairs of one region err to the same side.
 
     `mix` is each region's mean of `usual` over its labelled nodes.
     """
+    fits = [fit for matching in matchings if (fit := _fit(placed, matching, mix))]
+    inflation = pooled_inflation([fit.dependence for fit in fits])
+    return [_test(fit, inflation) for fit in fits]
+
+
+def _fit(placed: Placed, matching: Matching, mix: np.ndarray) -> _Fit | None:
     region, inner, agrees, usual = (values[matching.pairs] for values in placed)
     pairs = np.bincount(region, minlength=len(mix))
     if len(region) < FEWEST_PAIRS or np.count_nonzero(pairs > 1) < FEWEST_REGIONS:
         return None
     residual, leverage = _residuals(region, agrees - agrees.mean(), usual - usual.mean(), mix - mix[region].mean())
+    return _Fit(region, residual, pairs, leverage, matching.dependence(region, residual, inner))
+
+
+def _test(fit: _Fit, inflation: float) -> Dispersion:
+    region, residual, pairs, leverage, _ = fit
     square = residual * residual
     s1, s2, s3, s4, s6 = (
-        np.bincount(region, power, len(mix))
+        np.bincount(region, power, len(pairs))
         for power in (residual, square, square * residual, square * square, square * square * square)
     )
     # The statistic sums the products of two different residuals of a region, over its size. These are its cumulants.
     size = np.maximum(pairs, 1).astype(np.float64)
     fitted = pairs * leverage
-    inflation = matching.inflation(region, residual, inner)
     excess = ((s1**2 - s2) / size + (inflation * (fitted - 1) + 1) * s2 * (size - 1) / size**2).sum()
     variance = (2 * (s2**2 - s4) / size**2 * (1 - fitted)).sum()
     third = ((8 * (s2**3 - 3 * s2 * s4 + 2 * s6) + 4 * (s3**2 - s6)) / size**3 * (1 - fitted)).sum()

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinwise.diagnostics.dispersion import Dispersion, Placed, dispersion
+from kinwise.diagnostics.dispersion import Dispersion, Placed, dispersions
 from kinwise.diagnostics.matching import random_matching
 from kinwise.diagnostics.paths import Paths, Walks
 from kinwise.diagnostics.regions import find_regions
@@ -61,8 +61,8 @@ def stationarity(network: Network, seed: int = 0, linked: Paths | None = None) -
         totals, labelled = (np.bincount(part[labels.known], weights, count(part)) for weights in (usual, None))
         mix = (totals + usual.sum() / max(len(usual), 1)) / (labelled + 1)
         placed = Placed(home, home == part[linked.second], agrees, usual_of_pair)
-        tests[scale] = [trial for matching in matchings if (trial := dispersion(placed, matching, mix))]
-    if sum(trial.inflation > 1 for trial in tests["groups"]) > 1 and tests["areas"]:
+        tests[scale] = dispersions(placed, matchings, mix)
+    if any(trial.inflation > 1 for trial in tests["groups"]) and tests["areas"]:
         tests["groups"] = []  # they are too small for such dependence to die out inside them
 
     pairs = round(np.mean([len(matching.pairs) for matching in matchings]))

@@ -8,8 +8,20 @@ import numpy as np
 from kinwise.diagnostics.paths import Paths
 from kinwise.kernels.sampling import match_greedily
 
-# Adjoining pairs count as dependent once they are this many standard errors more alike than others of their region.
-CLEARLY = 2.0
+# Adjoining pairs count as dependent once they are this many standard errors more alike than others of their region,
+# on average over the matchings. By chance, that average has a deviation of about 0.45.
+CLEARLY = 0.75
+
+
+class Dependence(NamedTuple):
+    z: float = 0.0
+    inflation: float = 1.0
+
+
+def pooled_inflation(estimates: list[Dependence]) -> float:
+    """One factor for all the matchings: with its own, the one that happened to miss the dependence would reject."""
+    z, inflation = np.mean(estimates or [Dependence()], axis=0)
+    return max(1.0, float(inflation)) if z > CLEARLY else 1.0
 
 
 class Matching(NamedTuple):
@@ -20,7 +32,7 @@ class Matching(NamedTuple):
     other: np.ndarray
     weight: float  # the couples that each stands for, when the links are a sample
 
-    def inflation(self, region: np.ndarray, residual: np.ndarray, inner: np.ndarray) -> float:
+    def dependence(self, region: np.ndarray, residual: np.ndarray, inner: np.ndarray) -> Dependence:
         """The factor by which dependence between adjoining pairs widens the variance of a region's summed residuals.
 
         On a ring or a grid, one boundary between classes cuts several pairs at once. That shows as adjoining pairs
@@ -32,11 +44,11 @@ class Matching(NamedTuple):
         sizes, sums = (np.bincount(region[inner], weights) for weights in (None, residual[inner]))
         others = (sizes * (sizes - 1)).sum() // 2 - len(near)
         if not (len(near) and others):
-            return 1.0
+            return Dependence()
         gap = near.mean() - (((sums**2).sum() - (residual[inner] ** 2).sum()) / 2 - near.sum()) / others
-        if gap <= CLEARLY * near.std() * math.sqrt(1 / len(near) + 1 / others) + 1e-12:
-            return 1.0
-        return float(1 + 2 * gap * len(near) * self.weight / (residual**2).sum())
+        if (error := near.std() * math.sqrt(1 / len(near) + 1 / others)) < 1e-12:
+            return Dependence()
+        return Dependence(gap / error, 1 + 2 * gap * len(near) * self.weight / (residual**2).sum())
 
 
 def random_matching(linked: Paths, nodes: int, rng: np.random.Generator) -> Matching:
