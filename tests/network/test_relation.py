@@ -35,7 +35,7 @@ def random_links(seed, nodes=60, links=300, weighted=True, directed=False):
 
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("directed", [False, True])
-@pytest.mark.parametrize("width", [1, 2, 3, 7, 8, 9, 16, 17, 50])
+@pytest.mark.parametrize("width", [1, 2, 3, 7, 8, 9, 15, 16, 17, 32, 50])
 def test_sum_is_the_matrix_product(weighted, directed, width):
     network, matrix = random_links(width, weighted=weighted, directed=directed)
     x = np.random.default_rng(0).normal(size=(60, width)).astype(np.float32)

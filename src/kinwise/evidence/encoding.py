@@ -50,7 +50,7 @@ def learn_recipe(nodes: Nodes) -> Recipe:
 
 
 def _normal_scores(column: pl.Series) -> np.ndarray:
-    """Knots of a map from values to about a standard normal, which tames amounts. The last column says if any is missing."""
+    """Knots of a map from values to a standard normal, which tames amounts. The last column marks gaps."""
     values = column.fill_nan(None).drop_nulls().head(SAMPLE_ROWS).sort().to_numpy().astype(float)
     has_gaps = float(column.fill_nan(None).has_nulls())
     if not len(values):

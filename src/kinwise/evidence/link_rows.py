@@ -11,6 +11,7 @@ from kinwise.evidence.view import NodeView, View, sum_over
 from kinwise.kernels.dense import column_means, rowwise
 
 PENALTY = 1.0
+STEPS = 8
 
 
 def link_rows(seen: Seen) -> Iterator[Signal]:
@@ -49,7 +50,7 @@ def _ridge(seen: Seen, name: str, rarity: float) -> Signal:
         def fitted(found: list[np.ndarray]) -> np.ndarray:
             return scales * sum_over(labelled, relations, found)
 
-        found = coefficients(solve_dual(seen, lambda dual: fitted(coefficients(dual)), PENALTY, 5 if seen.lean else 8))
+        found = coefficients(solve_dual(seen, lambda dual: fitted(coefficients(dual)), PENALTY, STEPS))
         return found, column_means(fitted(found))
 
     def read(view: View) -> np.ndarray:

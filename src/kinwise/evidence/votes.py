@@ -44,9 +44,6 @@ def _usual(seen: Seen, relation: Relation) -> np.ndarray:
 def _pair_table(seen: Seen, relation: Relation) -> np.ndarray:
     """`table[a, b]`: how much the nodes of class `a` link to class `b`, with at most one count for each node."""
     labels = seen.labels
-    if relation.is_membership:
-        counts = neighbour_labels(relation, labels)
-    else:
-        counts = seen.counts(relation)
+    counts = neighbour_labels(relation, labels) if relation.is_membership else seen.counts(relation)
     known = counts.take(labels.known, axis=0)
     return sum_by_class(known / (row_sums(known) + 1), labels)

@@ -10,10 +10,11 @@ from numba.extending import intrinsic
 
 # How many links ahead a kernel asks for memory: enough to cover one trip to DRAM.
 AHEAD = 32
+LANES = 16  # float32 values in a cache line
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile on first call. No `prange`: threads come from our own pool, which survives forks and concurrent callers."""
+    """Compile on first call. No `prange`: our own thread pool survives forks and concurrent callers."""
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     try:
         compiled.enable_caching()
@@ -22,8 +23,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     return compiled
 
 
-@intrinsic
-def prefetch(_context: Any, array: Any, offset: Any) -> Any:
+def _prefetch(_context: Any, array: Any, offset: Any) -> Any:
     """Start loading the element at flat `offset` of a contiguous array. Never faults."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -37,3 +37,27 @@ def prefetch(_context: Any, array: Any, offset: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(array, offset), generate
+
+
+def _add_lanes(_context: Any, total: Any, place: Any, array: Any, offset: Any, weight: Any) -> Any:
+    """`total[place:][:LANES] += weight * array.flat[offset:][:LANES]` in vector registers. Checks no bounds."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(arguments[4].type, LANES)
+
+        def address(which: int) -> Any:
+            data = context.make_array(signature.args[which])(context, builder, arguments[which]).data
+            return builder.bitcast(builder.gep(data, [arguments[which + 1]]), vector.as_pointer())
+
+        first = builder.insert_element(vector(None), arguments[4], ir.IntType(32)(0))
+        weights = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+        before, values = (builder.load(address(which), align=4, typ=vector) for which in (0, 2))
+        builder.store(builder.fadd(before, builder.fmul(weights, values)), address(0), align=4)
+        return context.get_dummy_value()
+
+    return types.void(total, types.intp, array, types.intp, array.dtype), generate
+
+
+# Kernels call these without the context.
+prefetch: Any = intrinsic(_prefetch)
+add_lanes: Any = intrinsic(_add_lanes)

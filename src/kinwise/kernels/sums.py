@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kinwise.kernels.jit import AHEAD, kernel, prefetch
+from kinwise.kernels.jit import AHEAD, LANES, add_lanes, kernel, prefetch
 
 
 @kernel
@@ -39,19 +39,27 @@ def sum_narrow(indptr: np.ndarray, indices: np.ndarray, weights: np.ndarray, out
 
 @kernel
 def sum_wide(indptr: np.ndarray, indices: np.ndarray, weights: np.ndarray, out: np.ndarray, x: np.ndarray) -> None:
-    """`out = A @ x` for rows of `x` that are long enough to vectorise."""
+    """`out = A @ x` for at least `LANES` columns. The last run of lanes overlaps the one before, to stay in the row."""
     width, last = x.shape[1], len(indices) - 1
+    final, ahead = width - LANES, max(AHEAD * LANES // width, 4)
+    total = np.zeros(width + LANES, x.dtype)
     for row in range(len(indptr) - 1):
-        for column in range(width):
-            out[row, column] = 0
         for link in range(indptr[row], indptr[row + 1]):
-            coming = np.int64(indices[min(link + AHEAD // 4, last)]) * width
-            for column in range(0, width, 16):
-                prefetch(x, coming + column)
-            neighbour = np.uint64(indices[link])
-            weight = weights[link] if len(weights) else np.float32(1)
-            for column in range(width):
-                out[row, column] += weight * x[neighbour, column]
+            coming = np.int64(indices[np.uint64(min(link + ahead, last))]) * width
+            at = np.int64(indices[np.uint64(link)]) * width
+            weight = weights[np.uint64(link)] if len(weights) else np.float32(1)
+            for first in range(0, final, LANES):
+                prefetch(x, coming + first)
+                add_lanes(total, first, x, at + first, weight)
+            prefetch(x, coming + final)
+            prefetch(x, coming + width - 1)
+            add_lanes(total, width, x, at + final, weight)
+        for column in range(final):
+            out[row, column] = total[column]
+        for lane in range(LANES):
+            out[row, np.uint64(final + lane)] = total[np.uint64(width + lane)]
+        for column in range(len(total)):
+            total[column] = 0
 
 
 @kernel

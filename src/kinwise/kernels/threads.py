@@ -60,7 +60,7 @@ def ahead(items: Iterator[Item]) -> Iterator[Item]:
 
 
 class _SerialBlas(ContextDecorator):
-    """Holds BLAS to one thread while any caller is inside: its threads would fight ours, and its sums vary with them."""
+    """Holds BLAS to one thread while any caller is inside: its threads fight ours, and its sums vary with them."""
 
     def __init__(self) -> None:
         self._lock, self._inside = threading.Lock(), 0

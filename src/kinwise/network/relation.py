@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kinwise.kernels import sums
+from kinwise.kernels.jit import LANES
 from kinwise.network import block as one_block
 from kinwise.network.block import Block
 from kinwise.network.blocks import Blocks
@@ -70,7 +71,7 @@ class Relation:
         if len(columns) != self.shape[1]:  # kernels do not check bounds
             raise ValueError(f"{self.name} has {self.shape[1]} columns, but the array has {len(columns)} rows")
         out = np.zeros((self.shape[0], columns.shape[1]), columns.dtype)
-        self.run(sums.sum_narrow if columns.shape[1] <= 16 else sums.sum_wide, out, columns)
+        self.run(sums.sum_narrow if columns.shape[1] < LANES else sums.sum_wide, out, columns)
         return out if x.ndim == 2 else out[:, 0]
 
     def count(self, codes: np.ndarray, width: int) -> np.ndarray:

@@ -25,7 +25,7 @@ SETTINGS = {
 
 
 def inputs(scores: np.ndarray, logits: np.ndarray, features: np.ndarray) -> np.ndarray:
-    """nodes x scored classes x columns. The columns are the signals, the features, their weighted sum, and the class."""
+    """nodes x scored classes x columns. The columns are the signals, the features, the weighted sum and the class."""
     rows, classes, _ = scores.shape
     if classes == 2:
         return np.hstack([scores[:, 1] - scores[:, 0], features, np.diff(logits)], dtype=np.float32)[:, None]

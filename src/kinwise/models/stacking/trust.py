@@ -37,7 +37,7 @@ class Trust:
 
     def __str__(self) -> str:
         if np.isnan(self.expected):
-            return f"{self.labels:,} labels are too few to say what score to expect; the weights rest mostly on their prior."
+            return f"{self.labels:,} labels are too few to say what score to expect."
         lines = [
             f"Expect {self.metric} {self.expected:.3f} (95% interval {self.low:.3f} to {self.high:.3f}) on nodes like "
             f"the labelled ones; guessing gives {self.guess:.3f}."

@@ -1,0 +1,1 @@
+"""Measurements of kinwise. `python -m benchmarks --help` lists the suite's jobs; each other script stands alone."""

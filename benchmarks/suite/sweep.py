@@ -1,0 +1,31 @@
+"""
+One change at a time, file to file, beside pandas, SciPy and scikit-network's Diffusion, which reads no attributes.
+Cells give seconds, peak memory and accuracy.
+"""
+
+from benchmarks.suite.measuring import speedup
+
+COLUMNS = ("Case", "Peer", "`auto`", "Ratio", "`shrinkage`", "Ratio")
+
+
+def rows(base):
+    middle = base.sized(base.nodes * 3 // 10)
+    smaller = [base.sized(nodes) for nodes in (3000, 30_000) if nodes < middle.nodes]
+    largest = base.but(nodes=10 * base.nodes, links=2 * base.links)  # sparse, so that the peer fits in memory
+    cases = {
+        middle.size(): middle,
+        "heavy-tailed degrees": middle.but(tail=2.3),
+        "memberships, no links": middle.but(links=0, memberships=middle.links),
+        "2 classes": middle.but(classes=2),
+        "50 classes": middle.but(classes=50),
+        "integer ids": middle.but(text_ids=False),
+        "Parquet": middle.but(format="parquet"),
+        "16 attributes": middle.but(attributes=16),
+        "1% of labels shown": middle.but(shown=0.01),
+        "50% of labels shown": middle.but(shown=0.5),
+        **{case.size(): case for case in (*smaller, largest)},
+    }
+    for name, case in cases.items():
+        peer = case.classified_by_peer("diffusion")
+        auto, shrinkage = case.classified("auto"), case.classified("shrinkage")
+        yield name, str(peer), str(auto), speedup(auto, peer), str(shrinkage), speedup(shrinkage, peer)
