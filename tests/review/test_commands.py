@@ -60,10 +60,11 @@ def test_a_file_to_exclude_may_name_its_ids_as_the_network_does(kinwise, drawn, 
     assert table(kinwise(f"{command} --exclude seen.csv"))["id"][0] == second
 
 
-def test_the_members_of_reviewed_rings_do_not_come_back(kinwise):
-    kinwise(f"{QUEUE} --rings --members seen.csv")
-    kinwise(f"{QUEUE} --rings --members next.csv --exclude seen.csv")
-    assert (seen := set(pl.read_csv("seen.csv")["id"])) and not seen & set(pl.read_csv("next.csv")["id"])
+@pytest.mark.parametrize("seen", ["members.csv", "rings.csv"])
+def test_the_members_of_reviewed_rings_do_not_come_back(kinwise, seen):
+    kinwise(f"{QUEUE} --rings --members members.csv -o rings.csv")
+    kinwise(f"{QUEUE} --rings --members next.csv --exclude {seen}")
+    assert (first := set(pl.read_csv("members.csv")["id"])) and not first & set(pl.read_csv("next.csv")["id"])
 
 
 @pytest.mark.parametrize("options", ["", "--only-positives"])

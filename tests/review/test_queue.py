@@ -85,6 +85,17 @@ def test_rings_are_the_planted_groups(prediction, drawn):
     assert members.select((pl.col("group") == pl.col("group").mode().first().over("rank")).mean()).item() > 0.7
 
 
+def test_a_ring_names_the_entity_that_binds_it_and_not_one_that_everyone_shares():
+    entities = {"d1": range(6), "d2": range(6, 12), "d3": range(12, 18), "everyone": range(18)}
+    memberships = pl.DataFrame([{"id": n, "entity": e, "kind": "device"} for e, ids in entities.items() for n in ids])
+    nodes = pl.DataFrame({"id": [0, 1, 6, 7, 12, 13], "label": ["fraud"] * 2 + ["ok"] * 4})
+    queue = kw.queue(kw.Network(nodes, memberships=memberships), "fraud", 1, rings=True)
+    assert queue.reasons[0][:2] == [
+        "a ring of 6; 2 of the 2 labelled are fraud",
+        "device d1 is shared by 6 of its members alone",
+    ]
+
+
 def test_since_keeps_the_rings_that_formed_or_grew():
     """Four cliques with known fraud: one old, one new, one that gained a member, one that only gained a link."""
     dates = {"old": 2001, "new": 2005, "grown": 2001, "busy": 2001, **{f"ok{n}_": 2001 for n in range(8)}}

@@ -48,7 +48,7 @@ def _draw_tie(axes: Axes, tie: dict[str, Any], side: int, y: float, heaviest: fl
     fill = "white" if is_entity else GREY if tie["value"] is None else ORANGE if tie["value"] == positive else BLUE
     axes.plot(x, y, "s" if is_entity else "o", color=fill, markeredgecolor=INK, markersize=13)
     name = f"{short(kind_of(tie['relation']), 14)} " * is_entity + short(tie["name"], 22)
-    _write(axes, f"{name}  {value:+.2f}", (x + side * 0.2, y), 16)
+    _write(axes, f"{name} ({value:+.2f})", (x + side * 0.2, y), 16)
     if dots := _dots(tie["positives"], tie["labelled"] - tie["positives"], tie["others"] - tie["labelled"]):
         xs = side * (DOTS_AT + DOT_STEP * np.arange(len(dots)))
         axes.plot([x, xs[0]], [y, y], color=GREY, linewidth=0.7, zorder=1)

@@ -11,6 +11,7 @@ import polars as pl
 from kinwise.errors import InputError
 from kinwise.network import Network
 from kinwise.tables import Columns
+from kinwise.tables.raw import RawTable
 from kinwise.tables.read import open_table, whole_columns
 from kinwise.tables.roles import NODES, find_columns, has_column
 
@@ -37,7 +38,18 @@ def ids_in(source: Any, network: Network) -> pl.Series:
     first_cells = raw.headings if raw.has_header else [*raw.headings, *(raw.sample or [[]])[0]]
     if own is not None and not has_column(raw.headings, "id") and has_column(first_cells, str(own)):
         raw, _ = open_table(source, NODES, columns := Columns(id=own), options)
+    if {"members", "to_review"} <= set(raw.headings):
+        return _ring_members(raw)
     return whole_columns(raw, {"id": find_columns(raw, NODES, columns)["id"]})["id"].drop_nulls()
+
+
+def _ring_members(raw: RawTable) -> pl.Series:
+    """A queue of rings, whose `id` column names only one member of each."""
+    rings = whole_columns(raw, {name: raw.headings.index(name) for name in ("members", "to_review")})
+    members = rings["members"].cast(pl.String).str.split(", ")
+    if (members.list.len() != rings["to_review"].cast(pl.Float64, strict=False)).any():
+        raise InputError(f"{raw.name} does not spell out every ring's members. Exclude the file that --members writes.")
+    return members.explode().drop_nulls()
 
 
 def not_found(count: int) -> list[str]:

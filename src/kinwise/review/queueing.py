@@ -10,11 +10,10 @@ from kinwise.display import Reportable
 from kinwise.review.excluding import not_found, open_nodes
 from kinwise.review.hits import Hits, expected_hits
 from kinwise.review.results import Listing
-from kinwise.review.rings import Ring, find_rings, start_of
+from kinwise.review.ring_listing import ring_reasons, ring_table
+from kinwise.review.rings import find_rings, start_of
 from kinwise.review.target import Target, check_top, group_numbers, network_of, predicted
-from kinwise.review.wording import SEPARATOR, counted, known_among, leading_reasons
-
-MOST_NAMED = 200  # members of a ring in one cell
+from kinwise.review.wording import SEPARATOR, counted, leading_reasons
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -110,8 +109,8 @@ def queue(
         members = members.with_columns(pl.Series(f"p_{target.name}", target.chances[nodes]))
     table, reasons = members, leading_reasons(target, leaders)
     if of_rings:
-        table = _ring_table(target, found, members, since is not None)
-        reasons = [_ring_reasons(target, ring, *rest) for ring, *rest in zip(found, table["id"], reasons, strict=True)]
+        table = ring_table(target, found, members, since is not None)
+        reasons = ring_reasons(target, found, table["id"], reasons)
     table = table.with_columns(
         group=group_numbers(network)[leaders], reasons=pl.Series(map(SEPARATOR.join, reasons), dtype=pl.String)
     )
@@ -121,31 +120,3 @@ def queue(
 def _best_first(target: Target, nodes: np.ndarray) -> np.ndarray:
     """Ties go by the ids' hashes, which ascend with the nodes."""
     return nodes[np.argsort(-target.scores[nodes], kind="stable")]
-
-
-def _ring_table(target: Target, rings: list[Ring], members: pl.DataFrame, dated: bool) -> pl.DataFrame:
-    """A ring goes by the id of its likeliest member."""
-    named = pl.col("id").head(MOST_NAMED).cast(pl.String).str.join(", ")
-    table = members.group_by("rank", maintain_order=True).agg(pl.col("id").first(), to_review=pl.len(), members=named)
-    return table.select(
-        "id",
-        "rank",
-        pl.Series("score", [ring.score for ring in rings], pl.Float64),
-        pl.Series("nodes", [len(ring.nodes) for ring in rings], pl.Int64),
-        pl.Series("positives", [int((target.outcomes[ring.nodes] == 1).sum()) for ring in rings], pl.Int64),
-        *[pl.Series("joined", [ring.joined for ring in rings], pl.Int64)] * dated,
-        pl.col("to_review").cast(pl.Int64),
-        "members",
-    )
-
-
-def _ring_reasons(target: Target, ring: Ring, leader: Any, of_leader: list[str]) -> list[str]:
-    outcomes = target.outcomes[ring.nodes]
-    known = known_among(int((outcomes == 1).sum()), int((outcomes >= 0).sum()), target)
-    growth = "it is new" if ring.joined == len(ring.nodes) else f"{ring.joined} joined it"
-    return [
-        f"a ring of {len(ring.nodes):,}; {known}",
-        *[f"{growth} since the given date"] * (ring.joined is not None),
-        *(f"its likeliest member, {leader}: {text}" for text in of_leader[:1]),
-        *of_leader[1:2],
-    ]

@@ -57,7 +57,7 @@ def reason(cause: dict[str, Any], target: Target) -> str:
         return f"its {name}" if value is None else f"its {name} is {value}"
     if source == AROUND:
         return f"the {name} of the nodes around it"
-    return FIXED[source]
+    return FIXED.get(source, f"its {source}")
 
 
 def _tie(cause: dict[str, Any], target: Target) -> str:
