@@ -33,7 +33,7 @@ def headline(means: pl.DataFrame, against: Callable[[str], pl.DataFrame], metric
         return f"{best} leads, but is not clearly better than guessing"
     if unclear:
         return f"{best} leads, but is not clearly better than {unclear[0]}"
-    return f"{best} is best" if len(others) > 1 else f"{best} beats guessing"
+    return f"{best} is clearly best" if len(others) > 1 else f"{best} beats guessing"
 
 
 def verdict(means: pl.DataFrame, against: Callable[[str], pl.DataFrame], metric: str, title: str) -> list[str]:
