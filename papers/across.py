@@ -31,7 +31,7 @@ def webkb(data: Data, effort: Effort) -> pl.DataFrame:
 
 def _compare(name: str, network: kw.Network, effort: Effort, metric: str, **splits: Any) -> pl.DataFrame:
     models = ["lgm", "rdn", *effort.ours]
-    table = kw.evaluate(network, models, known=0.2, repeats=min(effort.trials, 3), metrics=metric, **splits).to_polars()
+    table = kw.evaluate(network, models, known=0.2, repeats=effort.trials, metrics=metric, **splits).to_polars()
     return table.filter(metric=metric).select(
         pl.lit(name).alias("data"), "metric", "model", "mean", "low", "high", "p_value", "difference"
     )

@@ -44,7 +44,7 @@ def on_generated_networks(data: Data, effort: Effort) -> pl.DataFrame:
 
 
 def _measure(name: str, network: kw.Network, effort: Effort, **splits: Any) -> Iterator[dict[str, Any]]:
-    plan = Plan(known=KNOWN, repeats=min(effort.trials, 2), **splits)
+    plan = Plan(known=KNOWN, repeats=effort.trials, **splits)
     for part, build in make_folds(network, plan).by_name.items():
         for split in filter(None, splits_of(network, part, build(), plan)):
             yield {"data": name, "split": part, "repeat": split.repeat, **_steps(network, split, effort)}

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -53,7 +54,7 @@ class Data:
         return _cocited(self._table("webkb", "nodes"), self._table("webkb", "edges"))
 
 
-def _cocited(nodes: pl.DataFrame, cites: pl.DataFrame, **options: str) -> kw.Network:
+def _cocited(nodes: pl.DataFrame, cites: pl.DataFrame, **options: Any) -> kw.Network:
     """Each citing paper or page is an entity, shared by those that it cites."""
     memberships = cites.select(id="target", entity="source").join(nodes, on="id", how="semi")
     return kw.Network(nodes, memberships=memberships, **options)

@@ -48,7 +48,9 @@ def figure2(name: str, data: Data, effort: Effort) -> pl.DataFrame:
     together = {"rbc": kw.RelationalBayes(groups="spectral"), "rpt": kw.ProbabilityTree(groups="spectral")}
     return pl.concat(
         [
-            scores(network, across, name, across=True, known=[0, *effort.shares], repeats=effort.trials, **splits),
+            scores(
+                network, across, name, across=True, known=[0, *effort.shares], repeats=effort.curve_trials, **splits
+            ),
             scores(network, together, name, **splits),
         ]
     ).filter(pl.col("model") != "guess")

@@ -1,5 +1,6 @@
 """The results as Markdown, with every verdict worked out from the stored figures."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -68,7 +69,9 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
 
 def _claims(*lists: Iterable[Claim]) -> str:
     rows = [(claim.published, claim.found, claim.verdict) for claims in lists for claim in claims]
-    return _table(["Published claim", "Here", "Verdict"], rows)
+    counts = Counter(verdict for *_, verdict in rows)
+    tally = f"{counts['held']} held, {counts['held in part']} held in part and {counts['did not hold']} did not hold"
+    return f"Of {len(rows)} claims, {tally}.\n\n" + _table(["Published claim", "Here", "Verdict"], rows)
 
 
 def _means(scores: Scores, shares: Sequence[float | None] = (None,)) -> str:
@@ -94,10 +97,12 @@ def _chains(table: pl.DataFrame) -> list[str]:
     )
     real = gaps.filter(~pl.col("data").str.starts_with("generated")).select("chains", "cut_off", "far").sum().row(0)
     chains, cut_off, far = (round(100 * part / sum(real)) for part in real)
+    short = f"{chains}%" if chains > 0 else f"none ({chains}%)"
     return [
-        f"With {KNOWN:.0%} of the labels shown, over the real networks together, short chains account for {chains}% of "
+        f"With {KNOWN:.0%} of the labels shown, over the real networks together, short chains account for {short} of "
         f"the gap between RDN and its ceiling. Nodes with no path to a label account for {cut_off}%, and nodes that "
         f"labels reach only through unknown neighbours for {far}%. "
+        "The last two are the cost of sparse links and labels. "
         "The middle columns give the AUC gained by removing each cause in turn.",
         _table(
             ["Network", "RDN", "Ceiling", "Short chains", "No path", "Unknown neighbours", "Nodes with no path"],
