@@ -174,6 +174,6 @@ def test_a_table_that_several_tasks_share(spark, tmp_path, source, monkeypatch):
 def test_more_nodes_than_the_driver_can_hold_are_refused(spark, monkeypatch):
     from kinwise.network.spark import limit
 
-    monkeypatch.setattr(limit, "driver_memory", lambda: 10 * limit.DRIVER_BYTES_PER_NODE)
+    monkeypatch.setattr(limit, "installed_memory", lambda: 10 * limit.DRIVER_BYTES_PER_NODE)
     with pytest.raises(kw.InputError, match=r"about 21 nodes .* the limit is 10"):
         kw.Network(links=pl.DataFrame({"source": range(20), "target": range(1, 21)}), spark=spark)

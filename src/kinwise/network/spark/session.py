@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from kinwise.errors import InputError
+from kinwise.network.memory import installed_memory
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -47,7 +48,7 @@ def session_for(spark: Any, sources: Iterable[Any]) -> "SparkSession | None":
     if session.sparkContext._jsc is None:
         raise InputError("That Spark session has been stopped.")
     context = session.sparkContext
-    if context.master.startswith("local") and "PYSPARK_PYTHON" not in os.environ:
+    if str(context.master).startswith("local") and "PYSPARK_PYTHON" not in os.environ:
         context.pythonExec = sys.executable  # Spark's default is whichever python3 is on the path
     return session
 
@@ -98,7 +99,9 @@ def _launch_java(one_machine: bool) -> None:
 def what_to_install() -> str | None:
     """One line, if something that Spark needs is missing."""
     if not all(find_spec(package) for package in ("pyspark", "pyarrow", "pandas")):
-        return "Spark needs an extra: run `pip install 'kinwise[spark]'`, and install Java 17 or later."
+        return (
+            "Spark needs Java 17 and the extra kinwise[spark]: run `pip install '.[spark]'` in your clone of kinwise."
+        )
     home = os.environ.get("JAVA_HOME")
     java = shutil.which("java", path=Path(home, "bin") if home else None)
     said = subprocess.run([java, "-version"], capture_output=True, text=True).stderr if java else ""
@@ -121,11 +124,10 @@ def _settings(one_machine: bool) -> dict[str, str]:
 
 
 def _environment(one_machine: bool) -> dict[str, str]:
-    import psutil
     from pyspark.find_spark_home import _find_spark_home
 
     # Spark's own default is 1 GB, and every per-node array passes through the JVM.
-    everywhere = {"SPARK_DRIVER_MEMORY": f"{max(psutil.virtual_memory().total >> 22, 1024)}m"}
+    everywhere = {"SPARK_DRIVER_MEMORY": f"{max(installed_memory() >> 22, 1024)}m"}
     if not one_machine:
         return everywhere
     return everywhere | {
