@@ -45,6 +45,7 @@ SAME = {
     "header in another case": "Source , TARGET,Weight\n" + BODY,
     "other usual names": "from,to,weight\n" + BODY,
     "no header": BODY,
+    "notes among spaces": "#who paid whom, and how much\n" + BODY.replace(",", " ") + "%the end of it\n",
     "title and no header": "All payments of the year\n" + BODY,
     "code fence": f"```csv\n{CLEAN}```\n",
     "pandas index": ",source,target,weight\n0,ann,bob,1.5\n1,bob,José,2\n2,José,ann,1250.25\n",

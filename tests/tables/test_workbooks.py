@@ -2,6 +2,7 @@ from datetime import date, datetime
 
 import openpyxl
 import pytest
+import xlsxwriter
 from tables.reading import links, nodes, refusal, utc
 
 LINKS = [["source", "target"], ["a", "b"]]
@@ -74,3 +75,24 @@ def test_choosing_a_sheet(book):
 
 def test_what_is_no_workbook(file):
     assert "not a readable workbook" in refusal(links, file("source,target\n", "links.xlsx"))
+
+
+def test_a_formula_without_a_saved_value_is_refused_where_it_is_used(book):
+    path = book(data=[["id", "label", "note"], ["a", "x", "=1+1"], ["b", '=IF(1>0,"y","x")']])
+    assert "row 3: the label is a formula with no saved value" in refusal(nodes, path)
+    assert nodes(book(data=[["id", "label", "note"], ["a", "x", "=1+1"]])) == [("a", "x")]
+
+
+@pytest.mark.parametrize("calculated", [True, False])
+def test_a_formula_gives_its_saved_value_unless_that_is_a_placeholder(tmp_path, calculated):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as workbook:
+        workbook.calc_on_load = not calculated
+        sheet = workbook.add_worksheet()
+        sheet.write_column("A1", ["id", "a", "b", "c"])
+        sheet.write("B1", "label")
+        sheet.write_formula("B2", "=1+1", value=2)
+        sheet.write_formula("B3", "=1-1")
+    if calculated:
+        assert nodes(tmp_path / "book.xlsx") == [("a", "2"), ("b", "0"), ("c", None)]
+    else:
+        assert "row 3: the label is a formula" in refusal(nodes, tmp_path / "book.xlsx")

@@ -154,12 +154,16 @@ class Splitter:
     def _pads_quotes(self, block: bytes) -> bool:
         return re.search(b' "(?![\r\n"' + re.escape(self.delimiter.encode()) + b"])", block) is not None
 
+    def _is_prose(self, fields: list[str]) -> bool:
+        """Spaces part `#a longer note` into more fields than a row has."""
+        return self.delimiter == " " and len(fields) > self.width and fields[0].startswith(("#", "%"))
+
     def _split_by_line(self, block: bytes, first_row: int) -> tuple[pl.DataFrame, OpenQuoteError | None]:
         rows, cells, unclosed = [], [], None
         text = decoded(self.name, block, first_row)
         try:
             for row, fields in records(self.name, text, first_row, self.delimiter, self._comment):
-                if isinstance(fields, str):
+                if isinstance(fields, str) or self._is_prose(fields):
                     self.comments += 1
                     continue
                 if len(fields) != self.width:

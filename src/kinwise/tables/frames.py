@@ -106,5 +106,7 @@ def _open_lazy(frame: pl.LazyFrame, name: str) -> RawTable:
 def polars_errors(name: str) -> Iterator[None]:
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+    except pl.exceptions.PanicException:
+        raise InputError(f"Cannot read {name}: it is damaged.") from None
+    except (pl.exceptions.PolarsError, OSError) as error:
         raise InputError(f"Cannot read {name}: {str(error).partition(chr(10))[0]}") from None

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from itertools import dropwhile
 
 from kinwise.errors import InputError
 from kinwise.tables.options import Columns
@@ -15,7 +16,8 @@ HEAD_ROWS = 200
 # Words that head columns, and that hardly anyone uses as an id or a class.
 _HEADING_WORDS = re.compile(
     r"name|class|category|type|group|status|community|user|account|customer|sender|receiver|recipient|payer|payee"
-    r"|citing|cited|follower|followee|device|item|amount|date|(user|account|customer|paper|item|device|tx)id[12]?"
+    r"|citing|cited|follower|followee|device|item|amount|date|origin|destination|buyer|seller"
+    r"|(user|account|customer|paper|item|device|tx)id[12]?"
 )
 
 
@@ -33,6 +35,10 @@ class Line:
         while cells and not cells[-1]:
             cells.pop()
         return cls(number, cells, is_comment)
+
+    @property
+    def is_marked(self) -> bool:
+        return bool(self.cells) and self.cells[0].startswith(("#", "%"))
 
     @property
     def filled(self) -> int:
@@ -54,7 +60,7 @@ def find_layout(name: str, lines: list[Line], shape: Shape, columns: Columns, he
     if heading is None:
         if not rows:
             raise InputError(f"{name} is empty.")
-        rows = _below_titles(lines, rows)
+        rows = _below_titles(lines, _below_notes(rows))
         if header or (header is None and _looks_like_header(rows, shape, columns)):
             heading = rows[0]
     if heading is None:
@@ -84,7 +90,7 @@ def names_columns(line: Line, shape: Shape, columns: Columns) -> bool:
 
 def _headings(line: Line, shape: Shape, columns: Columns) -> list[str]:
     """The line's cells, less the mark in `#source,target`."""
-    if line.cells and line.cells[0].startswith(("#", "%")):
+    if line.is_marked:
         bare = line.cells[0].lstrip("#% ")
         if any(folded(bare) in spellings(role, columns) for role in shape.roles):
             return [bare, *line.cells[1:]]
@@ -104,7 +110,7 @@ def _named_header(name: str, lines: list[Line], shape: Shape, columns: Columns, 
                 continue
         elif below and names_columns(below[0], shape, columns) and below[0].filled > line.filled:
             continue
-        above = [row for row in rows if row.number < line.number and not row.cells[0].startswith(("#", "%"))]
+        above = [row for row in rows if row.number < line.number and not row.is_marked]
         data = [row for row in above if row.filled >= line.filled]
         if not data or header:
             return line
@@ -119,6 +125,12 @@ def _named_header(name: str, lines: list[Line], shape: Shape, columns: Columns, 
             "Pass --header to skip the rows above, or --no-header to read them all.",
         )
     return None
+
+
+def _below_notes(rows: list[Line]) -> list[Line]:
+    """Drop lines at the top such as `#a longer note`, which split into more cells than any row has."""
+    width = max((len(row.cells) for row in rows if not row.is_marked), default=None)
+    return rows if width is None else list(dropwhile(lambda row: row.is_marked and len(row.cells) > width, rows))
 
 
 def _below_titles(lines: list[Line], rows: list[Line]) -> list[Line]:

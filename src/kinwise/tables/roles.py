@@ -82,14 +82,14 @@ def _numbered(headings: Sequence[str], name: str) -> int | None:
     return int(name) - 1 if re.fullmatch(r"[1-9][0-9]{0,5}", name) and int(name) <= len(headings) else None
 
 
-def find_extra(raw: RawTable, names: Sequence[str], label: int | None) -> dict[str, int]:
-    """The position of each attribute column."""
+def find_extra(raw: RawTable, names: Sequence[str], label: int | None, advice: str = "") -> dict[str, int]:
+    """The position of each attribute column. `advice` names the option that asked for them."""
     found = {}
     for name in names:
         if (position := _position(raw, str(name))) is None:
-            raise _no_column(raw, name)
+            raise _no_column(raw, name, advice)
         if position == label:
-            raise InputError(f"{raw.name}: {name!r} is the label column, so it cannot be an attribute too.")
+            raise InputError(f"{raw.name}: {name!r} is the label column, so leave it out of --attributes.")
         found[f"extra:{name}"] = position
     return found
 

@@ -15,12 +15,15 @@ from kinwise.limits import MOST_SHEET_CELLS
 from kinwise.tables.fields import extra_field
 from kinwise.tables.layout import HEAD_ROWS, Line, find_layout, names_columns
 from kinwise.tables.options import Columns, ReadOptions
-from kinwise.tables.raw import RawTable, pick
+from kinwise.tables.raw import Cells, RawTable, pick
 from kinwise.tables.roles import Shape
 from kinwise.tables.streams import check_document_size, check_unpacked, reading
 
 # The address of a row or a cell, unless it is an empty cell that holds only a style.
 _ADDRESS = re.compile(rb"""r\s*=\s*["']([A-Za-z]*)(\d{1,15})\d*["'](?! s="\d+"/>\s*<(?:c |/row))""")
+# A formula's cell, up to its value if that is missing, empty or 0.
+_FORMULA = re.compile(rb"<c ([^>]*)>\s*<f\b(?:[^>]*/>|[^>]*>[^<]*</f>)\s*(?:<v\s*/>|<v>(0?)</v>)?\s*</c>")
+_UNCALCULATED = "=formula with no saved value"
 
 
 def open_workbook(path: Path, shape: Shape, columns: Columns, options: ReadOptions) -> RawTable:
@@ -47,26 +50,50 @@ def open_workbook(path: Path, shape: Shape, columns: Columns, options: ReadOptio
             raise extra_field(name, body["row"][filled[0]], column[filled[0]], width)
 
     def read(positions: Mapping[str, int]) -> Iterator[pl.DataFrame]:
-        yield pick(body, positions)
+        rows = pick(body, positions)
+        for column in rows.drop("row"):
+            Cells(column, rows["row"], name).refuse(
+                column == _UNCALCULATED,
+                f"the {column.name.removeprefix('extra:')} is a formula with no saved value. "
+                "Recalculate the workbook in a spreadsheet and save it, or write the values themselves.",
+            )
+        yield rows
 
     return RawTable(name, layout.headings, read, notes=layout.notes, sample=layout.sample, has_header=layout.has_header)
 
 
 def _checked_bytes(path: Path) -> bytes:
-    """The workbook within limits, with error cells such as #REF! turned to text, or they would pass for empty."""
+    """The workbook within limits, with errors such as #REF! and bare formulas as text, or they would pass for empty."""
     copy = io.BytesIO()
     with zipfile.ZipFile(path) as archive, zipfile.ZipFile(copy, "w") as mended:
         unpacked = sum(member.file_size for member in archive.infolist())
         check_unpacked(path, path.stat().st_size, unpacked)
         check_document_size(path, unpacked)
-        for member in {member.filename: member for member in archive.infolist() if member.filename}.values():
+        members = {member.filename: member for member in archive.infolist() if member.filename}
+
+        def unpack(member: zipfile.ZipInfo) -> bytes:
             with archive.open(member) as file:
-                content = file.read(member.file_size)
+                return file.read(member.file_size)
+
+        stale = "xl/workbook.xml" in members and b'fullCalcOnLoad="1"' in unpack(members["xl/workbook.xml"])
+        for member in members.values():
+            content = unpack(member)
             if b"sheetData" in content:
                 _check_span(path.name, content)
-                content = content.replace(b' t="e"', b' t="str"')
+                content = _mark_bare_formulas(content, stale).replace(b' t="e"', b' t="str"')
             mended.writestr(member.filename, content)
     return copy.getvalue()
+
+
+def _mark_bare_formulas(sheet: bytes, stale: bool) -> bytes:
+    """Programs that write formulas leave the value out, or put 0 and call the workbook `stale`."""
+
+    def mark(cell: re.Match[bytes]) -> bytes:
+        is_saved = not stale if cell[2] else b't="str"' in cell[1]  # a true 0, or a true empty text
+        place = re.sub(rb'\bt="\w*"', b"", cell[1])
+        return cell[0] if is_saved else b'<c %b t="str"><v>%b</v></c>' % (place, _UNCALCULATED.encode())
+
+    return _FORMULA.sub(mark, sheet) if b"<f" in sheet else sheet
 
 
 def _check_span(name: str, sheet: bytes) -> None:

@@ -1,0 +1,53 @@
+"""Rows of a text file that read well as links, but which the rest of the network shows to be something else."""
+
+import numpy as np
+import polars as pl
+
+from kinwise.errors import InputError
+from kinwise.network.links import Links
+from kinwise.network.nodes import Nodes
+from kinwise.tables import Table
+from kinwise.tables.raw import shown
+
+# In a smaller network, a pair that stands apart is nothing odd.
+FEWEST_NODES = 10
+
+
+def refuse_strays(nodes: Nodes, links: Links, table: Table) -> None:
+    """Raise if a header or a comment was read as a link. Its words then tie only one another."""
+    if not table.first or nodes.ids.dtype != pl.String or len(nodes.ids) < FEWEST_NODES or nodes.listed.all():
+        return
+    if not table.has_header and nodes.options.header is None and _first_row_alone_stands_apart(nodes, links, table):
+        raise InputError(
+            f"{table.name}: the first row, {', '.join(map(shown, table.first))}, may be a header, since those ids "
+            "occur nowhere else. If it is, name the columns, as with --source and --target; if not, pass --no-header."
+        )
+    marked = (nodes.ids.str.starts_with("#") | nodes.ids.str.starts_with("%")).to_numpy()
+    if marked.any() and not nodes.listed[marked].any() and _stand_apart(marked, nodes, links):
+        raise InputError(
+            f"{table.name}: the row that starts with {shown(nodes.ids.filter(marked)[0])} may be a comment, since it "
+            "ties nothing to the rest. If it is, put a space after its mark; if not, list that id in the nodes table."
+        )
+
+
+def _first_row_alone_stands_apart(nodes: Nodes, links: Links, table: Table) -> bool:
+    (first,) = nodes.locate(table.first[:1], strict=False)
+    if first < 0 or nodes.listed[first] or any(word[:1].isdigit() for word in table.first):
+        return False
+    whole = links.whole.plain
+    loose = (whole.degree == 1) & ~_widened(nodes.listed, links)
+    paired = loose & (whole.sum(loose) > 0)
+    return bool(paired[first] and paired.sum() == 2)
+
+
+def _stand_apart(marked: np.ndarray, nodes: Nodes, links: Links) -> bool:
+    """Whether these few nodes lead only to unlisted ones, which lead nowhere else."""
+    whole, marked = links.whole.plain, _widened(marked, links)
+    near = marked | (whole.sum(marked) > 0)
+    closed = not (near & (_widened(nodes.listed, links) | (whole.sum(~near) > 0))).any()
+    return bool(closed and near.sum() * 2 < len(near))
+
+
+def _widened(mask: np.ndarray, links: Links) -> np.ndarray:
+    """A mask of nodes, with false for each entity."""
+    return np.pad(mask, (0, links.whole.shape[0] - len(mask)))
