@@ -119,11 +119,6 @@ class Evaluation(Reportable):
         tests = self.comparisons.rename({"low": "difference_low", "high": "difference_high"})
         return self.means.join(tests, on=["known", "model", "metric"], how="left", maintain_order="left")
 
-    def to_pandas(self) -> Any:
-        import pandas
-
-        return pandas.DataFrame({column.name: column.to_numpy() for column in self.to_polars()})
-
     def verdict(self) -> list[str]:
         """Which model is best, and whether the splits can tell, in a few sentences."""
         return wording.verdict(self.means, self.against, self.metric, self._title)
