@@ -1,0 +1,118 @@
+"""The manual is true: its examples run, its links lead somewhere, and the names that it uses exist."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import run
+from markdown_it import MarkdownIt
+
+import kinwise as kw
+from kinwise.cli import COMMANDS
+from kinwise.models.registry import MODELS
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+OPTION = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
+OPTIONS_OF_OTHER_PROGRAMS = {"--master", "--driver-memory", "--executor-memory", "--conf"}
+
+# One process a page, so that a page relies on no other's imports and leaves no trace.
+RUNNER = """
+import json, subprocess, sys
+namespace = {"__name__": "__main__"}
+for language, place, code in json.loads(sys.argv[1]):
+    if language == "sh":
+        subprocess.run(["bash", "-euo", "pipefail", "-c", code], check=True)
+    else:
+        exec(compile(code, place, "exec"), namespace)
+"""
+
+
+def tokens(page):
+    blocks = MarkdownIt().enable("table").parse(page.read_text(encoding="utf-8"))
+    return [token for block in blocks for token in (block, *(block.children or ()))]
+
+
+def examples(page):
+    fences = [token for token in tokens(page) if token.type == "fence" and token.info in ("python", "sh")]
+    return [(fence.info, f"{page.name}, line {fence.map[0] + 1}", fence.content) for fence in fences]
+
+
+def code(page):
+    """Each line of code, inline or fenced."""
+    pieces = [token.content for token in tokens(page) if token.type in ("fence", "code_inline")]
+    return [line for piece in pieces for line in piece.replace("\\\n", " ").splitlines()]
+
+
+def anchors(page):
+    found = tokens(page)
+    headings = [found[at + 1].content for at, token in enumerate(found) if token.type == "heading_open"]
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    targets = [token.attrs.get("href") or token.attrs.get("src") for token in tokens(page)]
+    local = [target.partition("#")[::2] for target in targets if target and "://" not in target]
+    return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in local]
+
+
+def each(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@pytest.fixture
+def options(capsys, monkeypatch):
+    """Each command's options, as its help lists them."""
+    monkeypatch.setenv("COLUMNS", "300")
+    names = [*COMMANDS, "--install-completion"]
+    return {name: {"--help", *OPTION.findall(run(capsys, name, "--help")[1])} for name in names}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs bash")
+@each([page for page in PAGES if examples(page)])
+def test_examples_run_from_an_empty_folder(page, tmp_path):
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    command = [sys.executable, "-c", RUNNER, json.dumps(examples(page))]
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@each(PAGES)
+def test_links_lead_to_files_and_headings(page):
+    broken = [
+        (path, anchor) for path, anchor in links(page) if not path.exists() or (anchor and anchor not in anchors(path))
+    ]
+    assert not broken
+
+
+def test_the_readme_leads_to_every_page():
+    assert set(PAGES[1:]) <= {path for path, _ in links(PAGES[0])}
+
+
+@each(PAGES)
+def test_options_exist(page, options):
+    scripts = "".join(path.read_text() for folder in ("benchmarks", "papers") for path in (ROOT / folder).rglob("*.py"))
+    anywhere = set().union(*options.values(), OPTIONS_OF_OTHER_PROGRAMS, re.findall(r'"(--[a-z-]+)"', scripts))
+    for line in code(page):
+        command = re.match(r"(?:time )?kinwise ([a-z]+)", line)
+        assert set(OPTION.findall(line)) <= (options[command[1]] if command else anywhere), line
+
+
+@each(PAGES)
+def test_python_names_and_models_exist(page):
+    text = "\n".join(code(page))
+    assert set(re.findall(r"\bkw\.(\w+)", text)) <= set(dir(kw))
+    assert set(re.findall(r"--model ([a-z-]+)", text)) <= {*MODELS, "rdn-ceiling"}
+
+
+def test_the_reference_is_complete():
+    text = "\n".join(code(ROOT / "docs" / "reference.md"))
+    source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "src").rglob("*.py"))
+    assert set(re.findall(r"\bkw\.(\w+)", text)) == set(dir(kw))
+    assert set(re.findall(r"(?m)^kinwise ([a-z]+)", text)) == set(COMMANDS)
+    assert set(re.findall(r"KINWISE_[A-Z_]+", text)) == set(re.findall(r'environ\.get\("(KINWISE_[A-Z_]+)', source))
+    assert set(MODELS) <= set(code(ROOT / "docs" / "models.md"))
