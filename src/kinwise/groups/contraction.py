@@ -1,6 +1,6 @@
 """The graph of groups: one row per group, and the total weight of the links between each two."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -56,6 +56,11 @@ class Graph:
     def expected_inside(self) -> float:
         """What `inside` would be if links fell at random, keeping the volumes."""
         return float(np.square(self.volume / self.total).sum()) if self.total else 0.0
+
+    def fetched(self) -> "Graph":
+        """The same graph with its blocks in this process, where a pass has no fixed cost. For small graphs only."""
+        blocks = LocalBlocks(self.links.blocks.map(_itself), self.links.shape)
+        return replace(self, links=Relation(blocks, self.links.name, weighted=self.links.weighted))
 
     def contracted(self, group: np.ndarray) -> "Graph":
         size = np.bincount(group, self.size).astype(np.int32)

@@ -40,12 +40,21 @@ def choose(
     recipe: Recipe, open_settings: Sequence[str], levels: list[Membership], labels: Labels, keys: np.ndarray
 ) -> Trial:
     """Start from `recipe` and the first of `levels`, and change what held-out labels say is better."""
-    level = levels[0]
-    levels = [level, *(other for other in levels[1:] if other.groups <= MOST_GROUPS)]
-    if len(labels.known) < 2 * FOLDS:
-        return recipe, level
+    levels = [levels[0], *(other for other in levels[1:] if other.groups <= MOST_GROUPS)]
+    if len(labels.known) < 2 * FOLDS or not open_settings:
+        return recipe, levels[0]
     folds = _folds(labels, keys, recipe.seed)
+    if levels[0].base.entries > 2 * MOST_REGROUPED_LINKS:
+        return _best(recipe, [name for name in open_settings if name != "regroup"], levels, labels, folds)
+    base = levels[0].base.fetched()  # trying regroupings takes thousands of short passes
+    copies = [replace(level, base=base) for level in levels]
+    recipe, best = _best(recipe, open_settings, copies, labels, folds)
+    return recipe, levels[copies.index(best)]
 
+
+def _best(
+    recipe: Recipe, open_settings: Sequence[str], levels: list[Membership], labels: Labels, folds: Sequence[np.ndarray]
+) -> Trial:
     @cache
     def loss(recipe: Recipe, level: Membership) -> float:
         def learned(visible: Labels) -> State:
@@ -61,7 +70,7 @@ def choose(
         return best if loss(*best) < loss(*current) - LEAST_NATS else current
 
     def search(start: Recipe) -> Trial:
-        current = start, level
+        current = start, levels[0]
         for setting in track([name for name in ORDER if name in open_settings], "Choosing settings"):
             so_far, at = current
             if setting == "level":
@@ -71,7 +80,7 @@ def choose(
             current = better(current, trials)
         return current
 
-    if "regroup" not in open_settings or level.base.entries > 2 * MOST_REGROUPED_LINKS:
+    if "regroup" not in open_settings:
         return search(recipe)
     return better(search(recipe), [search(replace(recipe, regroup=REGROUPINGS))])
 
