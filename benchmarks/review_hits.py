@@ -44,7 +44,7 @@ def main():
         (2 * (pl.col("hits") - pl.col("expected")).abs().quantile(0.9, "linear")).alias("needed"),
     )
     show(pl.DataFrame(rows).group_by("network", "shown", maintain_order=True).agg(*figures), 2)
-    show(pl.DataFrame(rows).select(*figures), 2)
+    show(pl.DataFrame(rows).select(figures[0]), 2)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Labelling by `suggest` against labelling at random, round after round from the same start.
 
-usage: python -m benchmarks.review_suggest DATA [NETWORK ...] [--repeats 3] [--chart curves.svg]
+usage: python -m benchmarks.review_suggest DATA [NETWORK ...] [--repeats 28] [--chart curves.svg]
 Both are scored on the same 40% of the nodes, which neither may label: AUC for two classes, accuracy for more.
 """
 
@@ -20,6 +20,8 @@ NETWORKS = [
     *("github", "imdb_netkit", "movies", "polblogs", "pubmed", "reddit_banned", "tolokers", "twitch_de", "webkb"),
     "weibo",
 ]
+# These cost most and vary least, so they get a seventh of the repeats.
+LARGE = {"github", "pubmed", "tolokers", "twitch_de", "weibo"}
 START, ROUNDS, SCORED = 0.02, 3, 0.4
 BATCH, LARGEST_BATCH = 0.03, 200
 
@@ -70,20 +72,24 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("networks", nargs="*", default=NETWORKS)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=28)
     parser.add_argument("--chart", type=Path)
     args = parser.parse_args()
 
+    seeds = {name: range(max(args.repeats // 7, 2) if name in LARGE else args.repeats) for name in args.networks}
     cases = (Case.read(args.data, name) for name in args.networks)
-    rows = pl.DataFrame([row for case in cases for seed in range(args.repeats) for row in curves(case, seed)])
+    rows = pl.DataFrame([row for case in cases for seed in seeds[case.name] for row in curves(case, seed)])
     table = rows.pivot("way", values="score").with_columns(lead=pl.col("suggest") - pl.col("random"))
-    later = table.filter(pl.col("round") > 0)
-    show(later.group_by("network", maintain_order=True).agg(pl.col("suggest", "random", "lead").mean()), 1)
-    show(table.group_by("round", maintain_order=True).agg(pl.col("suggest", "random", "lead").mean()), 2)
-    leads = later.group_by("network", "seed").agg(pl.col("lead").mean())["lead"]
-    print(f"mean lead {leads.mean():+.2f} points, standard error {leads.std() / len(leads) ** 0.5:.2f}")
+    leads = table.filter(pl.col("round") > 0).group_by("network", "seed", maintain_order=True).mean()
+    error = pl.col("lead").std() / pl.len().sqrt()
+    leads = leads.group_by("network", maintain_order=True).agg(pl.col("suggest", "random", "lead").mean(), error=error)
+    means = table.group_by("network", "round", maintain_order=True).mean()
+    show(leads, 1)
+    show(means.group_by("round", maintain_order=True).agg(pl.col("suggest", "random", "lead").mean()), 2)
+    overall = (leads["error"] ** 2).sum() ** 0.5 / len(leads)
+    print(f"mean lead {leads['lead'].mean():+.2f} points, standard error {overall:.2f}")
     if args.chart:
-        draw(table.group_by("network", "round", maintain_order=True).mean(), args.chart)
+        draw(means, args.chart)
 
 
 if __name__ == "__main__":

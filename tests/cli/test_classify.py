@@ -65,7 +65,7 @@ def test_a_misspelt_command_gets_a_hint(refused):
 
 
 def test_no_input_at_all(refused):
-    assert "Give at least one of" in refused("classify")
+    assert "Name the network's files" in refused("classify")
 
 
 def test_a_bad_row_is_named(files, refused):

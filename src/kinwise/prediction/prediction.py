@@ -56,12 +56,6 @@ class Prediction(Reportable):
             }
         )
 
-    def to_pandas(self) -> Any:
-        """`to_polars`, as a pandas frame."""
-        import pandas
-
-        return pandas.DataFrame({column.name: column.to_numpy() for column in self.to_polars()})
-
     def to_spark(self) -> Any:
         """`to_polars`, as a DataFrame in the Spark session that holds the links, or else in the running one."""
         return to_spark(self.to_polars(), self.network)

@@ -5,23 +5,18 @@ from typing import Any
 
 import polars as pl
 
+from kinwise.display import Tabular
 from kinwise.tables import write_table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Listing:
+class Listing(Tabular):
     """A result that is one table, with a summary."""
 
     table: pl.DataFrame
 
     def to_polars(self) -> pl.DataFrame:
         return self.table
-
-    def to_pandas(self) -> Any:
-        """`to_polars`, as a pandas frame."""
-        import pandas
-
-        return pandas.DataFrame({column.name: column.to_numpy() for column in self.table})
 
     def write(self, path: Any) -> None:
         """Write the table, whole or not at all, in the format that the path's suffix names."""

@@ -56,7 +56,7 @@ class _Round:
         self.entropy = -part * (rivals * np.log(rivals + 1e-300)).sum(axis=1)
         self.direction = part[:, None] * np.insert(-rivals, column, 1, axis=1)
         # A node that no label reaches may have been given the base rate, whatever the signals read.
-        self.heard = sum(np.abs(x).sum(axis=1) for name, x in self.contributions.items() if name != BASE) > 0
+        self.heard = np.any([x.any(axis=1) & (name != BASE) for name, x in self.contributions.items()], axis=0)
 
     def add_to(self, shares: Shares) -> None:
         kind_of = {name: kind for kind, signal in self.scoring.signals for name in signal.columns or [signal.name]}

@@ -1,6 +1,6 @@
 """The nodes to label next.
 
-Taking the most doubtful nodes does no better than chance: they crowd into one corner, and a model that is weighed on
+Taking the most doubtful nodes does not pay: they crowd into one corner, and a model that is weighed on
 them alone learns that its evidence is worthless. So this is a sample, which only leans towards them.
 """
 
@@ -60,7 +60,7 @@ def suggest(
         prediction = predicted(subject, model, positive=positive)
         doubt, likeliest = doubt * _doubt(prediction), prediction.probabilities.argmax(axis=1)
     reach, group = _reach(network, doubt), group_numbers(network)
-    worth = doubt**2 * np.sqrt(reach)
+    worth = doubt * np.sqrt(reach)
 
     # Like nodes stand side by side, so that evenly spaced picks take every sort in proportion.
     line = np.lexsort((network.links.whole.degree[: len(network)], likeliest, group))
@@ -79,11 +79,9 @@ def suggest(
 
 
 def _doubt(prediction: Prediction) -> np.ndarray:
-    """1 where the two likeliest classes tie, and 0 where one is sure. Rare classes are first raised half way to par."""
-    usual = prediction.probabilities[prediction.network.labels.codes < 0].mean(axis=0, dtype=float)
-    raised = prediction.probabilities / np.sqrt(usual + 1e-12)
-    second, first = np.partition(raised, -2, axis=1)[:, -2:].T
-    return 1 - (first - second) / np.maximum(raised.sum(axis=1), 1e-12)
+    """1 where the two likeliest classes tie, and 0 where one is sure."""
+    second, first = np.partition(prediction.probabilities, -2, axis=1)[:, -2:].T.astype(float)
+    return 1 - (first - second)
 
 
 def _reach(network: Network, doubt: np.ndarray) -> np.ndarray:
