@@ -8,6 +8,7 @@ import networkx as nx
 import numpy as np
 import polars as pl
 import pytest
+from helpers import run
 from polars.testing import assert_frame_equal
 
 import kinwise as kw
@@ -65,7 +66,7 @@ def test_a_misspelt_command_gets_a_hint(refused):
 
 
 def test_no_input_at_all(refused):
-    assert "Name the network's files" in refused("classify")
+    assert "Give at least one of" in refused("classify")
 
 
 def test_a_bad_row_is_named(files, refused):
@@ -148,3 +149,10 @@ def test_generate_is_seeded_and_hides_the_truth(files, kinwise):
 @pytest.mark.parametrize("arguments", ["out --nodes 0", "out --shown 2", "out --nodes 5 --links 99", "nodes.csv"])
 def test_generate_refuses_bad_settings(files, refused, arguments):
     assert arguments.split()[-2:][0].lstrip("-") in refused("generate", *arguments.split())
+
+
+def test_attributes_that_the_model_will_not_read_are_pointed_out(files, capsys, generated):
+    generated.nodes.with_columns(age=pl.col("id") % 7).write_csv("nodes.csv")
+    for model, is_ignored in (("wvrn", True), ("auto", False)):
+        errors = run(capsys, "classify", *files, "--attributes", "age", "--model", model)[2]
+        assert ("does not read --attributes" in errors) == is_ignored

@@ -1,6 +1,7 @@
 """The options that choose a model, and where it learns."""
 
 import json
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,6 +14,8 @@ from kinwise.models.registry import DEFAULT, MODELS, make_model
 
 if TYPE_CHECKING:
     from kinwise.network import Network
+
+READ_ATTRIBUTES = ("auto", "lgm")
 
 
 def parse_settings(settings: tuple[str, ...]) -> dict[str, Any]:
@@ -47,7 +50,7 @@ class ModelChoice:
     """
 
     model: Annotated[str | None, Parameter(help=f"One of {', '.join(MODELS)}. The default is {DEFAULT}.")] = None
-    set: tuple[str, ...] = ()
+    set: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
     seed: int | None = None
     learn_from: Path | None = None
     save_model: Path | None = None
@@ -77,6 +80,8 @@ class ModelChoice:
         """`model` from `chosen`, fitted unless it was loaded, and saved if that was asked for."""
         from kinwise.models.positives import for_labels, with_base_rate
 
+        if inputs.attributes and model.name not in READ_ATTRIBUTES:
+            warnings.warn(f"The {model.name} model does not read --attributes. Use auto or lgm.", stacklevel=1)
         if self.use_model:
             model = with_base_rate(model, self.positive, self.base_rate)
         else:

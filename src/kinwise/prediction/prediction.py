@@ -104,6 +104,8 @@ class Prediction(Reportable):
         return "\n  ".join(lines)
 
     def _remarks(self) -> Iterator[str]:
+        if not len(self.rows):
+            yield "Every node has a label. To compare models on them, use kinwise evaluate."
         if unreached := int((~self.has_evidence[self.rows]).sum()):
             yield f"No known label can be reached from {unreached:,} of them."
         if days := self.half_life_days:
