@@ -63,3 +63,12 @@ def test_rows_are_counted_across_batches(make, monkeypatch):
 @pytest.mark.parametrize("role", ["source", "weight", "kind", "time"])
 def test_a_column_of_lists_is_refused(role):
     assert "List" in refusal(links, pl.DataFrame({"source": [1], "target": [2]} | {role: [[1]]}))
+
+
+def test_parquet_that_stops_short_is_refused(tmp_path, monkeypatch):
+    """polars does so, without raising, on some damaged page headers."""
+    pl.DataFrame(BIG).write_parquet(path := tmp_path / "links.parquet")
+    whole = pl.LazyFrame.collect_batches
+    monkeypatch.setattr(pl.LazyFrame, "collect_batches", lambda frame, **given: whole(frame.head(1), **given))
+    for source in (path, pl.scan_parquet(path).slice(0, 9)):
+        assert f"gave 1 of its {len(ROWS)} rows" in refusal(links, source)

@@ -1,5 +1,6 @@
 """Open what has typed columns: Parquet, and polars, pandas and Arrow tables."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
@@ -96,10 +97,21 @@ def _open_lazy(frame: pl.LazyFrame, name: str) -> RawTable:
 
     def read(positions: Mapping[str, int]) -> Iterator[pl.DataFrame]:
         wanted = frame.select(pl.nth(position).alias(role) for role, position in positions.items())
+        rows = 0
         with polars_errors(name):
-            yield from wanted.with_row_index("row", 1).collect_batches(chunk_size=BATCH_ROWS)
+            for batch in wanted.with_row_index("row", 1).collect_batches(chunk_size=BATCH_ROWS):
+                rows += batch.height
+                yield batch
+            # Where its Parquet reader panics, polars may just stop yielding.
+            if _is_parquet_scan(frame) and rows != (declared := frame.select(pl.len()).collect().item()):
+                raise InputError(f"Cannot read {name}: it is damaged, and gave {rows:,} of its {declared:,} rows.")
 
     return RawTable(name, schema.names(), read, dtype=schema.dtypes().__getitem__)
+
+
+def _is_parquet_scan(frame: pl.LazyFrame) -> bool:
+    """Whether the frame is Parquet as it stands, or a slice of it, so that the files declare its length."""
+    return re.match(r"(SLICE.*\s*)?Parquet SCAN", frame.explain(optimized=False)) is not None
 
 
 @contextmanager
