@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 import kinwise as kw
-from kinwise.cli.choosing import parse_settings
+from kinwise.cli.values import parse_settings
 from kinwise.evidence.kinds import EVIDENCE
 
 PUBLISHED = ("tolokers", "minesweeper", "chameleon_filtered")

@@ -36,6 +36,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     from cyclopts import App, CycloptsError, Parameter
 
+    from kinwise.cli.usage import explained
+
     app = App(
         name="kinwise",
         help="Predict the unknown labels in a network, and know how far to trust the result.",
@@ -52,7 +54,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
             app(sys.argv[1:] if arguments is None else arguments, exit_on_error=False, print_error=False)
     except (InputError, CycloptsError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {explained(error)}", file=sys.stderr)
         return BAD_INPUT
     except MemoryError:
         print("Error: the job does not fit in this machine's memory.", file=sys.stderr)

@@ -1,6 +1,5 @@
 """The options that choose a model, and where it learns."""
 
-import json
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Group, Parameter
 
 from kinwise.cli.inputs import Inputs
+from kinwise.cli.values import parse_settings
 from kinwise.errors import InputError
 from kinwise.models.registry import DEFAULT, MODELS, make_model
 
@@ -16,21 +16,6 @@ if TYPE_CHECKING:
     from kinwise.network import Network
 
 READ_ATTRIBUTES = ("auto", "lgm")
-
-
-def parse_settings(settings: tuple[str, ...]) -> dict[str, Any]:
-    """`name=value` pairs, with each value read as JSON where it can be."""
-    parsed = {}
-    for setting in settings:
-        name, equals, text = setting.partition("=")
-        if not equals:
-            raise InputError(f"--set takes name=value, such as beta=10, not {setting!r}.")
-        try:
-            value = json.loads(text.lower() if text in ("True", "False") else text)
-        except ValueError:
-            value = text
-        parsed[name.strip().replace("-", "_")] = value
-    return parsed
 
 
 @Parameter(name="*", group=Group("Model", sort_key=0))

@@ -17,11 +17,11 @@ def classify(
 ) -> None:
     """Predict the unknown labels: one row per unlabelled node, with a probability for each class."""
     from kinwise.tables import check_output
-    from kinwise.tables.output import TABLE_OR_GRAPH_SUFFIXES
+    from kinwise.tables.output import PAGE_SUFFIXES, TABLE_OR_GRAPH_SUFFIXES
 
     inputs.refuse_overwriting(nodes, output, report, choice.save_model, choice.use_model)
     check_output(output, TABLE_OR_GRAPH_SUFFIXES)
-    check_output(report, suffixes=None)
+    check_output(report, PAGE_SUFFIXES)
     model = choice.chosen()
     network = inputs.read(nodes, output)
     prediction = choice.fitted(model, network, inputs).predict(network)

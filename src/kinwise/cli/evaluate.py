@@ -7,15 +7,14 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
-from kinwise.cli.choosing import parse_settings
 from kinwise.cli.inputs import DEFAULT_INPUTS, Inputs, NodesPath
 from kinwise.cli.output import JsonFlag, OutputPath, ReportPath, emit, say
-from kinwise.errors import InputError
+from kinwise.cli.values import numbers_in, parse_settings
 from kinwise.models.registry import MODELS
 
 MODEL_HELP = (
-    f"One of {', '.join(MODELS)} or rdn-ceiling, perhaps with settings, as in lgm:k=4,seed=1. May be repeated. "
-    "The default is auto, shrinkage and grf."
+    f"One of {', '.join(MODELS)} or rdn-ceiling, perhaps with settings, as in lgm:k=4,seed=1. "
+    "Repeat it, or part plain names with commas. The default is auto, shrinkage and grf."
 )
 
 
@@ -76,11 +75,8 @@ class Splitting:
     seed: int = 0
 
     def keywords(self) -> dict[str, Any]:
-        try:
-            shares = [float(share) for given in self.known for share in given.split(",")]
-        except ValueError:
-            raise InputError(f"--known takes shares such as 0.1,0.5, not {','.join(self.known)!r}.") from None
-        return asdict(self) | {"known": shares or None, "by_time": self.by_time or False}
+        shares = numbers_in(self.known, float, "--known takes shares such as 0.1,0.5")
+        return asdict(self) | {"known": shares, "by_time": self.by_time or False}
 
 
 DEFAULT_COMPARISON, DEFAULT_SPLITTING = Comparison(), Splitting()
@@ -104,14 +100,14 @@ def evaluate(
     from kinwise.evaluation.contestants import DEFAULT_MODELS, from_name, named_models
     from kinwise.evaluation.plan import Plan, require_choice
     from kinwise.tables import check_output, write_table
-    from kinwise.tables.output import TABLE_SUFFIXES
+    from kinwise.tables.output import PAGE_SUFFIXES, TABLE_SUFFIXES
 
     inputs.refuse_overwriting(nodes, output, scores, predictions, report)
     for path in (output, scores, predictions):
         check_output(path, TABLE_SUFFIXES)
-    check_output(report, suffixes=None)
+    check_output(report, PAGE_SUFFIXES)
     options = asdict(comparison) | splitting.keywords()
-    specifications = [(text, *text.partition(":")[::2]) for text in options.pop("model") or DEFAULT_MODELS]
+    specifications = [(text, *text.partition(":")[::2]) for text in _each_model(options.pop("model")) or DEFAULT_MODELS]
     models = named_models({text: from_name(name, **_settings(given)) for text, name, given in specifications})
     # A slip in the options should fail now, and not after a long read.
     require_choice("baseline", comparison.baseline, list(models))
@@ -131,6 +127,11 @@ def evaluate(
         result.report(report)
     emit(result.to_polars(), output, result.figures() if json else None)
     say(result.summary())
+
+
+def _each_model(given: tuple[str, ...]) -> list[str]:
+    """`grf,wvrn` names two models. After a colon, commas part one model's settings."""
+    return [name.strip() for text in given for name in ([text] if ":" in text else text.split(","))]
 
 
 def _settings(text: str) -> dict[str, Any]:

@@ -4,6 +4,9 @@ from pathlib import Path
 from typing import Literal
 
 from kinwise.cli.output import JsonFlag, emit, say
+from kinwise.errors import InputError
+
+TABLES = ("nodes", "links", "memberships")
 
 
 def generate(
@@ -31,7 +34,7 @@ def generate(
     Args:
         folder: Receives the nodes and links tables and, apart from them, the truth.
         nodes: Number of nodes.
-        links: Number of distinct links; five per node by default.
+        links: Number of distinct links; by default five per node, if they fit.
         classes: Number of classes.
         variance: How much the group types differ in purity.
         group_size: Mean number of nodes in a group.
@@ -48,8 +51,14 @@ def generate(
     settings = {name: value for name, value in locals().items() if name not in ("folder", "format", "json")}
     from kinwise import synthetic
 
+    # Generated tables always have the truth beside them. Any others are somebody's data.
+    if not any(folder.glob("truth.*")):
+        for table in (table for name in TABLES for table in folder.glob(f"{name}.{format}")):
+            raise InputError(f"{table} exists, and was not generated. Name another folder.")
     generated = synthetic.generate(**settings)
     generated.write(folder, format)
     sizes = {name: len(table) for name, table in vars(generated).items() if table is not None}
     say(f"Wrote {', '.join(f'{name}.{format} ({rows:,} rows)' for name, rows in sizes.items())} in {folder}.")
+    for table in (table for name in TABLES if name not in sizes for table in folder.glob(f"{name}.*")):
+        say(f"Warning: {table} was there before, and is no part of this network.")
     emit(None, None, sizes if json else None)

@@ -2,6 +2,7 @@
 
 from kinwise.cli.inputs import DEFAULT_INPUTS, Inputs, NodesPath
 from kinwise.cli.output import GraphOutputPath, JsonFlag, ReportPath, emit, say
+from kinwise.errors import InputError
 
 
 def groups(
@@ -29,12 +30,14 @@ def groups(
     """
     from kinwise.models.latent_groups import group_table
     from kinwise.tables import check_output
-    from kinwise.tables.output import TABLE_OR_GRAPH_SUFFIXES
+    from kinwise.tables.output import PAGE_SUFFIXES, TABLE_OR_GRAPH_SUFFIXES
 
     inputs.refuse_overwriting(nodes, output, report)
     check_output(output, TABLE_OR_GRAPH_SUFFIXES)
-    check_output(report, None)
+    check_output(report, PAGE_SUFFIXES)
     k = int(types) if types and types.isdecimal() else types
+    if k not in (None, "C", "2C") and not (isinstance(k, int) and k > 0):
+        raise InputError(f"--types must be a whole number above 0, 'C' or '2C', not {types!r}.")
     network = inputs.read(nodes, output)
     table = group_table(network, groups, k=k, resolution=resolution, largest=largest, seed=seed)
     if report:

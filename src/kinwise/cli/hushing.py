@@ -21,15 +21,14 @@ sys.stderr.buffer.write(notes)
 @contextmanager
 def native_notes_held() -> Iterator[None]:
     """Hold back what compiled code writes to standard error, and drop it if an `InputError` says the same."""
-    if sys.stderr is None or sys.stderr is not sys.__stderr__:
+    if (real := sys.__stderr__) is None or sys.stderr is not real:
         yield
         return
-    sys.stderr.flush()
+    real.flush()
+    command = [sys.executable, "-IS", "-c", KEEPER]
     with (
-        subprocess.Popen(
-            [sys.executable, "-IS", "-c", KEEPER], stdin=subprocess.PIPE, start_new_session=True
-        ) as keeper,
-        os.fdopen(os.dup(2), "w", 1, sys.stderr.encoding, sys.stderr.errors) as terminal,
+        subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as keeper,
+        os.fdopen(os.dup(2), "w", 1, real.encoding, real.errors) as terminal,
         redirect_stderr(terminal),
     ):
         os.dup2(keeper.stdin.fileno(), 2)  # type: ignore[union-attr]

@@ -35,10 +35,10 @@ class Inputs:
         memberships: The table of shared entities: id, entity, and perhaps kind and time.
         labels: A table of id and label, whose labels take the place of the network's own.
         directed: Links run from source to target. By default, only if a graph file says so.
-        attributes: Columns of the nodes table to use, separated by commas.
+        attributes: Columns of the nodes table for auto and lgm to use, separated by commas.
         as_of: Use only what existed, and the labels that were known, by the end of this date.
         spark: Keep the links on this Spark master, such as yarn or local[*].
-        id: Node ids, in nodes and memberships.
+        id: The heading or number of the column of node ids, in nodes and memberships. Likewise below.
         label: Known labels; empty where unknown.
         source: One end of a link.
         target: The other end.
@@ -47,11 +47,11 @@ class Inputs:
         entity: The shared entity.
         time: When a node, link or membership appeared.
         label_time: When a label became known.
-        delimiter: The character between fields.
+        delimiter: The character between fields, or tab or space. By default, detected.
         encoding: The text encoding, if not UTF-8.
         header: Whether the first row names the columns.
         sheet: The sheet of a workbook.
-        decimal: The decimal mark.
+        decimal: The decimal mark, . or , where a column leaves it in doubt.
         date_order: How to read 01/02/2024.
         time_unit: What the bare numbers in a time column are.
         label_case: Whether Fraud and fraud are one class (fold) or two (keep).
@@ -107,6 +107,11 @@ class Inputs:
         from kinwise.tables import ReadOptions, parse_date
         from kinwise.tables.frames import is_parquet
 
+        if nodes is None and self.links is None and self.memberships is None:
+            raise InputError("Give at least one of the network's tables, as in: nodes.csv --links links.csv")
+        if nodes and not (self.links or self.memberships) and (inside := _table_in(nodes, "nodes")):
+            links = _table_in(nodes, "links", "edges") or nodes / "links.csv"
+            raise InputError(f"{nodes} is a folder of tables. Name each of them, as in: {inside} --links {links}")
         announce_compiling()
         attributes = [name.strip() for name in self.attributes.split(",")] if self.attributes else None
         if self.as_of is not None and not is_prepared(nodes):  # a slip should not wait for a long read
@@ -120,6 +125,8 @@ class Inputs:
             if self.labels is not None:
                 network = network.with_labels(self.labels, **of_labels)
         say(network.summary())
+        if not network.relations and not self.attributes:
+            say("Warning: nothing ties these nodes together. Name a table of ties with --links or --memberships.")
         if self.as_of is not None:
             network = network.as_of(self.as_of)
             say(f"As of {self.as_of}: {network.headline()}.")
@@ -138,17 +145,22 @@ class Inputs:
         """Read another network: prepared, or as tables named nodes, links (or edges) and memberships."""
         from kinwise.network.prepared import is_prepared
 
-        def table(*stems: str) -> Path | None:
-            found = sorted(path for path in folder.iterdir() if path.name.split(".")[0].lower() in stems)
-            if len(found) > 1:
-                raise InputError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
-            return found[0] if found else None
-
         if is_prepared(folder):
             return Inputs(attributes=self.attributes, as_of=self.as_of, date_order=self.date_order).read(folder)
-        if not folder.is_dir() or not (nodes := table("nodes")):
+        if not folder.is_dir() or not (nodes := _table_in(folder, "nodes")):
             raise InputError(f"{folder} must be a folder with a nodes table, and a links or memberships table.")
-        return replace(self, links=table("links", "edges"), memberships=table("memberships"), labels=None).read(nodes)
+        links, memberships = _table_in(folder, "links", "edges"), _table_in(folder, "memberships")
+        return replace(self, links=links, memberships=memberships, labels=None).read(nodes)
+
+
+def _table_in(folder: Path, *stems: str) -> Path | None:
+    from kinwise.tables.streams import reading
+
+    with reading(folder):
+        found = sorted(path for path in folder.glob("*") if path.name.split(".")[0].lower() in stems)
+    if len(found) > 1:
+        raise InputError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
+    return found[0] if found else None
 
 
 DEFAULT_INPUTS = Inputs()

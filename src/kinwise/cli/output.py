@@ -42,10 +42,10 @@ def say(text: str) -> None:
 def table_and_report(output: Path | None, report: Path | None) -> tuple[Path | None, Path | None]:
     """Where each of the two goes, once it is seen to be writable. An output that ends in .html is the report."""
     from kinwise.tables import check_output
-    from kinwise.tables.output import TABLE_SUFFIXES
+    from kinwise.tables.output import PAGE_SUFFIXES, TABLE_SUFFIXES
 
     check_output(output, TABLE_SUFFIXES if report else (*TABLE_SUFFIXES, ".html"))
-    check_output(report, suffixes=None)
+    check_output(report, PAGE_SUFFIXES)
     return (None, output) if output and not report and output.suffix.lower() == ".html" else (output, report)
 
 

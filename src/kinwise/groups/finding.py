@@ -62,7 +62,11 @@ def find_groups(
 
 def observed_groups(network: Network, column: str) -> Groups:
     """One level, from a column of the nodes table. A node with no value, and every entity, is a group by itself."""
-    values = network.column(column).cast(pl.String).str.strip_chars().replace("", None)
+    try:
+        given = network.column(column)
+    except InputError as error:
+        raise InputError(f"Groups come from modularity, spectral, or a column of the nodes table. {error}") from None
+    values = given.cast(pl.String).str.strip_chars().replace("", None)
     rank = values.rank("dense").fill_null(0).to_numpy()
     if not rank.any():
         raise InputError(f"The column {column!r} is empty, so it gives no groups.")

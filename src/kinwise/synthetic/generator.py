@@ -64,7 +64,7 @@ def generate(
 
     Args:
         nodes: Number of nodes.
-        links: Number of distinct links; five per node by default.
+        links: Number of distinct links; by default five per node, if they fit.
         classes: Number of classes.
         variance: How much the group types differ in purity: none, medium or high.
         types: Class shares, a row per group type, in place of `classes` and `variance`.
@@ -78,7 +78,7 @@ def generate(
         text_ids: Name the nodes n0, n1, ... in place of 0, 1, ...
         seed: The same seed gives the same network.
     """
-    links = 5 * nodes if links is None else links
+    links = min(5 * nodes, nodes * (nodes - 1) // 4) if links is None else links
     _check_range("nodes", nodes, 2, limits.MOST_NODES)
     _check_range("links", links, 0, nodes * (nodes - 1) // 4)
     _check_range("classes", classes, 2, limits.MOST_CLASSES)

@@ -13,6 +13,7 @@ from pathlib import Path
 from kinwise.errors import InputError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
+PAGE_SUFFIXES = (".html", ".htm")
 GRAPH_SUFFIXES = (".graphml", ".gexf")
 TABLE_OR_GRAPH_SUFFIXES = TABLE_SUFFIXES + GRAPH_SUFFIXES
 

@@ -67,6 +67,8 @@ def find_columns(raw: RawTable, shape: Shape, columns: Columns) -> dict[str, int
     _fill_by_position(raw, shape, found, named)
     for role in shape.required:
         if role not in found:
+            if shape is not LINKS and all(has_column(raw.headings, name) for name in LINKS.required):
+                raise _no_column(raw, role, f"(if it holds links, give it as --links; or else pass {flag(role)})")
             no_header = ", or pass --no-header if the first row is data" if raw.sample and raw.has_header else ""
             raise _no_column(raw, role, f"(name it with {flag(role)}{no_header})")
     if len({found[role] for role in shape.required}) < len(shape.required):
