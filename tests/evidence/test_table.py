@@ -94,4 +94,4 @@ for call in (kw.evidence, kw.evidence, __import__("kinwise.evidence.kinds").evid
         print(error)
 """
     out = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout
-    assert out.count("evidence takes a Network") == 3
+    assert out.count("Expected a Network") == 3

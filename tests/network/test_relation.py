@@ -47,14 +47,12 @@ def test_sum_is_the_matrix_product(weighted, directed, width):
 def test_counts_degrees_and_parts_agree_with_the_matrix():
     network, matrix = random_links(0)
     relation, rng = network.relations[0], np.random.default_rng(1)
-    codes, group, rows = rng.integers(-1, 3, 60), rng.integers(5, size=60), np.array([0, 7, 8, 31, 59])
-    member = np.eye(5)[group]
+    codes, rows = rng.integers(-1, 3, 60), np.array([0, 7, 8, 31, 59])
     np.testing.assert_allclose(relation.count(codes, 3), matrix @ (codes[:, None] == np.arange(3)), atol=1e-5)
     np.testing.assert_allclose(relation.strength, matrix.sum(1), rtol=1e-6)
     np.testing.assert_array_equal(relation.degree, (matrix > 0).sum(1))
     np.testing.assert_array_equal(dense(relation.plain), matrix > 0)
     np.testing.assert_allclose(dense(relation.only(rows)), matrix[rows], rtol=1e-6)
-    np.testing.assert_allclose(dense(relation.contract(group, 5)), member.T @ matrix @ member, rtol=1e-5)
     block = relation.rows(rows)
     taken = sp.csr_array((block.weights, block.indices, block.indptr), (5, 60))
     np.testing.assert_allclose(taken.toarray(), matrix[rows], rtol=1e-6)

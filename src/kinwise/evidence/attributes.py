@@ -1,6 +1,7 @@
 """A node's attributes, and those of the nodes one, two and many steps out."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -18,6 +19,7 @@ DIRECTIONS = 64
 DIRECTIONS_FOR_TREES = 16
 FAR_STEPS = 8
 LANDMARKS = 200
+SAMPLE_ROWS = 2_000
 
 
 def _main_directions(wide: Any) -> np.ndarray:
@@ -38,6 +40,18 @@ def passed_on(network: Network, x: np.ndarray) -> np.ndarray:
 
 
 def attributes(seen: Seen) -> Iterator[Signal]:
+    for signal in _regressions(seen):
+        yield signal if signal.columns else _at_unit_spread(seen, signal)
+
+
+def _at_unit_spread(seen: Seen, signal: Signal) -> Signal:
+    """The penalty, and with it the size of a fit's scores, changes from fold to fold. Their weight must not."""
+    sample = seen.once("first nodes", lambda: NodeView(seen.network, np.arange(min(len(seen.network), SAMPLE_ROWS))))
+    factor = np.float32(seen.learn(f"scale: {signal.name}", lambda: 1 / max(float(signal.read(sample).std()), 1e-4)))
+    return replace(signal, read=lambda view: signal.read(view) * factor, prior=0.03)
+
+
+def _regressions(seen: Seen) -> Iterator[Signal]:
     network, remember = seen.network, seen.network.links.remember
     recipe = seen.learn("attribute recipe", lambda: remember("attribute recipe", lambda: learn_recipe(network.nodes)))
     if not (recipe["numbers"] or recipe["levels"] or recipe["matrix"] is not None):
@@ -79,6 +93,14 @@ def attributes(seen: Seen) -> Iterator[Signal]:
 
     yield regression(seen, "attributes", lambda view: view.own(own))
     yield regression(seen, "attributes, with the neighbours'", together, logistic=True)
+    if 0 < (narrow := encoded.narrow.shape[1]) < own.shape[1]:
+        # Apart from the many directions, among which a few labels could not find them.
+        yield regression(
+            seen,
+            "attributes, narrow",
+            lambda view: np.hstack([view.own(own)[:, :narrow], near(view)[:, :narrow]]),
+            penalty=5,
+        )
     if not seen.lean:
         first = NodeView(network, np.arange(min(len(network), LANDMARKS)))
         landmarks = seen.learn("attribute landmarks", lambda: together(first))

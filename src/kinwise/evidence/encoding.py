@@ -26,12 +26,24 @@ class Encoded(NamedTuple):
     wide: Any  # dense or CSR, with rows of about unit length; or None
 
 
+def _is_wide(matrix: Any) -> bool:
+    return matrix is not None and matrix.shape[1] > MOST_NARROW_COLUMNS
+
+
 def _columns(nodes: Nodes) -> dict[str, pl.Series]:
     """The attributes that are treated column by column."""
     if nodes.attributes is not None:
         return nodes.attributes.to_dict()
-    if nodes.matrix is None or nodes.matrix.shape[1] > MOST_NARROW_COLUMNS:
+    if nodes.matrix is None:
         return {}
+    if _is_wide(nodes.matrix):
+        # Wide rows are scaled to one length, which would lose how much each node has: its words, or its purchases.
+        sizes = (
+            np.nansum(abs(nodes.matrix), axis=1)
+            if isinstance(nodes.matrix, np.ndarray)
+            else abs(nodes.matrix).sum(axis=1)
+        )
+        return {"size of the attribute row": pl.Series(sizes, dtype=pl.Float64)}
     matrix = nodes.matrix if isinstance(nodes.matrix, np.ndarray) else nodes.matrix.toarray()
     return {f"column {index}": pl.Series(column) for index, column in enumerate(matrix.T)}
 
@@ -42,7 +54,7 @@ def learn_recipe(nodes: Nodes) -> Recipe:
     recipe: Recipe = {
         "numbers": {name: _normal_scores(column) for name, column in columns.items() if column.dtype.is_float()},
         "levels": {name: _levels(column) for name, column in columns.items() if not column.dtype.is_float()},
-        "matrix": None if columns or nodes.matrix is None else _matrix_scale(nodes.matrix),
+        "matrix": _matrix_scale(nodes.matrix) if _is_wide(nodes.matrix) else None,
     }
     arrays = [*recipe["numbers"].values(), *recipe["levels"].values(), recipe["matrix"]]
     recipe["fingerprint"] = sha256(b"".join(array.tobytes() for array in arrays if array is not None)).hexdigest()
@@ -101,16 +113,16 @@ def encode(nodes: Nodes, recipe: Recipe) -> Encoded:
 
 
 def _check_fits(nodes: Nodes, columns: dict[str, pl.Series], recipe: Recipe) -> None:
-    for kind, is_number in (("numbers", True), ("levels", False)):
-        for name in recipe[kind]:
-            if name not in columns:
-                raise InputError(f"The model was fitted with the attribute {name!r}; give it for this network too.")
-            if columns[name].dtype.is_float() != is_number and is_number and columns[name].count():
-                raise InputError(f"The attribute {name!r} was a number when the model was fitted, but here it is text.")
     if recipe["matrix"] is not None and (nodes.matrix is None or nodes.matrix.shape[1] != recipe["matrix"].shape[1]):
         raise InputError(
             f"The model was fitted with a matrix of {recipe['matrix'].shape[1]:,} attributes; give the same."
         )
+    for kind, is_number in (("numbers", True), ("levels", False)):
+        for name in recipe[kind]:
+            if name not in columns:
+                raise InputError(f"The model was fitted with the attribute {name!r}. Name it in --attributes too.")
+            if columns[name].dtype.is_float() != is_number and is_number and columns[name].count():
+                raise InputError(f"The attribute {name!r} was a number when the model was fitted, but here it is text.")
 
 
 def _number(column: pl.Series, knots: np.ndarray) -> np.ndarray:

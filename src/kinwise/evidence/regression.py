@@ -12,7 +12,7 @@ from kinwise.kernels.solve import Operator, conjugate_gradients
 from kinwise.network import Labels
 
 MOST_ROWS, LEAN_MOST_ROWS = 20_000, 10_000
-PENALTIES = 4.0 ** np.arange(-1, 5)  # per feature
+PENALTIES = 2.0 ** np.arange(-2, 8, 0.25)  # per feature
 LOGISTIC_PENALTY = 0.2  # the ridge penalty times a typical variance of a label
 
 Features = Callable[[View], np.ndarray]

@@ -10,7 +10,7 @@ from kinwise.evidence.kinds import EVIDENCE, signals
 from kinwise.evidence.signal import Seen
 from kinwise.evidence.view import NodeView
 from kinwise.kernels.threads import serial_blas
-from kinwise.network import Labels, Network
+from kinwise.network import Labels, Network, require_network
 from kinwise.network.memory import require_room_for_scores
 from kinwise.progress import track
 
@@ -54,8 +54,7 @@ def evidence(network: Network, *, folds: int = 10, lean: bool = False, seed: int
 
 
 def _check(network: Network, folds: int, seed: int) -> None:
-    if not isinstance(network, Network):
-        raise InputError(f"evidence takes a Network, not a {type(network).__name__}.")
+    require_network(network)
     if len(network.classes) < 2:
         raise InputError("Evidence needs known labels of at least two classes.")
     for name, value, least in (("folds", folds, 2), ("seed", seed, 0)):

@@ -69,6 +69,7 @@ class _SerialBlas(ContextDecorator):
         with self._lock:
             if not self._inside:
                 self._limit = _thread_pools().limit(limits=1, user_api="blas")
+                _let_go()
             self._inside += 1
 
     def __exit__(self, *_error: object) -> None:
@@ -76,6 +77,13 @@ class _SerialBlas(ContextDecorator):
             self._inside -= 1
             if not self._inside:
                 self._limit.restore_original_limits()
+                _let_go()
+
+
+def _let_go() -> None:
+    """threadpoolctl ignores all other threads until the one that set a limit has left a `with` block."""
+    with _thread_pools().limit(limits=None):
+        pass
 
 
 _thread_pools = cache(ThreadpoolController)

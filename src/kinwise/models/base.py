@@ -8,7 +8,7 @@ import polars as pl
 
 from kinwise.errors import InputError, hint
 from kinwise.kernels.threads import serial_blas
-from kinwise.network import UNKNOWN, Labels, Network
+from kinwise.network import UNKNOWN, Labels, Network, require_network
 from kinwise.network.memory import require_room_for_scores
 from kinwise.prediction import Prediction
 
@@ -99,10 +99,7 @@ class Model:
             raise InputError(f"{self.name}: {setting} must be a {'whole ' * whole}number {span}, not {value!r}.")
 
     def _require_network(self, network: Any) -> None:
-        if not isinstance(network, Network):
-            raise InputError(
-                f"Expected a Network, not a {type(network).__name__}. Build one with Network(nodes, links)."
-            )
+        require_network(network)
         if self.local_only and not network.links.is_local:
             raise InputError(f"The {self.name} model runs on one machine only. Choose another, or leave out Spark.")
 

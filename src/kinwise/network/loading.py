@@ -25,6 +25,7 @@ from kinwise.network.numbering import as_given
 from kinwise.network.prepared import is_prepared, open_prepared
 from kinwise.network.reading import Read, read_locally
 from kinwise.network.spark import session_for
+from kinwise.network.strays import refuse_strays
 from kinwise.tables import Columns, ReadOptions, Table
 
 NO_NODES = pl.DataFrame(schema={"id": pl.Int64})
@@ -102,6 +103,8 @@ def load(
     nodes = replace(_nodes(rows, read, present[0], matrix, source), columns=columns, options=options)
     parts = Parts(nodes, Links(read.layers, read.settled.keys), tuple(notes))
     _check_overlap(parts)
+    for table in present:
+        refuse_strays(parts.nodes, parts.links, table)
     return parts
 
 

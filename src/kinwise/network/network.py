@@ -219,3 +219,8 @@ class Network:
 
     def _with(self, nodes: Any, links: Links) -> Self:
         return self.from_parts(Parts(nodes, links, self.notes if links is self.links else ()))
+
+
+def require_network(given: Any) -> None:
+    if not isinstance(given, Network):
+        raise InputError(f"Expected a Network, not a {type(given).__name__}. Build one with Network(nodes, links).")

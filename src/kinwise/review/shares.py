@@ -50,11 +50,12 @@ class _Round:
 
     def __init__(self, scoring: Scoring, column: int, ties: Ties, part: np.ndarray) -> None:
         self.scoring, self.ties, self.weights = scoring, ties, scoring.model.weights_
-        self.contributions = scoring.contributions(NodeView(scoring.network, ties.nodes))
+        self.contributions, factor = scoring.contributions(NodeView(scoring.network, ties.nodes))
         # The log-odds are the class's logit, less the others' mean under their own softmax, less its entropy.
         rivals = softmax(np.delete(sum(self.contributions.values()), column, axis=1))
         self.entropy = -part * (rivals * np.log(rivals + 1e-300)).sum(axis=1)
         self.direction = part[:, None] * np.insert(-rivals, column, 1, axis=1)
+        self.per_reading = factor * self.direction
         # A node that no label reaches may have been given the base rate, whatever the signals read.
         self.heard = np.any([x.any(axis=1) & (name != BASE) for name, x in self.contributions.items()], axis=0)
 
@@ -64,8 +65,8 @@ class _Round:
         relations = {relation.name for relation in self.scoring.network.relations}
         attributes = AttributeShares(self.scoring, self.ties.nodes) if ATTRIBUTES in kind_of.values() else None
         for name, contribution in self.contributions.items():
-            kind, total = kind_of.get(name, BASE if name == BASE else COMBINATION), self._odds(contribution)
-            total -= self.entropy * (kind == BASE)
+            kind = kind_of.get(name, BASE if name == BASE else COMBINATION)
+            total = (contribution * self.direction).sum(axis=1) - self.entropy * (kind == BASE)
             shares.by_signal[kind, name] += total
             if kind == ATTRIBUTES and attributes:
                 if name not in signals:
@@ -87,8 +88,8 @@ class _Round:
                 rest = total - start - self.ties.totals(by_tie)
                 shares.by_trait[GROUPS if kind == GROUPS else COMBINATION, ""] += rest
 
-    def _odds(self, logits: np.ndarray) -> np.ndarray:
-        return (logits * self.direction).sum(axis=1)
+    def _odds(self, reading: np.ndarray) -> np.ndarray:
+        return (reading * self.per_reading).sum(axis=1)
 
     def _among_ties(self, signal: Signal, total: np.ndarray) -> np.ndarray:
         """Each tie's Shapley value, with the other ties faded in together, so that the work is linear in the ties.
@@ -101,7 +102,7 @@ class _Round:
         effect = np.zeros(len(ties))
         for view, share in _steps(ties):
             without, with_it = np.split(signal.read(view).astype(float), 2)
-            effect += share * ((with_it - without) * self.direction[ties.owner]).sum(axis=1)
+            effect += share * ((with_it - without) * self.per_reading[ties.owner]).sum(axis=1)
         effect *= self.heard[ties.owner]
         missed = total - weight * (self._odds(signal.read(unlinked(ties))) + ties.totals(effect))
         return weight * effect + np.abs(effect) * (missed / (ties.totals(np.abs(effect)) + 1e-9))[ties.owner]

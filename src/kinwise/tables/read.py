@@ -36,6 +36,8 @@ class Table:
     notes: list[str]
     headings: list[str]
     batches: Callable[[], Iterator[pl.DataFrame]]
+    has_header: bool = True
+    first: tuple[str, ...] = ()  # the ends of the first row, in a text file or a sheet
 
 
 def read_links(source: Source, columns: Columns, options: ReadOptions) -> Table:
@@ -52,7 +54,7 @@ def read_nodes(source: Source, columns: Columns, options: ReadOptions, extra: Se
     """One batch of row, id, label, the times that are present, and "extra:<name>" for each of `extra`."""
     raw, options = open_table(source, NODES, columns, options)
     roles = find_columns(raw, NODES, columns)
-    positions = roles | find_extra(raw, extra, roles.get("label"))
+    positions = roles | find_extra(raw, extra, roles.get("label"), "(--attributes)")
     nodes = whole_columns(raw, positions)
     if "label" not in roles:
         nodes = nodes.insert_column(2, pl.lit(None, pl.String).alias("label"))
@@ -119,8 +121,10 @@ def _read_pairs(source: Source, shape: Shape, columns: Columns, options: ReadOpt
     unused = [heading for at, heading in enumerate(raw.headings) if heading and at not in roles.values()]
     if unused and raw.has_header:
         raw.notes.append(f"columns left unused: {', '.join(map(shown, unused[:5]))}{', ...' * (len(unused) > 5)}")
+    first: tuple[str, ...] = ()
     if raw.sample and len(raw.sample[0]) > max(ends := [roles[role] for role in shape.required]):
-        raw.notes.append(f"first {shape.noun[:-1]}: {', '.join(shown(raw.sample[0][end]) for end in ends)}")
+        first = tuple(raw.sample[0][end] for end in ends)
+        raw.notes.append(f"first {shape.noun[:-1]}: {', '.join(map(shown, first))}")
 
     def batches() -> Iterator[pl.DataFrame]:
         kinds: set[str] = set()
@@ -135,7 +139,7 @@ def _read_pairs(source: Source, shape: Shape, columns: Columns, options: ReadOpt
                 check_kinds_so_far(Cells(batch["kind"], batch["row"], raw.name), kinds, options)
             yield batch
 
-    return _table(raw, roles, batches)
+    return replace(_table(raw, roles, batches), has_header=raw.has_header, first=first)
 
 
 def check_kinds_so_far(cells: Cells, kinds: set[str], options: ReadOptions) -> None:

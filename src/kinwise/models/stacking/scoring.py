@@ -10,9 +10,10 @@ import numpy as np
 from kinwise.evidence.kinds import signals
 from kinwise.evidence.signal import Seen, Signal
 from kinwise.evidence.view import NodeView, View
-from kinwise.kernels.dense import softmax
+from kinwise.kernels.dense import row_sums
 from kinwise.kernels.threads import over_rows
 from kinwise.models.stacking import trees
+from kinwise.models.stacking.doubt import doubted
 from kinwise.network import Labels, Network
 from kinwise.progress import track
 
@@ -20,7 +21,9 @@ if TYPE_CHECKING:
     from kinwise.models.stacking.stack import Stack
 
 MOST_TREE_INPUTS = 50_000_000  # values held at once
-BASE = "base rate"
+BASE, TOGETHER = "base rate", "all evidence together"
+
+Parts = dict[str, np.ndarray]
 
 
 @dataclass(eq=False)
@@ -49,18 +52,24 @@ class Scoring:
         """For every node. It keeps nothing, and without trees it holds one kind of evidence at a time."""
         size, found = len(self.network), signals(self._fresh(), track(self.model.kinds_, "Predicting"))
         if self._trees is None:
-            return softmax(self._logits(NodeView(self.network), found))
+            return self._doubted(self._logits(NodeView(self.network), found))
         kept, unknown = list(found), np.flatnonzero(self.labels.codes < 0)
         width = self.labels.n_classes * (len(self.model.weights_) + len(self.model.columns_))
         probabilities = self.labels.one_hot()
         for nodes in np.array_split(unknown, -(-size * width // MOST_TREE_INPUTS)):
             if len(nodes):
-                probabilities[nodes] = softmax(self._logits(NodeView(self.network, nodes), iter(kept)))
+                probabilities[nodes] = self._doubted(self._logits(NodeView(self.network, nodes), iter(kept)))
         return probabilities
 
     def logits(self, view: View) -> np.ndarray:
         """Log-probabilities, up to a constant per node."""
-        return self._logits(view, iter(self.signals))
+        return self._after_doubt(self._logits(view, iter(self.signals)))
+
+    def _doubted(self, logits: np.ndarray) -> np.ndarray:
+        return doubted(logits, self.model.prior_, self.model.doubt_)
+
+    def _after_doubt(self, logits: np.ndarray) -> np.ndarray:
+        return np.log(self._doubted(logits)) if self.model.doubt_[1] else logits
 
     def _logits(self, view: View, found: Iterator[tuple[str, Signal]]) -> np.ndarray:
         weights = self.model.weights_
@@ -76,8 +85,11 @@ class Scoring:
         logits[self._unreached(view)] = np.log(self.model.prior_)
         return logits
 
-    def contributions(self, view: View) -> dict[str, np.ndarray]:
-        """What each signal, each feature of the trees, and the base rate add to the logits, in float64."""
+    def contributions(self, view: View) -> tuple[Parts, np.ndarray]:
+        """What each signal, each feature of the trees, and the base rate add to the logits, in float64.
+
+        With them comes the factor by which doubt has scaled each node's weights.
+        """
         model = self.model
         scores, features = self._read(view, iter(self.signals))
         parts = {
@@ -86,13 +98,24 @@ class Scoring:
         parts[BASE] = np.tile(model.offsets_, (len(scores), 1))
         if self._trees is not None:
             shares = self._trees.contributions(trees.inputs(scores, self._linear(scores), features))
-            names = [*model.weights_, *model.columns_, "all evidence together"]
+            names = [*model.weights_, *model.columns_, TOGETHER]
             for index in range(shares.shape[2]):
                 name = names[index] if index < len(names) else BASE
                 parts[name] = parts.get(name, 0) + shares[:, :, index].astype(float)
         for name, part in parts.items():
             part[self._unreached(view)] = np.log(model.prior_) if name == BASE else 0
-        return parts
+        return self._softened(parts) if model.doubt_[1] else (parts, np.ones((len(scores), 1)))
+
+    def _softened(self, parts: Parts) -> tuple[Parts, np.ndarray]:
+        """Doubt scales all of a node's evidence alike, as nearly as one factor can."""
+        start, total = np.log(self.model.prior_), np.sum(list(parts.values()), axis=0)
+        final = self._after_doubt(total)
+        before, after = (x - x.mean(axis=1, keepdims=True) for x in (total - start, final - start))
+        factor = row_sums(before * after) / (row_sums(before * before) + 1e-12)
+        parts = {name: factor * part for name, part in parts.items()}
+        parts[BASE] += (1 - factor) * start
+        parts[TOGETHER] = parts.get(TOGETHER, 0) + final - np.sum(list(parts.values()), axis=0)
+        return parts, factor
 
     def _read(self, view: View, found: Iterator[tuple[str, Signal]]) -> tuple[np.ndarray, np.ndarray]:
         """The scores and features in the model's order, with zeros for a signal that this network lacks."""

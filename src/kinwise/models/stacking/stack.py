@@ -9,9 +9,9 @@ import numpy as np
 from kinwise.errors import InputError
 from kinwise.evidence.kinds import EVIDENCE, signals
 from kinwise.evidence.signal import Seen
-from kinwise.kernels.dense import softmax
 from kinwise.models.base import Model
 from kinwise.models.stacking import trees
+from kinwise.models.stacking.doubt import doubted, fit_doubt
 from kinwise.models.stacking.fading import best_half_life
 from kinwise.models.stacking.held_out import HeldOut, hold_out
 from kinwise.models.stacking.scoring import Scoring
@@ -65,10 +65,10 @@ class Stack(Model):
         self.learned_ = _learn(
             Seen(network, labels, lean=self.lean_), [k for k in held.kinds_that_learn if k in self.kinds_]
         )
-        self.top_ranks_ = top_ranks(softmax(logits), held.codes, held.weights)
-        self.trust_ = assess(
-            softmax(logits), held.codes, held.weights, len(network) - len(labels.known), weighed.shares
-        )
+        self.doubt_ = fit_doubt(logits, self.prior_, held.codes, held.weights)
+        said = doubted(logits, self.prior_, self.doubt_)
+        self.top_ranks_ = top_ranks(said, held.codes, held.weights)
+        self.trust_ = assess(said, held.codes, held.weights, len(network) - len(labels.known), weighed.shares)
 
     def _score(self, network: Network, labels: Labels) -> tuple[np.ndarray, Scoring]:
         names = [relation.name for relation in network.relations]
@@ -88,6 +88,7 @@ class Stack(Model):
             **dict.fromkeys(("prior_", "offsets_"), (len(self.classes_),)),
             **{"relations_": [str], "columns_": [str], "weights_": {str: float}, "learned_": dict},
             **{"lean_": bool, "half_life_": float | None, "trust_": Trust},
+            "doubt_": (2,),
             "top_ranks_": (len(self.classes_), None, 4),
             "kinds_": lambda kinds: set(kinds) <= set(EVIDENCE),
             "trees_": lambda saved: saved is None or trees.is_sound(saved),

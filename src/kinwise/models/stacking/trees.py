@@ -18,9 +18,11 @@ MOST_CLASSES_NAMED = 12
 LEAST_GAIN = 2.0  # in log-likelihood on held-out rows
 
 # One thread each: XGBoost's sums depend on its thread count, and its thread pool does not survive a fork.
+# Its random numbers belong to the calling thread, so they are seeded afresh for each tree.
 SETTINGS = {
     **{"eta": 0.08, "max_depth": 5, "min_child_weight": 8, "reg_lambda": 20, "max_bin": 64},
-    **{"subsample": 0.7, "colsample_bynode": 0.3, "base_score": 0, "nthread": 1, "verbosity": 0},
+    **{"subsample": 0.7, "colsample_bynode": 0.3, "base_score": 0, "verbosity": 0},
+    **{"nthread": 1, "seed_per_iteration": True},
 }
 
 

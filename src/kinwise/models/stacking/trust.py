@@ -8,6 +8,8 @@ import numpy as np
 from kinwise.evidence.metrics import placements
 
 Z = 1.96
+# Labels near each other are each other's evidence, which can double the variance of their errors. This is halfway.
+DEPENDENCE = 1.5
 FEWEST_LABELS = 10
 RELIABILITY_BINS = 8
 
@@ -66,7 +68,14 @@ def assess(
         expected, trials = _auc_and_trials(probabilities[:, 1] - probabilities[:, 0], codes == 1)
     else:
         expected, trials = float(np.average(right, weights=weights)), weights.sum() ** 2 / (weights**2).sum()
-    low, high = _wilson(expected, trials / (1 + len(codes) / (unlabelled or np.inf)))
+    trials /= DEPENDENCE + len(codes) / (unlabelled or np.inf)
+    low, high = _wilson(expected, trials)
+    # A class's only label cannot be predicted from the others, though the nodes of its class may be.
+    checkable = np.bincount(codes)[codes] > 1
+    if not binary and checkable.any() and not checkable.all():
+        high = max(
+            high, _wilson(np.average(right[checkable], weights=weights[checkable]), trials * checkable.mean())[1]
+        )
     confidence = probabilities.max(axis=1)
     bins = np.array_split(np.argsort(confidence, kind="stable"), int(np.clip(len(codes) // 25, 1, RELIABILITY_BINS)))
     said, hit = ([float(np.average(x[rows], weights=weights[rows])) for rows in bins] for x in (confidence, right))

@@ -10,7 +10,8 @@ from kinwise.network import Labels
 from kinwise.network.chance import mix
 
 CHECKING_FOLDS = 5
-TEMPERATURE_PRECISION = 40.0
+# Weights stay above zero, so their noise can only make a fit bolder. The factor that undoes it is expected below 1.
+EXPECTED_FACTOR, FACTOR_PRECISION = np.array([0.9]), 15.0
 # A kind of evidence is worth its passes over a large network if it adds this much log-likelihood per label.
 LEAST_WORTH = 0.001
 
@@ -42,7 +43,7 @@ def weigh(held: HeldOut, labels: Labels, seed: int) -> Weighed:
     said = out_of_fold(problem, fit, fold) - problem.base
 
     # The prior leaves the weights too timid where the signal is strong, and too bold where there is none.
-    scaling = Problem(said[:, :, None], held.codes, held.weights, problem.base, np.ones(1), TEMPERATURE_PRECISION, 1e6)
+    scaling = Problem(said[:, :, None], held.codes, held.weights, problem.base, EXPECTED_FACTOR, FACTOR_PRECISION, 1e6)
     calibration = scaling.solve()
     factor = calibration.weights[0]
 

@@ -1,0 +1,82 @@
+"""The fit of the weights, and the trees on top, against general solvers."""
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+from scipy.stats import binomtest
+from sklearn.metrics import roc_auc_score
+
+from kinwise.models.stacking import trees, trust
+from kinwise.models.stacking.doubt import doubted, fit_doubt
+from kinwise.models.stacking.weights import OFFSET_PRECISION, Problem, out_of_fold
+
+
+def problem_with(classes, rows=300):
+    rng = np.random.default_rng(classes)
+    scores = rng.normal(size=(rows, classes, 4))
+    codes = (scores @ [1.0, 0.4, 0.0, -0.6] + rng.gumbel(size=(rows, classes))).argmax(axis=1)
+    base = np.log(np.bincount(codes) / rows)
+    return Problem(scores, codes, rng.uniform(0.5, 2, rows), base, np.array([0.1, 0, 0.2, 0]), 15.0, 200.0)
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_the_weights_are_the_posterior_mode(classes):
+    problem = problem_with(classes)
+
+    def loss(values):
+        weights, offsets = values[:4], values[4:]
+        logs = log_softmax(problem.scores @ weights + problem.base + offsets, axis=1)
+        penalty = 15 * (weights - problem.expected) ** 2 + 200 * np.minimum(weights, 0) ** 2
+        misfit = -problem.row_weights @ logs[np.arange(len(logs)), problem.codes]
+        return misfit + (penalty.sum() + OFFSET_PRECISION * offsets @ offsets) / 2
+
+    best, fit = minimize(loss, np.zeros(4 + classes)), problem.solve()
+    np.testing.assert_allclose(np.r_[fit.weights, fit.offsets], best.x, atol=2e-3)
+    assert fit.loss == pytest.approx(best.fun, abs=1e-3)
+
+
+def test_a_folds_labels_do_not_reach_its_logits():
+    problem, fold = problem_with(3), np.arange(300) % 5
+    other = Problem(**vars(problem) | {"codes": np.where(fold == 0, (problem.codes + 1) % 3, problem.codes)})
+    first, second = (out_of_fold(p, p.solve(), fold) for p in (problem, other))
+    np.testing.assert_allclose(first[fold == 0], second[fold == 0], atol=5e-3)  # the solver's tolerance
+    assert np.abs(first - second)[fold == 1].max() > 0.1
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_trees_are_kept_only_when_they_help_and_their_shares_add_up(classes):
+    rng = np.random.default_rng(0)
+    features, scores = rng.normal(size=(1000, 2)), np.zeros((1000, classes, 0))
+    logits, fold = np.zeros((1000, classes)), np.arange(1000) % 5
+    x = trees.inputs(scores, logits, features)
+    assert trees.grow(x, logits, rng.integers(classes, size=1000), np.ones(1000), fold, 0)[0] is None
+
+    codes = np.digitize(np.abs(features[:, 0]), [0.5, 1.1][: classes - 1])
+    saved, held_out = trees.grow(x, logits, codes, np.ones(1000), fold, 0)
+    grown = trees.Trees(saved)
+    assert trees.is_sound(saved) and np.mean(held_out.argmax(axis=1) == codes) > 0.9
+    np.testing.assert_allclose(grown.contributions(x).sum(axis=2), grown.added(x), atol=1e-5)
+
+
+@pytest.mark.parametrize(("sharpness", "defiant"), [(1, 0), (1.5, 0.2)])
+def test_the_share_of_nodes_that_defy_the_evidence_is_recovered(sharpness, defiant):
+    rng, prior = np.random.default_rng(0), np.array([0.6, 0.3, 0.1])
+    said = 3 * rng.normal(size=(20_000, 3))
+    truth = (1 - defiant) * softmax(sharpness * said + np.log(prior), axis=1) + defiant * prior
+    doubt = fit_doubt(said + np.log(prior), prior, rng.multinomial(1, truth).argmax(axis=1), np.ones(len(said)))
+    assert doubt == pytest.approx([sharpness, defiant], rel=0.1)
+    np.testing.assert_allclose(doubted(said + np.log(prior), prior, doubt), truth, atol=0.04)
+
+
+def test_the_expected_score_agrees_with_scipy_and_scikit_learn(monkeypatch):
+    monkeypatch.setattr(trust, "DEPENDENCE", 1)
+    for classes in (2, 4):
+        problem = problem_with(classes)
+        said = softmax(problem.scores[:, :, 0], axis=1)
+        found = trust.assess(said, problem.codes, np.ones(300), 0, {})
+        if classes == 2:
+            assert found.expected == pytest.approx(roc_auc_score(problem.codes, said[:, 1]))
+        else:
+            interval = binomtest(np.sum(said.argmax(axis=1) == problem.codes), 300).proportion_ci(method="wilson")
+            assert (found.low, found.high) == pytest.approx(interval, abs=1e-4)
