@@ -1,7 +1,7 @@
 """Time and memory on Spark, printed as the tables of docs/spark.md.
 
-python benchmarks/spark.py            # up to 100 million links
-python benchmarks/spark.py 0.01       # a hundredth of every size
+python -m benchmarks.spark            # up to 100 million links
+python -m benchmarks.spark 0.01       # a hundredth of every size
 
 Each run has a driver of its own, so that its peak memory is its own. Linux only.
 """
@@ -24,6 +24,8 @@ from kinwise.network.spark import session_for
 MASTER = os.environ.get("KINWISE_TEST_MASTER", "local-cluster[2,1,2048]")
 MODEL = "shrinkage"
 GROUP_SIZE, ROWS_PER_FILE = 1000, 2_500_000
+# Nodes and links. The second is the race's, and the last two each differ from it in one way.
+SIZES = ((1e6, 1e6), (1e6, 1e7), (1e6, 1e8), (4e6, 1e7))
 
 
 def write_network(folder, nodes, links):
@@ -58,6 +60,15 @@ def with_kinwise(spark, folder, **settings):
     read = time.perf_counter()
     kw.classify(network, MODEL, **settings).to_spark().write.parquet(str(folder / "kinwise"))
     return network, {"read": read - started, "model": time.perf_counter() - read}
+
+
+def without_spark(folder, **settings):
+    started = time.perf_counter()
+    network = kw.Network(folder / "nodes.parquet", folder / "links")
+    read = time.perf_counter()
+    (folder / "local").mkdir()
+    kw.classify(network, MODEL, **settings).write(folder / "local" / "scores.parquet")
+    return {"read": read - started, "model": time.perf_counter() - read}
 
 
 def with_joins(spark, folder, rounds=10):
@@ -110,6 +121,8 @@ def measure(warm_up, folder, race):
     if race:
         with_joins(spark, warm_up, rounds=1)
         figures["joins"] = with_joins(spark, folder)
+        without_spark(warm_up, lean=True)
+        figures["local"] = without_spark(folder)
     spark.stop()
     return figures
 
@@ -126,7 +139,11 @@ def print_header(*cells):
 
 def print_race(folder, ours):
     print_header("Method", "Reading", "Model and writing", "In all", "Accuracy")
-    for name, output, run in ((f"`{MODEL}`", "kinwise", ours), ("ten rounds of joins", "joins", ours["joins"])):
+    for name, output, run in (
+        ("Ten rounds of joins", "joins", ours["joins"]),
+        (f"`{MODEL}` on Spark", "kinwise", ours),
+        (f"`{MODEL}` without Spark", "local", ours["local"]),
+    ):
         seconds = (f"{value:.1f} s" for value in (run["read"], run["model"], run["read"] + run["model"]))
         print_row(name, *seconds, f"{accuracy(folder, output):.3f}")
     theirs = ours["joins"]
@@ -155,14 +172,12 @@ def print_estimate(sizes, runs):
             print_row(title, f"{per_link:.2f} B", f"{per_node:.0f} B", f"{(for_links + for_nodes) / 1e9:,.0f} GB")
         else:
             cores = runs[0]["cores"]
-            estimate = (
-                f"{for_links * cores / 200 / 60:.1f} min on 200 cores, and {for_nodes / 60:.1f} min for the nodes"
-            )
+            estimate = f"{for_links * cores / 200:,.1f} s on 200 cores, and {for_nodes:,.0f} s for the nodes"
             print_row(title, f"{per_link * 1e9:.0f} ns", f"{per_node * 1e9:.0f} ns", estimate)
 
 
 def main(scale):
-    sizes = [(int(nodes * scale), int(links * scale)) for nodes, links in ((1e6, 1e7), (1e6, 1e8), (3e6, 1e7))]
+    sizes = [(int(nodes * scale), int(links * scale)) for nodes, links in SIZES]
     runs = []
     with tempfile.TemporaryDirectory() as scratch:
         print_header("Nodes", "Links", "Reading", "Model and writing", "One pass", "Driver's Python", "Driver's JVM")
@@ -170,11 +185,11 @@ def main(scale):
             warm_up = write_network(Path(scratch, f"warm-up-{number}"), 3000, 15_000)
             folder = write_network(Path(scratch, str(number)), nodes, links)
             with ProcessPoolExecutor(1, get_context("spawn")) as driver:
-                runs.append(run := driver.submit(measure, warm_up, folder, race=number == 0).result())
+                runs.append(run := driver.submit(measure, warm_up, folder, race=number == 1).result())
             seconds = (f"{run[key]:.2f} s" for key in ("read", "model", "pass"))
             print_row(f"{nodes:,}", f"{links:,}", *seconds, *(f"{run[key] / 1e6:,.0f} MB" for key in ("python", "jvm")))
-        print_race(Path(scratch, "0"), runs[0])
-    print_estimate(sizes, runs)
+        print_race(Path(scratch, "1"), runs[1])
+    print_estimate(sizes[1:], runs[1:])
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from kinwise import limits
 from kinwise.errors import InputError
 from kinwise.network.memory import installed_memory
 
-# The least that the driver's Python needs: integer ids, two classes and `shrinkage`. benchmarks/spark.py measures it.
+# What the driver needs at best: integer ids, two classes and `shrinkage`. From benchmarks/spark.py, rounded up.
 DRIVER_BYTES_PER_NODE = 200
 
 

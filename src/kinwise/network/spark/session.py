@@ -99,9 +99,7 @@ def _launch_java(one_machine: bool) -> None:
 def what_to_install() -> str | None:
     """One line, if something that Spark needs is missing."""
     if not all(find_spec(package) for package in ("pyspark", "pyarrow", "pandas")):
-        return (
-            "Spark needs Java 17 and the extra kinwise[spark]: run `pip install '.[spark]'` in your clone of kinwise."
-        )
+        return "Spark needs Java 17 and the extra kinwise[spark]: run `pip install '.[spark]'` in kinwise's clone."
     home = os.environ.get("JAVA_HOME")
     java = shutil.which("java", path=Path(home, "bin") if home else None)
     said = subprocess.run([java, "-version"], capture_output=True, text=True).stderr if java else ""
