@@ -13,13 +13,15 @@ from kinwise.diagnostics.paths import Walks
 from kinwise.diagnostics.shuffling import Measurement, measure
 from kinwise.diagnostics.snowballing import snowball_table, usual_sizes
 from kinwise.errors import InputError
-from kinwise.network import Network
+from kinwise.forks import fork_safe
+from kinwise.network import Network, require_network
 from kinwise.network.layer import Layer
 from kinwise.network.links import Links
 
 LENGTHS = (1, 2, 3)
 
 
+@fork_safe
 def diagnose(network: Network, *, sizes: Sequence[int] | None = None, seed: int = 0) -> Diagnosis:
     """Measure how much signal the links carry, whether it is the same everywhere, and how far the labels reach.
 
@@ -33,8 +35,7 @@ def diagnose(network: Network, *, sizes: Sequence[int] | None = None, seed: int 
     >>> diagnosis.autocorrelation > 0.4, diagnosis.stationarity_p < 0.05
     (True, False)
     """
-    if not isinstance(network, Network):
-        raise InputError(f"diagnose takes a kinwise.Network, not a {type(network).__name__}.")
+    require_network(network)
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"seed must be a whole number from 0, not {seed!r}.")
     snowballs = snowball_table(network, usual_sizes(network) if sizes is None else sorted(set(sizes)), seed)

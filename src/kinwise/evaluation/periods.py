@@ -116,7 +116,8 @@ def _start(times: np.ndarray, period: str) -> np.ndarray:
 
 def _following(start: float, period: str) -> float:
     if period in CALENDAR_UNITS:
-        return float((_on_calendar(start, period) + 1).astype("datetime64[s]").astype(float))
+        step = np.ones((), f"timedelta64[{CALENDAR_UNITS[period]}]")
+        return float((_on_calendar(start, period) + step).astype("datetime64[s]").astype(float))
     return start + 7 * DAY if period == "week" else float(np.nextafter(start, np.inf))
 
 

@@ -12,10 +12,12 @@ from kinwise.evaluation.judge import Judge
 from kinwise.evaluation.plan import Plan, require_choice
 from kinwise.evaluation.result import Evaluation
 from kinwise.evaluation.splits import Split, make_folds, splits_of
-from kinwise.network import Network
+from kinwise.forks import fork_safe
+from kinwise.network import Network, require_network
 from kinwise.progress import track
 
 
+@fork_safe
 def evaluate(
     network: Network,
     models: Any = DEFAULT_MODELS,
@@ -50,8 +52,7 @@ def evaluate(
         raise InputError(f"evaluate has no option {name!r}. {hint(name, options)}")
     plan, contestants = Plan(**splitting), named_models(models)
     for given in (network, network if plan.learn_from is None else plan.learn_from):
-        if not isinstance(given, Network):
-            raise InputError(f"Expected a Network, not a {type(given).__name__}. Build one with Network(nodes, links).")
+        require_network(given)
     require_choice("baseline", baseline, list(contestants))
     judge = Judge(network, positive, top, metrics, test, keep_predictions)
     folds = make_folds(network, plan)

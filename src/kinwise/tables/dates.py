@@ -40,7 +40,7 @@ def parse_date(value: str | float | date, options: ReadOptions = _DEFAULTS, end:
         unit = "Y" if number < 10_000 else "D"
     else:
         unit = "M" if len(re.findall(r"\d+|[^\W\d]+", text)) == 2 else "D"
-    following = np.datetime64(int(seconds), "s").astype(f"datetime64[{unit}]") + 1
+    following = np.datetime64(int(seconds), "s").astype(f"datetime64[{unit}]") + np.ones((), f"timedelta64[{unit}]")
     return float(np.nextafter(following.astype("datetime64[s]").astype(float), -np.inf))
 
 

@@ -47,7 +47,7 @@ def read_matrix_market(path: Path, columns: Columns, options: ReadOptions) -> Gr
             raise InputError(f"{path.name} declares {rows:,} by {width:,} with {entries:,} entries, but holds others.")
         if field == "complex":
             raise InputError(f"{path.name} holds complex numbers, which cannot be weights.")
-        matrix = scipy.sparse.coo_array(scipy.io.mmread(io.BytesIO(data)))
+        matrix = scipy.sparse.coo_array(scipy.io.mmread(io.BytesIO(data), spmatrix=False))
     except InputError:
         raise
     except (ValueError, OverflowError, RuntimeError) as error:
