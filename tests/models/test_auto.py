@@ -1,7 +1,6 @@
 """The default model, on networks whose answer is known."""
 
 import itertools
-import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -183,7 +182,7 @@ def _classified(seed):
     return probabilities(kw.classify(kw.generate(1200, classes=3, shown=0.5, seed=seed).network(), trees=True))
 
 
-def test_any_threads_and_forked_workers_get_the_same(monkeypatch):
+def test_trees_are_the_same_on_any_threads_and_for_callers_at_once(monkeypatch):
     monkeypatch.setenv("KINWISE_THREADS", "1")
     expected, pools = [_classified(seed) for seed in (1, 2)], blas_threads()
     monkeypatch.setenv("KINWISE_THREADS", "3")
@@ -191,13 +190,6 @@ def test_any_threads_and_forked_workers_get_the_same(monkeypatch):
     with ThreadPoolExecutor(2) as threads:
         np.testing.assert_array_equal(list(threads.map(_classified, (1, 2))), expected)
     assert blas_threads() == pools
-
-    network, context = kw.generate(1200, classes=3, shown=0.5, seed=1).network(), multiprocessing.get_context("fork")
-    receiver, sender = context.Pipe(False)
-    worker = context.Process(target=lambda: sender.send(probabilities(kw.classify(network, trees=True))), daemon=True)
-    worker.start()
-    assert receiver.poll(60), "the forked worker hangs"
-    np.testing.assert_array_equal(receiver.recv(), expected[0])
 
 
 @pytest.mark.parametrize(

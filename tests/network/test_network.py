@@ -94,7 +94,7 @@ def test_a_blank_id_names_its_row():
 def test_labels_that_touch_no_link_show_ids_from_both_sides():
     with pytest.raises(kw.InputError, match=r"'u1'.*'(1|2)'"):
         sketch("u1=A 1-2")
-    assert "1 labelled ids occur in no link" in sketch("a=A z=B a-b").summary()
+    assert "labelled ids that occur in no link: 1" in sketch("a=A z=B a-b").summary()
 
 
 def test_the_label_cannot_be_an_attribute():

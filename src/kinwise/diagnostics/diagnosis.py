@@ -10,6 +10,7 @@ import polars as pl
 from kinwise.diagnostics import verdict
 from kinwise.diagnostics.evenness import Stationarity
 from kinwise.display import Reportable
+from kinwise.forks import fork_safe
 from kinwise.network import Network
 
 NOTABLE_REGIONS = 12
@@ -54,6 +55,7 @@ class Diagnosis(Reportable):
         distance = pl.when(pl.col("differs").is_not_null()).then(pl.col("excess").abs() * pl.col("labelled").sqrt())
         return tested.sort(distance, descending=True, nulls_last=True, maintain_order=True).head(NOTABLE_REGIONS)
 
+    @fork_safe
     def to_polars(self) -> pl.DataFrame:
         """One row per node: `id`, `label`, `nearest_label`, and its region's number and figures."""
         nodes = self.network.nodes
@@ -62,6 +64,7 @@ class Diagnosis(Reportable):
         figures = self.regions.select("autocorrelation", "agreement", "excess", "differs")
         return rows.hstack(figures.select(pl.all().gather(self.region)))[nodes.arrival.argsort()]
 
+    @fork_safe
     def verdict(self) -> list[str]:
         """The answer, in a few plain sentences."""
         return [
@@ -70,6 +73,7 @@ class Diagnosis(Reportable):
             verdict.reach(self.coverage),
         ]
 
+    @fork_safe
     def figures(self) -> dict[str, Any]:
         """The headline figures and the small tables, after those of the network."""
         linked, test, local = self.by_length.row(0, named=True), self.stationarity, pl.col("autocorrelation")

@@ -15,6 +15,7 @@ from kinwise.evaluation.judge import Judge, Trial
 from kinwise.evaluation.metrics import METRICS
 from kinwise.evaluation.plan import require_choice
 from kinwise.evaluation.statistics import Estimate, estimate
+from kinwise.forks import fork_safe
 from kinwise.network import Network
 
 KEY = {"known": pl.Float64, "model": pl.String}
@@ -81,6 +82,7 @@ class Evaluation(Reportable):
         """`against` the baseline."""
         return self.against(self.baseline)
 
+    @fork_safe
     def against(self, baseline: str) -> pl.DataFrame:
         """Paired tests of every other model: its `difference` from `baseline` with a 95% interval, the two-tailed
         `p_value`, the one-tailed `p_better`, and the share of the baseline's error that it removes."""
@@ -114,19 +116,23 @@ class Evaluation(Reportable):
             if trial.predictions is not None
         )
 
+    @fork_safe
     def to_polars(self) -> pl.DataFrame:
         """`means`, with each row's test against the baseline beside it."""
         tests = self.comparisons.rename({"low": "difference_low", "high": "difference_high"})
         return self.means.join(tests, on=["known", "model", "metric"], how="left", maintain_order="left")
 
+    @fork_safe
     def verdict(self) -> list[str]:
         """Which model is best, and whether the splits can tell, in a few sentences."""
         return wording.verdict(self.means, self.against, self.metric, self._title)
 
+    @fork_safe
     def summary(self) -> str:
         table = wording.table(self.means, self.comparisons, self.metric, self._title)
         return "\n".join([self.design, "", table, "", *self.verdict(), *self.notes])
 
+    @fork_safe
     def figures(self) -> dict[str, Any]:
         """Everything but the single splits, as plain values."""
         leaders = wording.ranked(self.means, self.metric, self.scores["known"].max())
@@ -188,5 +194,6 @@ def _values(trials: list[Trial], metric: str) -> np.ndarray:
     return np.array([trial.values[metric] for trial in trials])
 
 
+@fork_safe
 def _frame(rows: list[Any], schema: dict[str, Any]) -> pl.DataFrame:
     return pl.DataFrame(rows, schema, orient="row").fill_nan(None)

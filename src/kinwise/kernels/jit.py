@@ -15,7 +15,7 @@ LANES = 16  # float32 values in a cache line
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first call. No `prange`: our own thread pool survives forks and concurrent callers."""
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)  # type: ignore[call-overload]
     try:
         compiled.enable_caching()
     except RuntimeError:  # no folder is writable, so every run compiles

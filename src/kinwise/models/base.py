@@ -89,7 +89,7 @@ class Model:
     def _require(self, setting: str, least: float, most: float = np.inf, *, whole: bool = False) -> None:
         """Refuse a numeric setting that is out of range."""
         value = getattr(self, setting)
-        kinds = (int, np.integer) if whole else (int, float, np.number)
+        kinds: Any = (int, np.integer) if whole else (int, float, np.number)
         if (
             isinstance(value, bool)
             or not isinstance(value, kinds)

@@ -106,7 +106,7 @@ class OnlyPositives(Model):
 
     def _relabelled(self, network: Network, standing_in: np.ndarray) -> Network:
         """Nodes of any other class, such as those cleared since the model was saved, are negatives in every round."""
-        classes = self.classes_.sort()
+        classes = pl.Series(self.classes_.name, sorted(self.classes_), self.classes_.dtype)
         positive = find_class(self.classes_[0], classes)
         codes = np.where(standing_in | (network.labels.codes >= 0), 1 - positive, UNKNOWN).astype(np.int16)
         codes[self._is_positive(network)] = positive

@@ -10,6 +10,7 @@ import polars as pl
 
 from kinwise import tables
 from kinwise.errors import InputError, hint
+from kinwise.forks import fork_safe
 from kinwise.network.links import Links
 from kinwise.network.memory import require_room_to_read
 from kinwise.network.nodes import (
@@ -47,6 +48,7 @@ def split_options(options: Mapping[str, Any]) -> tuple[Columns, ReadOptions]:
     )
 
 
+@fork_safe
 def load(
     nodes: Any, links: Any, memberships: Any, directed: bool | None, attributes: Any, spark: Any = None, **given: Any
 ) -> Parts:

@@ -11,6 +11,7 @@ import polars as pl
 
 from kinwise import tables
 from kinwise.errors import InputError, hint
+from kinwise.forks import fork_safe
 from kinwise.network import summary
 from kinwise.network.components import components
 from kinwise.network.labels import UNKNOWN, Labels
@@ -77,6 +78,7 @@ class Network:
         attributes = graph.attributes if attributes is None else attributes
         return cls(graph.nodes, graph.links, graph.memberships, directed, attributes, **options)
 
+    @fork_safe
     def prepare(self, folder: str | os.PathLike[str]) -> None:
         """Store the network in a folder that `Network(folder)` opens at once."""
         store(self.nodes, self.links, self.notes, folder)
@@ -137,6 +139,7 @@ class Network:
         """A column of the nodes table, in node order."""
         return self.nodes.column(name)
 
+    @fork_safe
     def with_labels(self, labels: Any, **options: Any) -> Self:
         """The same links under other labels: a mapping from id to label, or a table of `id` and `label`."""
         if isinstance(labels, Mapping):
@@ -179,6 +182,7 @@ class Network:
         """Only the nodes, links and memberships that existed by the end of `date`, and the labels known by then."""
         return self.until(self.moment(date))
 
+    @fork_safe
     def moment(self, date: Any, *, end: bool = True) -> float:
         """The last or first instant of `date` in seconds since 1970, read as the network's own times were."""
         options, nodes = self.nodes.options, self.nodes

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from kinwise.errors import InputError
+from kinwise.forks import fork_safe
 from kinwise.network.chance import text_keys
 from kinwise.network.labels import UNKNOWN
 from kinwise.network.numbering import WHOLE_FLOAT, comparable
@@ -25,6 +26,12 @@ def refuse_telltale_column(name: str, columns: Columns, roles: tuple[str, ...]) 
     for role in roles:
         if name.strip().casefold() == (getattr(columns, role) or role).casefold():
             raise InputError(f"{name!r} is the {role} column; using it here would give the answer away.")
+
+
+@fork_safe
+def _spellings(ids: pl.Series) -> tuple[pl.Series, pl.Series]:
+    texts = comparable(ids).str.strip_chars().fill_null("")
+    return texts, texts.str.replace(WHOLE_FLOAT, "$1")
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +77,13 @@ class Nodes:
 
     def take(self, nodes: np.ndarray) -> Self:
         """Only these ascending nodes."""
-        names = ("ids", *NODE_ARRAYS, "attributes", "matrix")
+        names = ("ids", *NODE_ARRAYS, "matrix")
         taken = {name: values[nodes] for name in names if (values := getattr(self, name)) is not None}
+        if self.attributes is not None:
+            taken["attributes"] = pl.DataFrame([column[nodes] for column in self.attributes])
         return replace(self, **taken).with_codes(taken["codes"])
 
+    @fork_safe
     def column(self, name: str) -> pl.Series:
         if self.attributes is not None and name in self.attributes.columns:
             return self.attributes[name]
@@ -88,10 +98,10 @@ class Nodes:
 
     def locate(self, ids: Iterable[Any], strict: bool) -> np.ndarray:
         given = ids if isinstance(ids, pl.Series) else pl.Series([str(id_) for id_ in ids], dtype=pl.String)
-        texts = comparable(given).str.strip_chars().fill_null("")
+        texts, without_zero = _spellings(given)
         found = self._find(texts)
         if (found < 0).any():
-            found = np.where(found < 0, self._find(texts.str.replace(WHOLE_FLOAT, "$1")), found)
+            found = np.where(found < 0, self._find(without_zero), found)
         if strict and (missing := np.flatnonzero(found < 0)).size:
             others = f", nor are {len(missing) - 1:,} more" if len(missing) > 1 else ""
             raise InputError(f"The id {given[int(missing[0])]!r} is not in the network{others}.")

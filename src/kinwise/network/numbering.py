@@ -8,6 +8,7 @@ import polars as pl
 
 from kinwise import limits
 from kinwise.errors import InputError
+from kinwise.forks import fork_safe
 from kinwise.kernels.numbering import move_slots, number_hashes
 from kinwise.network.chance import text_keys
 
@@ -78,6 +79,7 @@ def settle(ids: pl.Series, columns: Sequence[Sequence[np.ndarray]]) -> Settled:
     return Settled(ids.gather(order), keys[order], final if merged is None else final[merged], order)
 
 
+@fork_safe
 def comparable(ids: pl.Series) -> pl.Series:
     """Ids as text, with each accent in one form: macOS writes them as two characters, and others as one."""
     texts = ids.cast(pl.String)

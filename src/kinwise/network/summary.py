@@ -49,5 +49,5 @@ def describe(nodes: Nodes, links: Links, notes: tuple[str, ...]) -> str:
         )
     if unlisted := np.count_nonzero(~nodes.listed):
         lines.append(f"{unlisted:,} nodes occur only in links")
-    lines.append(f"{counted['labelled_without_links']:,} labelled ids occur in no link")
+    lines.append(f"labelled ids that occur in no link: {counted['labelled_without_links']:,}")
     return "\n  ".join([*lines, *notes])

@@ -51,7 +51,10 @@ class Prediction(Reportable):
             {
                 "id": self.network.ids.gather(self.rows),
                 "predicted": self.classes.gather(probabilities.argmax(axis=1)),
-                **{f"p_{names[column]}": probabilities[:, column] for column in self.classes.arg_sort()},
+                **{
+                    f"p_{names[column]}": probabilities[:, column]
+                    for column in sorted(range(len(names)), key=names.__getitem__)
+                },
                 "has_evidence": self.has_evidence[self.rows],
             }
         )

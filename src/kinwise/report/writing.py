@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from kinwise.errors import InputError
+from kinwise.forks import fork_safe
 from kinwise.tables import atomic_path
 
 # The module whose `page(result)` describes each type of result. Only the one that is needed is loaded.
@@ -22,6 +23,7 @@ PAGES = {
 }
 
 
+@fork_safe
 def write_report(result: object, path: str | os.PathLike[str]) -> None:
     """Write one page that opens offline, whole or not at all."""
     with atomic_path(path) as draft:

@@ -9,6 +9,7 @@ import polars as pl
 
 from kinwise.display import Reportable
 from kinwise.errors import InputError
+from kinwise.forks import fork_safe
 from kinwise.models.stacking.scoring import BASE
 from kinwise.prediction import Prediction
 from kinwise.prediction.ranking import Ranking
@@ -76,6 +77,7 @@ def _lines(cause: dict[str, Any]) -> Iterator[str]:
         yield f"          estimates: {'; '.join(parts)}"
 
 
+@fork_safe
 def explain(prediction: Prediction, id: Any, positive: Any = None) -> Explanation:
     """See `Prediction.explain`."""
     nodes = prediction.network.locate([id])

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from kinwise.display import Reportable
+from kinwise.forks import fork_safe
 from kinwise.review.excluding import not_found, open_nodes
 from kinwise.review.hits import Hits, expected_hits
 from kinwise.review.results import Listing
@@ -60,6 +61,7 @@ class Queue(Listing, Reportable):
         return "\n  ".join([f"{self.headline()}.", *self.remarks()])
 
 
+@fork_safe
 def queue(
     network: Any,
     positive: Any = None,

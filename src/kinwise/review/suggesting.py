@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from kinwise.forks import fork_safe
 from kinwise.network import Network
 from kinwise.prediction import Prediction
 from kinwise.review.excluding import not_found, open_nodes
@@ -40,6 +41,7 @@ class Suggestions(Listing):
         return "\n  ".join([*lines, *not_found(self.unknown_excluded)])
 
 
+@fork_safe
 def suggest(
     network: Any, top: int = 50, *, exclude: Any = None, model: Any = None, positive: Any = None
 ) -> Suggestions:

@@ -9,6 +9,7 @@ import polars as pl
 
 from kinwise import limits
 from kinwise.errors import InputError, hint
+from kinwise.forks import fork_safe
 from kinwise.network import Network
 from kinwise.synthetic.wiring import draw_links, draw_memberships
 from kinwise.tables import write_table
@@ -43,6 +44,7 @@ class Generated:
                 write_table(table, Path(folder, f"{name}.{suffix}"))
 
 
+@fork_safe
 def generate(
     nodes: int = 1000,
     links: int | None = None,

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from kinwise.errors import InputError
+from kinwise.forks import fork_safe
 from kinwise.models.saved_values import has_form
 from kinwise.network import UNKNOWN, Network
 
@@ -23,6 +24,7 @@ class Coding(TypedDict):
     edges: np.ndarray | None
 
 
+@fork_safe
 def codings_of(network: Network) -> list[Coding]:
     """A coding for each attribute that has a value somewhere. Text keeps its commonest values."""
     columns = [] if network.nodes.attributes is None else network.nodes.attributes.get_columns()
@@ -67,6 +69,7 @@ def attribute(network: Network, coding: Coding) -> pl.Series:
     return column
 
 
+@fork_safe
 def codes_of(network: Network, coding: Coding) -> np.ndarray:
     """Each node's position in the coding's values, or -1 if its value is missing or not among them."""
     column = attribute(network, coding)

@@ -32,6 +32,9 @@ class Scoring:
     network: Network
     labels: Labels
 
+    def __reduce__(self) -> tuple[type, tuple["Stack", Network, Labels]]:
+        return Scoring, (self.model, self.network, self.labels)
+
     def _fresh(self) -> Seen:
         return Seen(self.network, self.labels, dict(self.model.learned_), self.model.lean_)
 
