@@ -13,6 +13,8 @@ import pytest
 from spark.agreeing import assert_same_prediction
 
 import kinwise as kw
+from kinwise.groups import contraction
+from kinwise.network.blocks import LocalBlocks
 
 pytestmark = pytest.mark.spark
 
@@ -22,16 +24,15 @@ def executors(spark):
     if not spark.sparkContext.master.startswith("local-cluster"):
         pytest.skip("this master has no executor processes")
     children = psutil.Process(spark.sparkContext._gateway.proc.pid).children()
-    return [child for child in children if any(word.endswith("ExecutorBackend") for word in child.cmdline())]
+    # The JVM can have a dead child, whose command line cannot be read.
+    return [child for child in children if "ExecutorBackend" in str(child.as_dict(["cmdline"]))]
 
 
 def cached(spark):
     return set(spark.sparkContext._jsc.getPersistentRDDs())
 
 
-def test_blocks_are_balanced_by_links_and_a_contraction_comes_to_the_driver(spark):
-    from kinwise.network.blocks import LocalBlocks
-
+def test_blocks_are_balanced_by_links(spark):
     spark.conf.set("spark.kinwise.blocks", "4")
     rng = np.random.default_rng(0)
     source = np.r_[np.zeros(9000, int), rng.integers(10_000, size=20_000)]
@@ -40,7 +41,19 @@ def test_blocks_are_balanced_by_links_and_a_contraction_comes_to_the_driver(spar
     work = relation.blocks.map(lambda block: len(block.indices) + len(block.indptr))
     hub_free = sorted(work)[:-1]
     assert len(work) == 4 and max(work) < sum(work) / 4 + 9000 and np.median(hub_free) > sum(work) / 5
-    assert isinstance(relation.contract(np.arange(relation.shape[0]) % 5, 5).blocks, LocalBlocks)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("few", [True, False])
+def test_links_between_groups_are_totalled_on_executors_and_come_to_the_driver_if_few(spark, monkeypatch, few):
+    drawn, group = kw.generate(500, seed=1), np.arange(500, dtype=np.int32) % 5
+    local = contraction.links_between(drawn.network().relations[0], group, 500)
+    monkeypatch.setattr(contraction, "LOCAL_LINKS_PER_ROW", 0)
+    monkeypatch.setattr(contraction, "LOCAL_LINKS_FLOOR", 0)
+    monkeypatch.setattr("kinwise.network.spark.blocks.MOST_GATHERED_TOTALS", 100 if few else 0)
+    ours = contraction.links_between(drawn.network(spark=spark).relations[0], group, 500)
+    assert isinstance(ours.blocks, LocalBlocks) == few
+    np.testing.assert_array_equal(ours.sum(np.eye(5)), local.sum(np.eye(5)))
 
 
 @pytest.mark.slow

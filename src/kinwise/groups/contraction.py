@@ -69,7 +69,7 @@ class Graph:
 
 
 def links_between(links: Relation, group: np.ndarray, network_rows: int) -> Relation:
-    """`links.contract` without the diagonal, and several times as fast. Its columns need not ascend."""
+    """Total weights between different groups, for a symmetric relation. Its columns need not ascend."""
     groups = count(group)
     crossing = Relation(links.blocks.transform(_sifted, group), weighted=links.weighted)
     if crossing.degree.sum(dtype=np.int64) > max(LOCAL_LINKS_PER_ROW * network_rows, LOCAL_LINKS_FLOOR):

@@ -108,12 +108,6 @@ class Relation:
         """A few ascending rows, brought to this process as one block."""
         return one_block.joined(self.blocks.map(one_block.keep_rows, rows))
 
-    def contract(self, group: np.ndarray, groups: int) -> "Relation":
-        """Total weights between groups, for a symmetric relation. The diagonal counts each inner link twice."""
-        group = group.astype(np.int32, copy=False)
-        raw = self.blocks.regroup(one_block.as_pairs, [(self.blocks, group, group)], (groups, groups))
-        return Relation(raw.transform(merged_as_float32), self.name, weighted=True)
-
     def _like(self, blocks: Blocks, weighted: bool | None = None) -> "Relation":
         weighted = self.weighted if weighted is None else weighted
         return Relation(blocks, self.name, weighted=weighted, is_membership=self.is_membership)
