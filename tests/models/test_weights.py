@@ -44,16 +44,16 @@ def test_a_folds_labels_do_not_reach_its_logits():
     assert np.abs(first - second)[fold == 1].max() > 0.1
 
 
-@pytest.mark.parametrize("classes", [2, 3])
-def test_trees_are_kept_only_when_they_help_and_their_shares_add_up(classes):
+@pytest.mark.parametrize(("classes", "lean"), [(2, False), (3, True), (5, False)])
+def test_trees_are_kept_only_when_they_help_and_their_shares_add_up(classes, lean):
     rng = np.random.default_rng(0)
     features, scores = rng.normal(size=(1000, 2)), np.zeros((1000, classes, 0))
-    logits, fold = np.zeros((1000, classes)), np.arange(1000) % 5
+    logits, fold = np.tile(0.01 * np.arange(classes), (1000, 1)), np.arange(1000) % 8
     x = trees.inputs(scores, logits, features)
-    assert trees.grow(x, logits, rng.integers(classes, size=1000), np.ones(1000), fold, 0)[0] is None
+    assert trees.grow(x, rng.integers(classes, size=1000), np.ones(1000), fold, 0, lean)[0] is None
 
-    codes = np.digitize(np.abs(features[:, 0]), [0.5, 1.1][: classes - 1])
-    saved, held_out = trees.grow(x, logits, codes, np.ones(1000), fold, 0)
+    codes = classes - 1 - np.digitize(np.abs(features[:, 0]), [0.5, 1.1][: classes - 1])
+    saved, held_out = trees.grow(x, codes, np.ones(1000), fold, 0, lean)
     grown = trees.Trees(saved)
     assert trees.is_sound(saved) and np.mean(held_out.argmax(axis=1) == codes) > 0.9
     np.testing.assert_allclose(grown.contributions(x).sum(axis=2), grown.added(x), atol=1e-5)

@@ -7,9 +7,9 @@ import numpy as np
 from kinwise.kernels.threads import ROWS_PER_SLICE, over_rows
 
 
-def rowwise(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
+def rowwise(function: Callable[..., np.ndarray], *arrays: np.ndarray, step: int = ROWS_PER_SLICE) -> np.ndarray:
     """`function(*arrays)`, for a function that treats each row by itself."""
-    if len(arrays[0]) <= ROWS_PER_SLICE:
+    if len(arrays[0]) <= step:
         return function(*arrays)
     first = function(*(array[:1] for array in arrays))
     out = np.empty((len(arrays[0]), *first.shape[1:]), first.dtype)
@@ -17,7 +17,7 @@ def rowwise(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndar
     def fill(rows: slice) -> None:
         out[rows] = function(*(array[rows] for array in arrays))
 
-    over_rows(fill, len(out))
+    over_rows(fill, len(out), step)
     return out
 
 

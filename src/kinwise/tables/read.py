@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from kinwise.errors import InputError, hint
+from kinwise.kernels.threads import in_threads
 from kinwise.limits import MOST_KINDS
 from kinwise.tables.attributes import check_attribute
 from kinwise.tables.checks import ID_ROLES, check_batch, id_dtype
@@ -64,9 +65,10 @@ def read_nodes(source: Source, columns: Columns, options: ReadOptions, extra: Se
         refuse_false_nodes(nodes, raw, roles)
         refuse_rounded_ids(nodes, raw.name)
     nodes = check_batch(nodes, raw.name, options)
+    attributes = [Cells(nodes[name], nodes["row"], raw.name) for name in positions if name not in roles]
     nodes = nodes.with_columns(
         check_labels(Cells(nodes["label"], nodes["row"], raw.name), options, raw.notes),
-        *(check_attribute(Cells(nodes[name], nodes["row"], raw.name), options) for name in positions.keys() - roles),
+        *in_threads(lambda cells: check_attribute(cells, options), attributes),
     )
     return _table(raw, roles, lambda: iter([nodes]))
 

@@ -30,6 +30,7 @@ class HeldOut:
     features: np.ndarray  # rows x columns, for the trees
     columns: list[str]
     kinds_that_learn: list[str]
+    kinds_with_features: list[str]
 
     def with_kinds(self, kinds: Iterable[str]) -> "HeldOut":
         kept = np.flatnonzero(np.isin(self.kinds, list(kinds)))
@@ -49,7 +50,7 @@ def hold_out(network: Network, labels: Labels, kinds: Sequence[str], seed: int, 
     most_rows = max((LEAN_MOST_SCORES if lean else MOST_SCORES) // labels.n_classes, 10 * labels.n_classes)
     nodes, weights = capped_per_class(np.sort(np.concatenate(folds)), labels, most_rows)
     scores: dict[tuple[str, str, float], np.ndarray] = {}
-    features: dict[tuple[str, ...], np.ndarray] = {}
+    features: dict[tuple[str, tuple[str, ...]], np.ndarray] = {}
     learners: set[str] = set()
     for fold in track(folds, "Weighing the evidence"):
         rows = np.flatnonzero(np.isin(nodes, fold))
@@ -62,7 +63,7 @@ def hold_out(network: Network, labels: Labels, kinds: Sequence[str], seed: int, 
                 values = signal.read(view)
                 empty = np.zeros((len(nodes), values.shape[1]), np.float32)
                 if signal.columns:
-                    features.setdefault(signal.columns, empty)[rows] = values
+                    features.setdefault((kind, signal.columns), empty)[rows] = values
                 else:
                     scores.setdefault((signal.name, kind, signal.prior), empty)[rows] = values * learnable
             if len(seen.learned) > learned_before:
@@ -76,6 +77,7 @@ def hold_out(network: Network, labels: Labels, kinds: Sequence[str], seed: int, 
         kinds=[kind for _, kind, _ in scores],
         priors=np.array([prior for _, _, prior in scores]),
         features=np.hstack([np.empty((len(nodes), 0), np.float32), *features.values()]),
-        columns=[column for columns in features for column in columns],
+        columns=[column for _, columns in features for column in columns],
         kinds_that_learn=[kind for kind in kinds if kind in learners],
+        kinds_with_features=[kind for kind, _ in features],
     )

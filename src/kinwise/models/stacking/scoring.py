@@ -10,7 +10,7 @@ import numpy as np
 from kinwise.evidence.kinds import signals
 from kinwise.evidence.signal import Seen, Signal
 from kinwise.evidence.view import NodeView, View
-from kinwise.kernels.dense import row_sums
+from kinwise.kernels.dense import row_sums, rowwise
 from kinwise.kernels.threads import over_rows
 from kinwise.models.stacking import trees
 from kinwise.models.stacking.doubt import doubted
@@ -20,7 +20,8 @@ from kinwise.progress import track
 if TYPE_CHECKING:
     from kinwise.models.stacking.stack import Stack
 
-MOST_TREE_INPUTS = 50_000_000  # values held at once
+MOST_TREE_INPUTS = 20_000_000  # values held at once
+ROWS_FOR_TREES = 2_048  # so that their inputs stay in the cache
 BASE, TOGETHER = "base rate", "all evidence together"
 
 Parts = dict[str, np.ndarray]
@@ -57,7 +58,7 @@ class Scoring:
         if self._trees is None:
             return self._doubted(self._logits(NodeView(self.network), found))
         kept, unknown = list(found), np.flatnonzero(self.labels.codes < 0)
-        width = self.labels.n_classes * (len(self.model.weights_) + len(self.model.columns_))
+        width = self.labels.n_classes * len(self.model.weights_) + len(self.model.columns_)
         probabilities = self.labels.one_hot()
         for nodes in np.array_split(unknown, -(-size * width // MOST_TREE_INPUTS)):
             if len(nodes):
@@ -78,8 +79,7 @@ class Scoring:
         weights = self.model.weights_
         if self._trees is not None:
             scores, features = self._read(view, found)
-            linear = self._linear(scores)
-            logits = linear + self._trees.added(trees.inputs(scores, linear, features))
+            logits = rowwise(self._with_trees, scores, features, step=ROWS_FOR_TREES)
         else:
             logits = np.tile(self.model.offsets_.astype(np.float32), (len(view.own(self.labels.codes)), 1))
             for _, signal in found:
@@ -87,6 +87,11 @@ class Scoring:
                     _add(logits, np.float32(weights[signal.name]), signal.read(view))
         logits[self._unreached(view)] = np.log(self.model.prior_)
         return logits
+
+    def _with_trees(self, scores: np.ndarray, features: np.ndarray) -> np.ndarray:
+        assert self._trees is not None
+        linear = self._linear(scores)
+        return linear + self._trees.added(trees.inputs(scores, linear, features))
 
     def contributions(self, view: View) -> tuple[Parts, np.ndarray]:
         """What each signal, each feature of the trees, and the base rate add to the logits, in float64.

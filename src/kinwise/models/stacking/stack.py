@@ -21,7 +21,7 @@ from kinwise.network import Labels, Network
 from kinwise.prediction.top_ranks import top_ranks
 
 # Past this many links and nodes, times classes where those are many, the shortcuts for large networks are on.
-LEAN_FROM = 3_000_000
+LEAN_FROM = 1_000_000
 
 
 @dataclass(eq=False)
@@ -51,14 +51,15 @@ class Stack(Model):
         network = self._faded(network)
         held = hold_out(network, labels, self._kinds(), self.seed, self.lean_)
         with_trees = self._wants_trees(held)
-        if self.lean_ and not with_trees:
-            held = held.with_kinds(needed_kinds(held, labels))
+        if self.lean_:
+            # Trees may find a use for features that the weights have none for.
+            held = held.with_kinds([*needed_kinds(held, labels), *held.kinds_with_features * with_trees])
         weighed = weigh(held, labels, self.seed)
         self.weights_ = dict(zip(held.names, weighed.weights.tolist(), strict=True))
         self.offsets_, logits, self.trees_ = weighed.offsets, weighed.logits, None
         if with_trees:
             x = trees.inputs(held.scores, logits, held.features)
-            self.trees_, added = trees.grow(x, logits, held.codes, held.weights, weighed.fold, self.seed)
+            self.trees_, added = trees.grow(x, held.codes, held.weights, weighed.fold, self.seed, self.lean_)
             logits = logits + added
         self.columns_ = [] if self.trees_ is None else held.columns
         self.kinds_ = [kind for kind in self._kinds() if kind in held.kinds]

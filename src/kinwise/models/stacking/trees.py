@@ -1,111 +1,120 @@
 """Boosted trees for what the weights leave over.
 
-One set of trees serves every class: a row is a (node, class) pair, described by that class's evidence and the node's
-plain features. With two classes, a row is a node and the trees move the second class against the first.
+One set of trees serves every class: a row is a node and one of its likeliest classes, described by that class's
+evidence and the node's plain features. With two classes, the trees move the second class against the first.
 """
 
 import json
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kinwise.errors import InputError
 from kinwise.kernels.dense import softmax
-from kinwise.kernels.threads import in_threads, over_rows
+from kinwise.kernels.threads import in_threads
 
 MOST_ROUNDS, PATIENCE = 400, 20
-MOST_CLASSES_NAMED = 12
-LEAST_GAIN = 2.0  # in log-likelihood on held-out rows
+CLASSES_MOVED, MOST_CLASSES_NAMED = 3, 12
+FOLDS, LEAN_FOLDS = 4, 2
+RATE, LEAN_RATE = 0.08, 0.16
+# In log-likelihood on held-out rows. On a large network the trees must also be worth their time, row for row.
+LEAST_GAIN, LEAN_LEAST_GAIN_PER_ROW = 2.0, 0.005
 
 # One thread each: XGBoost's sums depend on its thread count, and its thread pool does not survive a fork.
 # Its random numbers belong to the calling thread, so they are seeded afresh for each tree.
 SETTINGS = {
-    **{"eta": 0.08, "max_depth": 5, "min_child_weight": 8, "reg_lambda": 20, "max_bin": 64},
-    **{"subsample": 0.7, "colsample_bynode": 0.3, "base_score": 0, "verbosity": 0},
-    **{"nthread": 1, "seed_per_iteration": True},
+    **{"max_depth": 5, "min_child_weight": 8, "reg_lambda": 20, "max_bin": 64, "subsample": 0.7},
+    **{"colsample_bynode": 0.3, "base_score": 0, "verbosity": 0, "nthread": 1, "seed_per_iteration": True},
 }
 
 
-def inputs(scores: np.ndarray, logits: np.ndarray, features: np.ndarray) -> np.ndarray:
-    """nodes x scored classes x columns. The columns are the signals, the features, the weighted sum and the class."""
+class Inputs(NamedTuple):
+    x: np.ndarray  # nodes x moved classes x columns: the signals, the features, the weighted sum and the class
+    moved: np.ndarray  # which classes those are
+    logits: np.ndarray
+
+    def flat(self) -> np.ndarray:
+        return self.x.reshape(-1, self.x.shape[2])
+
+    def per_class(self, margins: np.ndarray) -> np.ndarray:
+        """From a row per row of `flat` to nodes x classes, with zeros for the classes that are not moved."""
+        spread = np.zeros(self.logits.shape + margins.shape[1:], np.float32)
+        spread[np.arange(len(spread))[:, None], self.moved] = margins.reshape(self.moved.shape + margins.shape[1:])
+        return spread
+
+
+def inputs(scores: np.ndarray, logits: np.ndarray, features: np.ndarray) -> Inputs:
     rows, classes, _ = scores.shape
     if classes == 2:
-        return np.hstack([scores[:, 1] - scores[:, 0], features, np.diff(logits)], dtype=np.float32)[:, None]
-    which = np.eye(classes)[:, : classes * (classes <= MOST_CLASSES_NAMED)]
+        x = np.hstack([scores[:, 1] - scores[:, 0], features, np.diff(logits)], dtype=np.float32)
+        return Inputs(x[:, None], np.ones((rows, 1), int), logits)
+    moved = np.sort(np.argsort(-logits, axis=1, kind="stable")[:, :CLASSES_MOVED])
+    at = np.arange(rows)[:, None], moved
     parts = [
-        scores - scores.mean(axis=1, keepdims=True),
+        scores[at] - scores.mean(axis=1, keepdims=True),
         features[:, None],
-        np.log(softmax(logits) + 1e-9)[..., None],
-        which,
+        np.log(softmax(logits)[at] + 1e-9)[..., None],
+        moved[..., None] == np.arange(classes * (classes <= MOST_CLASSES_NAMED)),
     ]
-    return np.concatenate([np.broadcast_to(p, (rows, classes, p.shape[-1])) for p in parts], axis=2, dtype=np.float32)
+    x = np.concatenate([np.broadcast_to(p, (*moved.shape, p.shape[-1])) for p in parts], axis=2, dtype=np.float32)
+    return Inputs(x, moved, logits)
 
 
-def _per_class(margins: np.ndarray, rows: int) -> np.ndarray:
-    """A row per node. With two classes, the first stays at zero."""
-    margins = margins.reshape(rows, -1, *margins.shape[1:])
-    return np.concatenate([np.zeros_like(margins), margins], axis=1) if margins.shape[1] == 1 else margins
-
-
-def _matrix(x: np.ndarray) -> Any:
+def _matrix(given: Inputs) -> Any:
     import xgboost
 
-    return xgboost.DMatrix(x.reshape(-1, x.shape[2]), nthread=1)
+    return xgboost.DMatrix(given.flat(), nthread=1)
 
 
 class _Booster:
-    """Grows trees on some rows, and follows its loss on others."""
+    """Grows trees on some rows, and follows what they say of the others."""
 
-    def __init__(self, data: tuple[np.ndarray, ...], grown_on: np.ndarray, seed: int) -> None:
+    def __init__(self, given: Inputs, codes: np.ndarray, weights: np.ndarray, own: np.ndarray, settings: Any) -> None:
         import xgboost
 
-        self.own, self.other = ([part[rows] for part in data] for rows in (grown_on, ~grown_on))
-        self.matrix, self.other_matrix = _matrix(self.own[0]), _matrix(self.other[0])
-        self.booster = xgboost.Booster({**SETTINGS, "seed": seed % 2**31}, [self.matrix, self.other_matrix])
+        self.own, self.other = (Inputs(*(part[rows] for part in given)) for rows in (own, ~own))
+        self.truth, self.weights = self.own.moved == codes[own, None], weights[own, None]
+        self.matrix, self.other_matrix = _matrix(self.own), _matrix(self.other)
+        self.booster = xgboost.Booster(settings, [self.matrix, self.other_matrix])
 
-    def grow(self) -> None:
-        x, logits, codes, weights = self.own
-        p = softmax(logits + _per_class(self.booster.predict(self.matrix, training=True), len(x)))
-        slope, curve = p.copy(), np.maximum(p * (1 - p), 1e-6)
-        slope[np.arange(len(x)), codes] -= 1
-        slope, curve = ((part * weights[:, None])[:, -x.shape[1] :].ravel() for part in (slope, curve))
-        self.booster.boost(self.matrix, self.booster.num_boosted_rounds(), grad=slope, hess=curve)
+    def grow(self, rounds: int) -> "_Booster":
+        for _ in range(rounds):
+            p = softmax(self.own.logits + self.own.per_class(self.booster.predict(self.matrix, training=True)))
+            p = np.take_along_axis(p, self.own.moved, axis=1)
+            slope, curve = (p - self.truth) * self.weights, np.maximum(p * (1 - p), 1e-6) * self.weights
+            self.booster.boost(self.matrix, self.booster.num_boosted_rounds(), grad=slope.ravel(), hess=curve.ravel())
+        return self
 
     def apart(self) -> np.ndarray:
-        return _per_class(self.booster.predict(self.other_matrix), len(self.other[0]))
+        return self.other.per_class(self.booster.predict(self.other_matrix))
 
 
 def grow(
-    x: np.ndarray, logits: np.ndarray, codes: np.ndarray, weights: np.ndarray, fold: np.ndarray, seed: int
+    given: Inputs, codes: np.ndarray, weights: np.ndarray, fold: np.ndarray, seed: int, lean: bool
 ) -> tuple[bytes | None, np.ndarray]:
     """The trees, or None if they do not help, and what they add to each row's logits when grown without its fold."""
-    data, numbers = (x, logits, codes, weights), np.unique(fold)
-    boosters = [_Booster(data, fold != number, seed) for number in numbers]
+    settings = {**SETTINGS, "eta": LEAN_RATE if lean else RATE, "seed": seed % 2**31}
+    fold = fold % (LEAN_FOLDS if lean else FOLDS)
+    numbers = np.unique(fold).tolist()
+    boosters = in_threads(lambda number: _Booster(given, codes, weights, fold != number, settings), numbers)
 
     def loss(added: np.ndarray) -> float:
-        return float(-weights @ np.log(softmax(logits + added)[np.arange(len(x)), codes] + 1e-12))
+        return float(-weights @ np.log(softmax(given.logits + added)[np.arange(len(codes)), codes] + 1e-12))
 
-    def five_more(booster: _Booster) -> np.ndarray:
-        for _ in range(5):
-            booster.grow()
-        return booster.apart()
-
-    best_added, best_rounds = np.zeros_like(logits), 0
-    least = loss(best_added) - LEAST_GAIN
+    best_added, best_rounds = np.zeros_like(given.logits), 0
+    least = untouched = loss(best_added)
     for rounds in range(5, MOST_ROUNDS + 1, 5):
-        added = np.empty_like(logits)
-        for number, part in zip(numbers, in_threads(five_more, boosters), strict=True):
+        added = np.empty_like(given.logits)
+        for number, part in zip(numbers, in_threads(lambda booster: booster.grow(5).apart(), boosters), strict=True):
             added[fold == number] = part
         if (current := loss(added)) < least:
             best_added, best_rounds, least = added, rounds, current
-        elif rounds >= best_rounds + PATIENCE:
+        elif rounds >= best_rounds + PATIENCE // (1 + lean):
             break
-    if not best_rounds:
-        return None, best_added
-    final = _Booster(data, np.ones(len(x), bool), seed)
-    for _ in range(best_rounds * 6 // 5):  # more rows bear more trees
-        final.grow()
-    return bytes(final.booster.save_raw("json")), best_added
+    if untouched - least < max(LEAST_GAIN, lean * LEAN_LEAST_GAIN_PER_ROW * len(codes)):
+        return None, np.zeros_like(given.logits)
+    final = _Booster(given, codes, weights, np.ones(len(codes), bool), settings)
+    return bytes(final.grow(best_rounds * 5 // 4).booster.save_raw("json")), best_added  # more rows bear more trees
 
 
 def is_sound(saved: bytes) -> bool:
@@ -133,12 +142,10 @@ class Trees:
         except xgboost.core.XGBoostError as error:
             raise InputError("The model's trees cannot be read.") from error
 
-    def added(self, x: np.ndarray) -> np.ndarray:
+    def added(self, given: Inputs) -> np.ndarray:
         """What the trees add to each logit."""
-        flat = x.reshape(-1, x.shape[2])
-        parts = over_rows(lambda rows: self._booster.inplace_predict(flat[rows]), len(flat))
-        return _per_class(np.concatenate(parts), len(x))
+        return given.per_class(self._booster.inplace_predict(given.flat()))
 
-    def contributions(self, x: np.ndarray) -> np.ndarray:
-        """`added`, split over the columns of `x` and a last, constant one by TreeSHAP."""
-        return _per_class(self._booster.predict(_matrix(x), pred_contribs=True), len(x))
+    def contributions(self, given: Inputs) -> np.ndarray:
+        """`added`, split over the columns and a last, constant one by TreeSHAP."""
+        return given.per_class(self._booster.predict(_matrix(given), pred_contribs=True))

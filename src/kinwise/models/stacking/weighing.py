@@ -9,7 +9,7 @@ from kinwise.models.stacking.weights import PRECISION, Problem, negative_precisi
 from kinwise.network import Labels
 from kinwise.network.chance import mix
 
-CHECKING_FOLDS = 5
+CHECKING_FOLDS = 8
 # Weights stay above zero, so their noise can only make a fit bolder. The factor that undoes it is expected below 1.
 EXPECTED_FACTOR, FACTOR_PRECISION = np.array([0.9]), 15.0
 # A kind of evidence is worth its passes over a large network if it adds this much log-likelihood per label.
