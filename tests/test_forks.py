@@ -27,7 +27,7 @@ def jobs(folder):
 
     def refusal():
         with pytest.raises(kw.InputError) as caught:
-            kw.Network(folder / "missing.csv")
+            kw.Network(drawn.nodes, label="lable")
         return str(caught.value)
 
     def saved():
@@ -48,7 +48,7 @@ def jobs(folder):
         "newcomer": lambda: prediction.newcomer([0, 1], ["new"]),
         "pandas": lambda: prediction.to_pandas().to_dict(),
         "evidence": lambda: kw.evidence(network, folds=2).to_dict(as_series=False),
-        "explain": lambda: table(prediction.explain(node)),
+        "explain": lambda: prediction.explain(node).to_polars()["reason"].to_list(),
         "queue": lambda: table(kw.queue(network, positive="c1", top=5)),
         "suggest": lambda: table(kw.suggest(network, top=5)),
         "diagnose": lambda: table(kw.diagnose(network)),

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 import kinwise as kw
 from kinwise.models import saved_values, saving
 from kinwise.models.registry import MODELS, make_model
+from scripts.save_fixtures import RICH, network_for
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures" / "models"
 RDN = (FIXTURES / "rdn.kinwise").read_bytes()
@@ -55,6 +56,15 @@ def test_every_model_has_a_fixture_that_still_gives_its_probabilities(name, netw
     np.testing.assert_allclose(
         probabilities(kw.load(FIXTURES / f"{name}.kinwise").predict(network)), expected, atol=1e-5
     )
+
+
+@pytest.mark.parametrize("name", RICH)
+def test_fixtures_with_trees_attributes_and_only_positives_open_whole(name):
+    model, expected = kw.load(FIXTURES / f"{name}.kinwise"), pl.read_csv(FIXTURES / f"{name}.csv")
+    column = "p_yes" if name == "auto-rich" else "score"
+    gaps = (model.predict(network_for(name)).to_polars()[column] - expected[column]).abs()
+    assert gaps.quantile(0.9) < 1e-4  # another processor's rounding may send a node down another branch of a tree
+    assert name != "auto-rich" or (model.trees_ and model.half_life_)
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -24,12 +24,12 @@ def test_contributions_sum_to_the_score(prediction, ranking, drawn):
 @pytest.mark.parametrize("classes", [2, 3])
 def test_they_do_with_trees_attributes_kinds_and_weights(classes):
     """The label goes with the difference of two attributes, which only the trees can follow."""
-    drawn = kw.generate(900, classes=classes, inside=0.2, shown=0.8, seed=2)
+    drawn = kw.generate(2400, classes=classes, inside=0.2, shown=0.8, seed=2)
     rng = np.random.default_rng(0)
-    x, code = rng.integers(classes, size=900), drawn.truth["label"].str.slice(1).cast(int).to_numpy()
-    y = (x + code + (rng.random(900) < 0.05)) % classes
-    nodes = drawn.nodes.with_columns(x=x, y=y, land=rng.choice(["fr", "de"], 900))
-    links = drawn.links.with_columns(kind=rng.choice(["call", "pay"], 4500), weight=rng.random(4500))
+    x, code = rng.integers(classes, size=2400), drawn.truth["label"].str.slice(1).cast(int).to_numpy()
+    y = (x + code + (rng.random(2400) < 0.05)) % classes
+    nodes = drawn.nodes.with_columns(x=x, y=y, land=rng.choice(["fr", "de"], 2400))
+    links = drawn.links.with_columns(kind=rng.choice(["call", "pay"], 12_000), weight=rng.random(12_000))
     network = kw.Network(nodes, links, directed=True, attributes=["x", "y", "land"])
     prediction = kw.classify(network, trees=True, without=["position"], lean=True)
     assert prediction.model.trees_ is not None

@@ -9,16 +9,15 @@ from kinwise.evidence.kinds import EVIDENCE
 from kinwise.models.stacking.held_out import HeldOut
 from kinwise.models.stacking.stack import Stack
 
-# Attributes interact, so trees pay sooner with them.
-FEWEST_LABELS_FOR_TREES = {True: 400, False: 2_000}
+FEWEST_LABELS_FOR_TREES = 400
 
 
 @dataclass(eq=False)
 class Auto(Stack):
     """Reads every kind of evidence at every scale, and trusts each as far as held-out labels allow.
 
-    `lean` forces the shortcuts for large networks on or off. `trees` does the same for the boosted trees that fit what
-    the weights leave over. `without` names kinds of evidence to leave out.
+    `lean` forces the shortcuts for large networks on or off. `trees` says whether to try boosted trees on what the
+    weights leave over; they are kept only if they help. `without` names kinds of evidence to leave out.
 
     >>> import kinwise as kw
     >>> network = kw.generate(600, seed=1).network()
@@ -47,5 +46,4 @@ class Auto(Stack):
             raise InputError(f"auto: trees must be true or false, not {self.trees!r}.")
         if self.trees is not None:
             return self.trees and bool(held.names)
-        has_attributes = "attributes" in held.kinds
-        return len(held.codes) >= FEWEST_LABELS_FOR_TREES[has_attributes] and (has_attributes or not self.lean_)
+        return len(held.codes) >= FEWEST_LABELS_FOR_TREES and ("attributes" in held.kinds or not self.lean_)

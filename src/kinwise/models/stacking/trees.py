@@ -109,7 +109,7 @@ def grow(
             added[fold == number] = part
         if (current := loss(added)) < least:
             best_added, best_rounds, least = added, rounds, current
-        elif rounds >= best_rounds + PATIENCE // (1 + lean):
+        elif rounds >= best_rounds + PATIENCE:
             break
     if untouched - least < max(LEAST_GAIN, lean * LEAN_LEAST_GAIN_PER_ROW * len(codes)):
         return None, np.zeros_like(given.logits)

@@ -11,7 +11,7 @@ from kinwise.network.chance import mix
 
 CHECKING_FOLDS = 8
 # Weights stay above zero, so their noise can only make a fit bolder. The factor that undoes it is expected below 1.
-EXPECTED_FACTOR, FACTOR_PRECISION = np.array([0.9]), 15.0
+EXPECTED_FACTOR, FACTOR_PRECISION = np.array([0.95]), 20.0
 # A kind of evidence is worth its passes over a large network if it adds this much log-likelihood per label.
 LEAST_WORTH = 0.001
 

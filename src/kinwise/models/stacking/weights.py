@@ -8,7 +8,7 @@ import numpy as np
 from kinwise.kernels.dense import softmax
 
 PRECISION = 15.0  # of the prior on a weight, in units of its signal's spread
-OFFSET_PRECISION = 1.0
+OFFSET_PRECISION = 4.0
 # Evidence that seems to point the wrong way is nearly always noise, unless labels are many.
 DOUBT_OF_NEGATIVES = 3e6
 STEPS = 30
