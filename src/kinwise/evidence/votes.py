@@ -7,7 +7,7 @@ import numpy as np
 from kinwise.evidence.counts import neighbour_labels, sum_by_class
 from kinwise.evidence.shrink import background, log_ratio
 from kinwise.evidence.signal import Seen, Signal
-from kinwise.evidence.view import View
+from kinwise.evidence.view import NodeView, View
 from kinwise.kernels.dense import row_sums, rowwise
 from kinwise.network import Relation
 
@@ -18,17 +18,21 @@ def votes(seen: Seen) -> Iterator[Signal]:
 
 
 def _votes(seen: Seen, name: str, relation: Relation) -> Iterator[Signal]:
-    # Through a membership, an entity passes on its members' labels. The scored node has none to get back.
-    said = seen.counts(relation.back) if relation.is_membership else seen.one_hot
     pairs = seen.learn(f"pairs: {name}", lambda: _pair_table(seen, relation))
     usual = _usual(seen, relation)
     lift = log_ratio(pairs, background(pairs, seen.labels), 2).astype(np.float32)
 
+    def heard(view: View) -> np.ndarray:
+        if relation.is_membership:  # an entity passes on its members' labels; the scored node has none to get back
+            return view.sum(relation, seen.counts(relation.back))
+        # For the network's own nodes, other evidence needs these counts too.
+        return view.own(seen.counts(relation)) if isinstance(view, NodeView) else view.sum(relation, seen.one_hot)
+
     def like(view: View) -> np.ndarray:
-        return rowwise(lambda counts: log_ratio(counts, usual, 1), view.sum(relation, said))
+        return rowwise(lambda counts: log_ratio(counts, usual, 1), heard(view))
 
     def through_table(view: View) -> np.ndarray:
-        return rowwise(lambda counts: (counts / np.sqrt(row_sums(counts) + 1)) @ lift.T, view.sum(relation, said))
+        return rowwise(lambda counts: (counts / np.sqrt(row_sums(counts) + 1)) @ lift.T, heard(view))
 
     yield Signal(f"neighbours' labels: {name}", like, prior=0.15)
     yield Signal(f"class-to-class table: {name}", through_table)

@@ -147,7 +147,10 @@ class Scoring:
         """The rows that get the class shares as they are."""
         if self.model.speaks_without_labels or self._reached.all():
             return np.empty(0, int)
-        return np.flatnonzero(view.sum(self.network.links.whole, self._reached) <= 0)
+        whole = self.network.links.whole
+        return np.flatnonzero(
+            (view.own(self._reached) if isinstance(view, NodeView) else view.sum(whole, self._reached)) <= 0
+        )
 
     @cached_property
     def _reached(self) -> np.ndarray:

@@ -47,7 +47,7 @@ def inputs(scores: np.ndarray, logits: np.ndarray, features: np.ndarray) -> Inpu
     rows, classes, _ = scores.shape
     if classes == 2:
         x = np.hstack([scores[:, 1] - scores[:, 0], features, np.diff(logits)], dtype=np.float32)
-        return Inputs(x[:, None], np.ones((rows, 1), int), logits)
+        return Inputs(_coarse(x)[:, None], np.ones((rows, 1), int), logits)
     moved = np.sort(np.argsort(-logits, axis=1, kind="stable")[:, :CLASSES_MOVED])
     at = np.arange(rows)[:, None], moved
     parts = [
@@ -57,7 +57,13 @@ def inputs(scores: np.ndarray, logits: np.ndarray, features: np.ndarray) -> Inpu
         moved[..., None] == np.arange(classes * (classes <= MOST_CLASSES_NAMED)),
     ]
     x = np.concatenate([np.broadcast_to(p, (*moved.shape, p.shape[-1])) for p in parts], axis=2, dtype=np.float32)
-    return Inputs(x, moved, logits)
+    return Inputs(_coarse(x), moved, logits)
+
+
+def _coarse(x: np.ndarray) -> np.ndarray:
+    """Trees split exactly at common values, where another processor's rounding would choose the other branch."""
+    x *= 4096
+    return np.rint(x, out=x)
 
 
 def _matrix(given: Inputs) -> Any:
