@@ -64,17 +64,33 @@ def scores(options):
     )
 
 
+def accuracy_with_mixed_classes(**settings):
+    """On networks of five classes that link by a random table, a case that the scoreboard has little of."""
+    found = []
+    for seed, (degree, shown) in enumerate([(6, 0.5), (20, 0.1), (20, 0.5), (40, 0.05)] * 4):
+        rng = np.random.default_rng(seed)
+        truth, table = rng.integers(5, size=3000), rng.dirichlet([0.4] * 5, 5)
+        ends, table = rng.integers(3000, size=(36_000 * degree, 2)), table + table.T
+        kept = rng.random(len(ends)) < table[*truth[ends].T] / table.max()
+        nodes = pl.DataFrame({"id": range(3000), "label": truth}).head(int(3000 * shown))
+        links = pl.DataFrame(ends[kept][: 1500 * degree], ["source", "target"])
+        rows = kw.classify(kw.Network(nodes, links), **settings).to_polars()
+        found.append(np.mean(truth[rows["id"]] == rows["predicted"].to_numpy()))
+    return 100 * np.mean(found)
+
+
 def evidence(options):
     def by_task(**changes):
         return runs(options, **changes).group_by("dataset", "share", maintain_order=True).agg(pl.mean("ours"))
 
-    whole = by_task()
+    whole, mixed = by_task(), accuracy_with_mixed_classes()
     kinds = [kind for kind in EVIDENCE if kind != "attributes" or options.suite == "attributes"]
-    print("| Without | Change in the mean | Largest loss |\n| --- | --- | --- |")
+    print("| Without | Change in the mean | Largest loss | Mixed classes |\n| --- | --- | --- | --- |")
     for name, changes in {**{kind: {"without": [kind]} for kind in kinds}, "trees": {"trees": False}}.items():
         change = by_task(**changes)["ours"] - whole["ours"]
         dataset, share, _ = whole.row(change.arg_min())
-        print(f"| {name} | {change.mean():+.2f} | {change.min():+.1f} on `{dataset}`, {share:.0%} |", flush=True)
+        worst, generated = f"{change.min():+.1f} on `{dataset}`, {share:.0%}", accuracy_with_mixed_classes(**changes)
+        print(f"| {name} | {change.mean():+.2f} | {worst} | {generated - mixed:+.2f} |", flush=True)
 
 
 def published(options):

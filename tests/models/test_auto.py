@@ -166,6 +166,13 @@ def test_it_says_when_it_cannot_beat_guessing():
     assert "too few" in kw.classify(sketch("a-u b-v a=A b=B")).summary()
 
 
+@pytest.mark.slow
+def test_random_labels_are_seldom_said_to_beat_guessing():
+    network, rng = kw.generate(5000, 50_000, seed=4).network(), np.random.default_rng(0)
+    draws = (dict(zip(rng.permutation(5000)[:1000].tolist(), [0, 1] * 500, strict=True)) for _ in range(40))
+    assert sum(kw.Auto().fit(network.with_labels(labels)).trust_.better_than_guessing for labels in draws) <= 4
+
+
 def test_the_interval_allows_for_classes_with_a_single_label():
     cliques = " ".join(f"{i}_{a}-{i}_{b}" for i in range(30) for a, b in itertools.combinations(range(6), 2))
     labels = " ".join(f"{i}_{a}=c{i}" for i in range(30) for a in range(1 if i < 24 else 3))

@@ -74,7 +74,7 @@ def test_the_expected_score_agrees_with_scipy_and_scikit_learn(monkeypatch):
     for classes in (2, 4):
         problem = problem_with(classes)
         said = softmax(problem.scores[:, :, 0], axis=1)
-        found = trust.assess(said, problem.codes, np.ones(300), 0, {})
+        found = trust.assess(said, said, problem.codes, np.ones(300), 0, {})
         if classes == 2:
             assert found.expected == pytest.approx(roc_auc_score(problem.codes, said[:, 1]))
         else:

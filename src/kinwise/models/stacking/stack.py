@@ -9,6 +9,7 @@ import numpy as np
 from kinwise.errors import InputError
 from kinwise.evidence.kinds import EVIDENCE, signals
 from kinwise.evidence.signal import Seen
+from kinwise.kernels.dense import softmax
 from kinwise.models.base import Model
 from kinwise.models.stacking import trees
 from kinwise.models.stacking.doubt import doubted, fit_doubt
@@ -16,7 +17,7 @@ from kinwise.models.stacking.fading import best_half_life
 from kinwise.models.stacking.held_out import HeldOut, hold_out
 from kinwise.models.stacking.scoring import Scoring
 from kinwise.models.stacking.trust import Trust, assess
-from kinwise.models.stacking.weighing import needed_kinds, weigh
+from kinwise.models.stacking.weighing import Weighed, needed_kinds, weigh
 from kinwise.network import Labels, Network
 from kinwise.prediction.top_ranks import top_ranks
 
@@ -66,10 +67,17 @@ class Stack(Model):
         self.learned_ = _learn(
             Seen(network, labels, lean=self.lean_), [k for k in held.kinds_that_learn if k in self.kinds_]
         )
+        self._judge(held, weighed, logits, len(network) - len(labels.known))
+
+    def _judge(self, held: HeldOut, weighed: Weighed, logits: np.ndarray, unlabelled: int) -> None:
+        """Calibrate the held-out `logits`, trees included, and say how far to trust them."""
         self.doubt_ = fit_doubt(logits, self.prior_, held.codes, held.weights)
         said = doubted(logits, self.prior_, self.doubt_)
         self.top_ranks_ = top_ranks(said, held.codes, held.weights)
-        self.trust_ = assess(said, held.codes, held.weights, len(network) - len(labels.known), weighed.shares)
+        before, after = (trees.loss(x, held.codes, held.weights) for x in (weighed.logits, logits))
+        # A label also pulls on the weights as evidence in its neighbours' rows, by up to as much as through its own.
+        wary = softmax((logits if before - after > trees.GAIN_BEYOND_CHANCE else weighed.logits) - weighed.own_pull)
+        self.trust_ = assess(said, wary, held.codes, held.weights, unlabelled, weighed.shares)
 
     def _score(self, network: Network, labels: Labels) -> tuple[np.ndarray, Scoring]:
         names = [relation.name for relation in network.relations]

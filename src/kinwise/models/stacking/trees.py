@@ -19,6 +19,7 @@ FOLDS, LEAN_FOLDS = 4, 2
 RATE, LEAN_RATE = 0.08, 0.16
 # In log-likelihood on held-out rows. On a large network the trees must also be worth their time, row for row.
 LEAST_GAIN, LEAN_LEAST_GAIN_PER_ROW = 2.0, 0.005
+GAIN_BEYOND_CHANCE = 20.0  # on random labels, trees often gain a few
 
 # One thread each: XGBoost's sums depend on its thread count, and its thread pool does not survive a fork.
 # Its random numbers belong to the calling thread, so they are seeded afresh for each tree.
@@ -95,6 +96,10 @@ class _Booster:
         return self.other.per_class(self.booster.predict(self.other_matrix))
 
 
+def loss(logits: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> float:
+    return float(-weights @ np.log(softmax(logits)[np.arange(len(codes)), codes] + 1e-12))
+
+
 def grow(
     given: Inputs, codes: np.ndarray, weights: np.ndarray, fold: np.ndarray, seed: int, lean: bool
 ) -> tuple[bytes | None, np.ndarray]:
@@ -104,16 +109,13 @@ def grow(
     numbers = np.unique(fold).tolist()
     boosters = in_threads(lambda number: _Booster(given, codes, weights, fold != number, settings), numbers)
 
-    def loss(added: np.ndarray) -> float:
-        return float(-weights @ np.log(softmax(given.logits + added)[np.arange(len(codes)), codes] + 1e-12))
-
     best_added, best_rounds = np.zeros_like(given.logits), 0
-    least = untouched = loss(best_added)
+    least = untouched = loss(given.logits, codes, weights)
     for rounds in range(5, MOST_ROUNDS + 1, 5):
         added = np.empty_like(given.logits)
         for number, part in zip(numbers, in_threads(lambda booster: booster.grow(5).apart(), boosters), strict=True):
             added[fold == number] = part
-        if (current := loss(added)) < least:
+        if (current := loss(given.logits + added, codes, weights)) < least:
             best_added, best_rounds, least = added, rounds, current
         elif rounds >= best_rounds + PATIENCE:
             break

@@ -10,6 +10,7 @@ from kinwise.evidence.metrics import placements
 Z = 1.96
 # Labels near each other are each other's evidence, which can double the variance of their errors. This is halfway.
 DEPENDENCE = 1.5
+DEPENDENCE_OF_NOISE = 3  # measured on random labels, where the weights are noise too
 FEWEST_LABELS = 10
 RELIABILITY_BINS = 8
 
@@ -54,9 +55,17 @@ class Trust:
 
 
 def assess(
-    probabilities: np.ndarray, codes: np.ndarray, weights: np.ndarray, unlabelled: int, evidence: dict[str, float]
+    probabilities: np.ndarray,
+    wary: np.ndarray,
+    codes: np.ndarray,
+    weights: np.ndarray,
+    unlabelled: int,
+    evidence: dict[str, float],
 ) -> Trust:
-    """The interval allows for chance both in the labels that were checked and in the nodes to be predicted."""
+    """The interval allows for chance both in the labels that were checked and in the nodes to be predicted.
+
+    Weights that were fitted to noise flatter themselves. `wary` is the same rows without that, and must beat guessing.
+    """
     counts = np.bincount(codes, weights, probabilities.shape[1])
     right = probabilities.argmax(axis=1) == codes
     binary = len(counts) == 2
@@ -64,22 +73,28 @@ def assess(
     evidence = dict(sorted(evidence.items(), key=lambda pair: -pair[1]))
     if len(codes) < FEWEST_LABELS or (binary and np.bincount(codes, minlength=2).min() < 3):
         return Trust(metric, np.nan, np.nan, np.nan, guess, len(codes), evidence, [], [])
-    if binary:
-        expected, trials = _auc_and_trials(probabilities[:, 1] - probabilities[:, 0], codes == 1)
-    else:
-        expected, trials = float(np.average(right, weights=weights)), weights.sum() ** 2 / (weights**2).sum()
-    trials /= DEPENDENCE + len(codes) / (unlabelled or np.inf)
-    low, high = _wilson(expected, trials)
+
+    def estimate(said: np.ndarray, dependence: float, rows: Any = slice(None)) -> tuple[float, float, float]:
+        score, trials = _score_and_trials(said[rows], codes[rows], weights[rows])
+        return score, *_wilson(score, trials / (dependence + len(codes) / (unlabelled or np.inf)))
+
+    expected, low, high = estimate(probabilities, DEPENDENCE)
+    unflattered, least, _ = estimate(wary, DEPENDENCE_OF_NOISE)
+    if least <= guess:
+        expected, low = min(expected, max(unflattered, guess, low)), min(low, guess)
     # A class's only label cannot be predicted from the others, though the nodes of its class may be.
-    checkable = np.bincount(codes)[codes] > 1
-    if not binary and checkable.any() and not checkable.all():
-        high = max(
-            high, _wilson(np.average(right[checkable], weights=weights[checkable]), trials * checkable.mean())[1]
-        )
+    if (checkable := np.bincount(codes)[codes] > 1).any():
+        high = max(high, estimate(probabilities, DEPENDENCE, checkable)[2])
     confidence = probabilities.max(axis=1)
     bins = np.array_split(np.argsort(confidence, kind="stable"), int(np.clip(len(codes) // 25, 1, RELIABILITY_BINS)))
     said, hit = ([float(np.average(x[rows], weights=weights[rows])) for rows in bins] for x in (confidence, right))
     return Trust(metric, expected, low, high, guess, len(codes), evidence, said, hit)
+
+
+def _score_and_trials(said: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    if said.shape[1] == 2:
+        return _auc_and_trials(said[:, 1] - said[:, 0], codes == 1)
+    return float(np.average(said.argmax(axis=1) == codes, weights=weights)), weights.sum() ** 2 / (weights**2).sum()
 
 
 def _auc_and_trials(scores: np.ndarray, positive: np.ndarray) -> tuple[float, float]:

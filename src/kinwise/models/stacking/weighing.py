@@ -20,6 +20,7 @@ class Weighed(NamedTuple):
     weights: np.ndarray  # of the signals as they are read
     offsets: np.ndarray
     logits: np.ndarray  # for each held-out row, under weights that were fitted without it
+    own_pull: np.ndarray  # what each row adds to its own logits by being among those that the weights are fitted on
     fold: np.ndarray
     shares: dict[str, float]  # of the weight, by kind of evidence
 
@@ -54,6 +55,7 @@ def weigh(held: HeldOut, labels: Labels, seed: int) -> Weighed:
         weights=factor * fit.weights / spread,
         offsets=problem.base + factor * fit.offsets + calibration.offsets,
         logits=scaling.logits(calibration.weights, calibration.offsets),
+        own_pull=factor * (problem.logits(fit.weights, fit.offsets) - problem.base - said),
         fold=fold,
         shares={kind: push / (sum(by_kind.values()) or 1) for kind, push in by_kind.items()},
     )
