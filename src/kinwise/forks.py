@@ -1,6 +1,7 @@
 """Work on tables in forked workers, which inherit polars' thread pool without its threads and would wait for ever."""
 
 import os
+import pickle
 import sys
 import threading
 from collections.abc import Callable
@@ -65,8 +66,9 @@ def serve(descriptor: int) -> None:
 
     with Connection(descriptor) as connection, suppress(EOFError, ConnectionError, KeyboardInterrupt):
         while True:
-            folder, function, arguments, keywords = connection.recv()
+            message = connection.recv_bytes()
             try:
+                folder, function, arguments, keywords = pickle.loads(message)
                 os.chdir(folder)
                 reply: tuple[Any, Exception | None] = function(*arguments, **keywords), None
             except Exception as error:
