@@ -110,8 +110,9 @@ class Scoring:
             for index in range(shares.shape[2]):
                 name = names[index] if index < len(names) else BASE
                 parts[name] = parts.get(name, 0) + shares[:, :, index].astype(float)
+        unreached = self._unreached(view)
         for name, part in parts.items():
-            part[self._unreached(view)] = np.log(model.prior_) if name == BASE else 0
+            part[unreached] = np.log(model.prior_) if name == BASE else 0
         return self._softened(parts) if model.doubt_[1] else (parts, np.ones((len(scores), 1)))
 
     def _softened(self, parts: Parts) -> tuple[Parts, np.ndarray]:

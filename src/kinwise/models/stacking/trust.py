@@ -83,7 +83,8 @@ def assess(
     if least <= guess:
         expected, low = min(expected, max(unflattered, guess, low)), min(low, guess)
     # A class's only label cannot be predicted from the others, though the nodes of its class may be.
-    if (checkable := np.bincount(codes)[codes] > 1).any():
+    checkable = np.bincount(codes)[codes] > 1
+    if checkable.any() and not checkable.all():
         high = max(high, estimate(probabilities, DEPENDENCE, checkable)[2])
     confidence = probabilities.max(axis=1)
     bins = np.array_split(np.argsort(confidence, kind="stable"), int(np.clip(len(codes) // 25, 1, RELIABILITY_BINS)))
