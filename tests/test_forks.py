@@ -23,7 +23,7 @@ def jobs(folder):
     node = prediction.to_polars()["id"][0]
 
     def table(result):
-        return {column.name: column.to_list() for column in result.to_polars() if column.name != "seconds"}
+        return {column.name: column.to_list() for column in result.to_polars()}
 
     def refusal():
         with pytest.raises(kw.InputError) as caught:
@@ -37,6 +37,11 @@ def jobs(folder):
     def written():
         prediction.write(folder / "out.csv")
         return (folder / "out.csv").read_text(), prediction.summary(), network.summary()
+
+    def evaluated():
+        result = kw.evaluate(network, "local", known=0.5)
+        scores = [row for row in result.to_polars().to_dicts() if row["metric"] != "seconds"]
+        return scores, result.verdict(), result.summary().splitlines()[-1]  # the summary's table holds times
 
     return {
         **{model: lambda model=model: table(kw.classify(network, model)) for model in MODELS},
@@ -52,8 +57,7 @@ def jobs(folder):
         "queue": lambda: table(kw.queue(network, positive="c1", top=5)),
         "suggest": lambda: table(kw.suggest(network, top=5)),
         "diagnose": lambda: table(kw.diagnose(network)),
-        "evaluate": lambda: kw.evaluate(network, "local", known=0.5).summary(),
-        **{job.__name__: job for job in (refusal, saved, written)},
+        **{job.__name__: job for job in (refusal, saved, written, evaluated)},
     }
 
 
