@@ -89,6 +89,11 @@ def test_links_lead_to_files_and_headings(page):
     assert not broken
 
 
+@each(PAGES)
+def test_tables_are_drawn_as_tables(page):
+    assert not [token.content for token in tokens(page) if token.type == "inline" and token.content.startswith("| ")]
+
+
 def test_the_readme_leads_to_every_page():
     assert set(PAGES[1:]) <= {path for path, _ in links(PAGES[0])}
 
