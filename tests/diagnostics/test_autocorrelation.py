@@ -169,3 +169,12 @@ def test_random_labels_on_cora_are_unrelated_two_steps_apart():
     network = kw.Network(SHARED_DATA / "cora/nodes.csv", SHARED_DATA / "cora/edges.csv")
     labels = pl.DataFrame({"id": network.ids, "label": np.random.default_rng(0).integers(7, size=len(network))})
     assert kw.diagnose(network.with_labels(labels)).by_length["autocorrelation"][1] < 0.05
+
+
+def test_with_many_classes_a_sample_s_scatter_is_not_taken_for_association(monkeypatch):
+    network = kw.generate(1500, 15_000, types=[[1 / 40] * 40], shown=1.0).network()
+    exact = kw.diagnose(network).by_length
+    monkeypatch.setattr(paths, "MOST_WALKS", 4000)
+    sampled = kw.diagnose(network).by_length
+    assert sampled["shuffled"][0] == pytest.approx(exact["shuffled"][0], abs=0.05)
+    assert sampled["autocorrelation"][1:].max() < 0.25  # the sample's own coefficient is 0.4

@@ -85,3 +85,10 @@ def test_bad_options_are_refused(capsys, files, tmp_path):
         status, out, err = run(capsys, "diagnose", *files, *options)
         assert (status, out) == (2, "")
         assert words in err
+
+
+def test_many_classes_that_keep_together_are_a_strong_signal():
+    diagnosis = kw.diagnose(kw.generate(800, types=np.eye(80), group_size=10, shown=0.5).network(), sizes=50)
+    assert diagnosis.by_length["shuffled"][0] > 0.6
+    assert "strong signal" in diagnosis.verdict()[0]
+    assert set(diagnosis.snowballs["size"]) == {50}

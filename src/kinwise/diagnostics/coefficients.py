@@ -3,8 +3,10 @@
 import numpy as np
 
 
-def contingency_coefficient(table: np.ndarray) -> float:
+def contingency_coefficient(table: np.ndarray, sampled: bool = False) -> float:
     """Pearson's corrected contingency coefficient, from 0 to 1. NaN unless two classes occur on each side.
+
+    If the table counts a sample of the pairs, each both ways, this estimates the coefficient of them all.
 
     >>> contingency_coefficient(np.array([[2, 0], [0, 2]]))
     1.0
@@ -15,7 +17,10 @@ def contingency_coefficient(table: np.ndarray) -> float:
         return float("nan")
     row, column = table.nonzero()
     cells = table[row, column].astype(np.float64)
-    return float(corrected((cells / rows[row] * cells / columns[column]).sum(), side))
+    # With many classes, a sample's own scatter would pass for association, so each pair is set against the others.
+    own = sampled * (1 + (row == column))
+    expected = np.maximum((rows[row] - own) * (columns[column] - own.astype(float)), 1)
+    return float(corrected(max((cells * (cells - own) / expected).sum() * (1 - 2 * sampled / rows.sum()), 1), side))
 
 
 def corrected(concentration: np.ndarray, side: np.ndarray | int) -> np.ndarray:

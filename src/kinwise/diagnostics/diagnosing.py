@@ -22,7 +22,7 @@ LENGTHS = (1, 2, 3)
 
 
 @fork_safe
-def diagnose(network: Network, *, sizes: Sequence[int] | None = None, seed: int = 0) -> Diagnosis:
+def diagnose(network: Network, *, sizes: int | Sequence[int] | None = None, seed: int = 0) -> Diagnosis:
     """Measure how much signal the links carry, whether it is the same everywhere, and how far the labels reach.
 
     Args:
@@ -38,7 +38,7 @@ def diagnose(network: Network, *, sizes: Sequence[int] | None = None, seed: int 
     require_network(network)
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"seed must be a whole number from 0, not {seed!r}.")
-    snowballs = snowball_table(network, usual_sizes(network) if sizes is None else sorted(set(sizes)), seed)
+    snowballs = snowball_table(network, usual_sizes(network) if sizes is None else np.unique(sizes).tolist(), seed)
 
     rng, labels, whole = np.random.default_rng(seed), network.labels, network.links.whole.plain
     walks, table = Walks(whole, labels), pair_table(whole, labels)

@@ -49,13 +49,13 @@ def measure(
 
     null, at_least, at_most = [], np.ones(seen.shape), np.ones(seen.shape)
     for shuffled in _shuffled_tables(paths, labels, rng):
-        null.append(_figures(shuffled))
+        null.append(_figures(shuffled, paths.sampled))
         at_least += shuffled >= seen
         at_most += shuffled <= seen
     chance = np.mean(null, axis=0)
-    p_values = (1 + (np.abs(null) >= np.abs(_figures(seen)) - TIE).sum(axis=0)) / (1 + len(null))
+    p_values = (1 + (np.abs(null) >= np.abs(_figures(seen, paths.sampled)) - TIE).sum(axis=0)) / (1 + len(null))
     errors = _standard_errors(cells, labels.n_classes, rng) if sampled else np.zeros(2)
-    coefficient, homophily = np.transpose([_figures(table), errors, chance, p_values]).tolist()
+    coefficient, homophily = np.transpose([_figures(table, sampled), errors, chance, p_values]).tolist()
     cell_p_values = np.minimum(1, 2 * np.minimum(at_least, at_most) / (1 + len(null)))
     return Measurement(pairs, sampled, None, *coefficient, *homophily), cell_p_values
 
@@ -73,9 +73,9 @@ def _table(cells: np.ndarray, classes: int) -> np.ndarray:
     return one_way + one_way.T
 
 
-def _figures(table: np.ndarray) -> np.ndarray:
+def _figures(table: np.ndarray, sampled: bool) -> np.ndarray:
     """A table of one class shows no association."""
-    return np.nan_to_num([contingency_coefficient(table), adjusted_homophily(table)])
+    return np.nan_to_num([contingency_coefficient(table, sampled), adjusted_homophily(table)])
 
 
 def _shuffled_tables(paths: Paths, labels: Labels, rng: np.random.Generator) -> Iterator[np.ndarray]:
@@ -93,4 +93,4 @@ def _shuffled_tables(paths: Paths, labels: Labels, rng: np.random.Generator) -> 
 def _standard_errors(cells: np.ndarray, classes: int, rng: np.random.Generator) -> np.ndarray:
     """Random halves of a sample scatter about it as much as it does about the truth."""
     halves = (cells.compress(rng.integers(2, size=len(cells), dtype=bool)) for _ in range(HALVINGS))
-    return np.std([_figures(_table(half, classes)) for half in halves], axis=0, ddof=1)
+    return np.std([_figures(_table(half, classes), True) for half in halves], axis=0, ddof=1)

@@ -6,7 +6,7 @@ import polars as pl
 
 from kinwise.diagnostics.evenness import LEVEL, Stationarity
 
-# Autocorrelation above its shuffled value, and what to call it.
+# How far autocorrelation has come from its shuffled value towards 1, and what to call it.
 STRENGTHS = ((0.6, "strong"), (0.25, "moderate"), (0.0, "weak"))
 CLEAR = 0.02  # the least homophily, or lead in autocorrelation, that is worth a word
 FEW_PAIRS = 150
@@ -47,7 +47,8 @@ def signal(by_length: pl.DataFrame, by_kind: pl.DataFrame) -> list[str]:
 
 
 def _beyond_chance(row: dict[str, Any]) -> float:
-    return row["autocorrelation"] - row["shuffled"]
+    """With many classes, shuffled labels give nearly 1 themselves, and a plain difference could never be large."""
+    return (row["autocorrelation"] - row["shuffled"]) / max(1 - row["shuffled"], 1e-9)
 
 
 def _direction(homophily: float) -> str:
