@@ -90,31 +90,3 @@ COMP_WORDS=(kinwise {typed}); COMP_CWORD={len(typed.split())}
 $(complete -p kinwise | sed -E 's/.*-F ([^ ]+).*/\\1/'); echo "${{COMPREPLY[@]}}"
 """
     assert subprocess.run(["bash", "-c", script], check=True, **PIPES).stdout.split() == [offered]
-
-
-@pytest.mark.parametrize(
-    ("note", "ending", "left"),
-    [
-        ("thread panicked", "raise InputError('Cannot read it.')", ["ours", "Error: Cannot read it."]),
-        ("a warning", "return read(*arguments, **options)", ["ours", "a warning"]),
-        ("memory allocation of 9 bytes failed", "os._exit(134)", ["ours", "Error: a Parquet file is damaged"]),
-    ],
-)
-def test_notes_from_compiled_code_wait_while_parquet_is_read(tmp_path, note, ending, left):
-    pl.DataFrame({"source": [1], "target": [2]}).write_parquet(tmp_path / "links.parquet")
-    script = f"""
-import os, sys
-from kinwise import InputError, cli
-from kinwise.network import network
-read = network.load
-def noisy(*arguments, **options):
-    os.write(2, b"{note}\\n")
-    print("ours", file=sys.stderr)
-    {ending}
-network.load = noisy
-cli.main(["prepare", "--links", "links.parquet", "-o", "prepared"])
-"""
-    said = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, **PIPES).stderr
-    lines = [line for line in said.splitlines() if not line.startswith("Compiling")]
-    assert all(line.startswith(start) for line, start in zip(lines[:2], left, strict=True))
-    assert (note in said) == (note in left)

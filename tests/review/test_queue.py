@@ -149,3 +149,23 @@ def test_next_to_nothing_still_gives_a_queue(text, rings):
 def test_slips_are_named(prediction, options, message):
     with pytest.raises(kw.InputError, match=message):
         kw.queue(**{"network": prediction, "positive": "c1", **options})
+
+
+def test_several_earlier_results_can_be_excluded_at_once(prediction):
+    earlier = [kw.queue(prediction, "c1", 2, rings=True), kw.suggest(prediction, 30)]
+    seen = set(earlier[0].members["id"]) | set(earlier[1].table["id"])
+    for later in (kw.queue(prediction, "c1", 800, exclude=earlier), kw.suggest(prediction, 800, exclude=earlier)):
+        assert set(later.table["id"]) == set(prediction.to_polars()["id"]) - seen
+
+
+def test_the_summary_counts_one_hit_and_says_why_no_ring_is_listed(prediction):
+    assert "about 1 hit (" in kw.queue(prediction, "c1", 1).summary()
+    assert "No group has open" in kw.queue(prediction, "c1", rings=True, exclude=prediction.to_polars()).summary()
+
+
+def test_with_many_classes_every_reason_names_something_to_check():
+    network = kw.generate(1000, classes=50, group_size=10, variance="none", shown=0.5).network()
+    prediction = kw.classify(network, "shrinkage")
+    table = kw.queue(prediction, "c7", 10).table
+    assert prediction.explain(table["id"][0], "c7").table.filter(source="combination")["contribution"].item() > 0.5
+    assert not table["reasons"].str.contains("taken together").any()

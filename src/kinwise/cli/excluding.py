@@ -2,12 +2,9 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
-
-if TYPE_CHECKING:
-    from kinwise.network import Network
 
 Exclude = Annotated[
     tuple[str, ...],
@@ -18,14 +15,9 @@ Exclude = Annotated[
 ]
 
 
-def excluded_files(exclude: tuple[str, ...]) -> set[Path]:
-    return {Path(text).resolve() for text in exclude if _is_file(text)}
-
-
-def excluded_ids(exclude: tuple[str, ...], network: "Network") -> list[str]:
-    from kinwise.review.excluding import ids_in
-
-    return [str(id_) for text in exclude for id_ in (ids_in(text, network) if _is_file(text) else text.split(","))]
+def files_and_ids(exclude: tuple[str, ...]) -> tuple[list[Path], list[str]]:
+    files = dict.fromkeys(Path(text) for text in exclude if _is_file(text))
+    return list(files), [id_ for text in exclude if not _is_file(text) for id_ in text.split(",") if id_.strip()]
 
 
 def _is_file(text: str) -> bool:

@@ -29,7 +29,8 @@ def explain(
     network = inputs.read(nodes)
     place = network.locate([node])
     if (code := network.labels.codes[place[0]]) >= 0:
-        say(f"{node} is labelled {network.classes[code]}. It is scored as if that were unknown.")
+        alone = ", which leaves no label of that class" * bool(network.labels.counts[code] == 1)
+        say(f"{node} is labelled {network.classes[code]}. It is scored as if that were unknown{alone}.")
         network = network.hiding(place)
     result = choice.fitted(model, network, inputs).predict(network).explain(node, choice.positive)
     if report:

@@ -1,13 +1,11 @@
 """The options that every command shares for reading a network."""
 
-from contextlib import nullcontext
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
-from kinwise.cli.hushing import native_notes_held
 from kinwise.cli.output import announce_compiling, say
 from kinwise.errors import InputError
 
@@ -88,12 +86,9 @@ class Inputs:
         given = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in NOT_READ_OPTIONS}
         return {name: value for name, value in given.items() if value is not None}
 
-    def _paths(self, nodes: Path | None) -> list[Path]:
-        return [path for path in (nodes, self.links, self.memberships, self.labels) if path]
-
     def refuse_overwriting(self, nodes: Path | None, *outputs: Path | None) -> None:
         """No output may replace an input, or another output."""
-        taken = {path.resolve() for path in self._paths(nodes)}
+        taken = {path.resolve() for path in (nodes, self.links, self.memberships, self.labels) if path}
         for output in filter(None, outputs):
             if output.resolve() in taken:
                 raise InputError(f"{output} is already used by this command; writing to it would lose it.")
@@ -105,7 +100,6 @@ class Inputs:
         from kinwise.network.export import check_drawable
         from kinwise.network.prepared import is_prepared
         from kinwise.tables import ReadOptions, parse_date
-        from kinwise.tables.frames import is_parquet
 
         if nodes is None and self.links is None and self.memberships is None:
             raise InputError("Give at least one of the network's tables, as in: nodes.csv --links links.csv")
@@ -117,13 +111,9 @@ class Inputs:
         if self.as_of is not None and not is_prepared(nodes):  # a slip should not wait for a long read
             parse_date(self.as_of, ReadOptions(date_order=self.date_order, time_unit=self.time_unit))
         options, of_labels = self._options_by_file(is_prepared(nodes))
-        sources = nodes, self.links, self.memberships
-        # Spark's JVM would inherit the diverted stream.
-        parquet = not self.spark and any(is_parquet(path) and not is_prepared(path) for path in self._paths(nodes))
-        with native_notes_held() if parquet else nullcontext():
-            network = Network(*sources, self.directed, attributes, spark=self.spark, **options)
-            if self.labels is not None:
-                network = network.with_labels(self.labels, **of_labels)
+        network = Network(nodes, self.links, self.memberships, self.directed, attributes, spark=self.spark, **options)
+        if self.labels is not None:
+            network = network.with_labels(self.labels, **of_labels)
         say(network.summary())
         if not network.relations and not self.attributes:
             say("Warning: nothing ties these nodes together. Name a table of ties with --links or --memberships.")

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from kinwise.cli.choosing import DEFAULT_CHOICE, ModelChoice
-from kinwise.cli.excluding import Exclude, excluded_files, excluded_ids
+from kinwise.cli.excluding import Exclude, files_and_ids
 from kinwise.cli.inputs import DEFAULT_INPUTS, Inputs, NodesPath
 from kinwise.cli.output import JsonFlag, PageOutputPath, ReportPath, emit, say, table_and_report
 from kinwise.errors import InputError
@@ -34,12 +34,13 @@ def queue(
     """
     from kinwise import review
     from kinwise.models.positives import NAME_THE_CLASS
+    from kinwise.review.excluding import excluded_ids
     from kinwise.review.rings import start_of
     from kinwise.review.target import check_top
     from kinwise.tables import check_output, write_table
 
-    files = (choice.save_model, choice.use_model, *excluded_files(exclude))
-    inputs.refuse_overwriting(nodes, *files, output, members, report)
+    files, ids = files_and_ids(exclude)
+    inputs.refuse_overwriting(nodes, choice.save_model, choice.use_model, *files, output, members, report)
     table_path, report = table_and_report(output, report)
     check_output(members)
     check_top(top)
@@ -47,7 +48,7 @@ def queue(
         raise InputError(NAME_THE_CLASS)
     model = choice.chosen()
     network = inputs.read(nodes)
-    reviewed = excluded_ids(exclude, network)
+    reviewed = excluded_ids([*files, *ids], network)
     start_of(network, since)  # a slip should not wait for the fitting
     prediction = choice.fitted(model, network, inputs).predict(network)
     result = review.queue(prediction, choice.positive, top, exclude=reviewed, rings=rings, since=since)

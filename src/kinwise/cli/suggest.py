@@ -1,7 +1,7 @@
 """`kinwise suggest`."""
 
 from kinwise.cli.choosing import DEFAULT_CHOICE, ModelChoice
-from kinwise.cli.excluding import Exclude, excluded_files, excluded_ids
+from kinwise.cli.excluding import Exclude, files_and_ids
 from kinwise.cli.inputs import DEFAULT_INPUTS, Inputs, NodesPath
 from kinwise.cli.output import JsonFlag, OutputPath, emit, say
 
@@ -23,15 +23,17 @@ def suggest(
         top: How many nodes to list.
     """
     from kinwise import review
+    from kinwise.review.excluding import excluded_ids
     from kinwise.review.target import check_top
     from kinwise.tables import check_output
 
-    inputs.refuse_overwriting(nodes, choice.save_model, choice.use_model, *excluded_files(exclude), output)
+    files, ids = files_and_ids(exclude)
+    inputs.refuse_overwriting(nodes, choice.save_model, choice.use_model, *files, output)
     check_output(output)
     check_top(top)
     model = choice.chosen()
     network = inputs.read(nodes)
-    skipped = excluded_ids(exclude, network)
+    skipped = excluded_ids([*files, *ids], network)
     # With too few labels to fit anything, the links alone choose.
     can_predict = len(network.classes) > 1 or choice.positive or choice.use_model or choice.learn_from
     subject = choice.fitted(model, network, inputs).predict(network) if can_predict or choice.save_model else network

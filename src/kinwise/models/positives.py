@@ -1,6 +1,7 @@
 """Any model, for a network whose only labels are positives."""
 
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -116,15 +117,14 @@ class OnlyPositives(Model):
         """The share of the unlabelled nodes that the base rate leaves to be positive."""
         if self.base_rate is None:
             return None
-        self._require("base_rate", 0, 1)
         known, unlabelled = int(self._is_positive(network).sum()), len(network) - len(network.labels.known)
-        if not known < self.base_rate * len(network) < known + unlabelled:
+        if not (isinstance(self.base_rate, Real) and known < float(self.base_rate) * len(network) < known + unlabelled):
             raise InputError(
                 f"The base rate is the share of all nodes that is {self.classes_[0]}, known or not. Here it must lie "
                 f"between {known / len(network):.4g} and {(known + unlabelled) / len(network):.4g}, "
-                f"so it cannot be {self.base_rate}."
+                f"so it cannot be {self.base_rate!r}."
             )
-        return (self.base_rate * len(network) - known) / unlabelled
+        return (float(self.base_rate) * len(network) - known) / unlabelled
 
 
 def _with_the_rest(positive: Any) -> pl.Series:

@@ -10,6 +10,7 @@ import polars as pl
 
 from kinwise.errors import InputError
 from kinwise.network import Network
+from kinwise.review.results import Listing
 from kinwise.tables import Columns
 from kinwise.tables.raw import RawTable
 from kinwise.tables.read import open_table, whole_columns
@@ -19,18 +20,29 @@ from kinwise.tables.roles import NODES, find_columns, has_column
 def open_nodes(network: Network, exclude: Any) -> tuple[np.ndarray, int]:
     """Whether each node is open, and how many of the excluded ids the network lacks."""
     is_open = network.labels.codes < 0
-    if exclude is None:
-        return is_open, 0
-    if isinstance(exclude, str | os.PathLike) or hasattr(exclude, "columns"):
-        exclude = ids_in(exclude, network)
-    if not isinstance(exclude, Iterable):
-        raise InputError(f"exclude takes a list of ids, or a table or file with an id column, not {exclude!r}.")
-    found = network.locate(exclude, strict=False)
+    found = network.locate(excluded_ids(exclude, network), strict=False)
     is_open[found[found >= 0]] = False
     return is_open, int((found < 0).sum())
 
 
-def ids_in(source: Any, network: Network) -> pl.Series:
+def excluded_ids(exclude: Any, network: Network) -> list[Any]:
+    """From a file, a table or an earlier result, or from a list of those and of ids. In a list, text is an id."""
+    if exclude is None:
+        return []
+    if isinstance(exclude, Listing):
+        exclude = getattr(exclude, "members", exclude.table)
+    if isinstance(exclude, str) or _holds_ids(exclude):
+        return _ids_in(exclude, network).to_list()
+    if not isinstance(exclude, Iterable):
+        raise InputError(f"exclude takes a list of ids, or a table or file with an id column, not {exclude!r}.")
+    return [id_ for item in exclude for id_ in (excluded_ids(item, network) if _holds_ids(item) else [item])]
+
+
+def _holds_ids(item: Any) -> bool:
+    return isinstance(item, os.PathLike | Listing) or hasattr(item, "columns")
+
+
+def _ids_in(source: Any, network: Network) -> pl.Series:
     """From a bare list, or from a column that is called `id` or named like the network's own ids."""
     columns, options = Columns(), replace(network.nodes.options, delimiter=None, header=None, sheet=None)
     raw, _ = open_table(source, NODES, columns, options)

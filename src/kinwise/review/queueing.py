@@ -46,13 +46,14 @@ class Queue(Listing, Reportable):
     def remarks(self) -> list[str]:
         lines = not_found(self.unknown_excluded)
         if self.hits:
-            lines.append(
-                f"Expect about {self.hits.expected:,.0f} hits (90% interval {self.hits.low:,} to {self.hits.high:,}), "
-                "if the labelled nodes are a fair sample."
-            )
+            hits, interval = counted(round(self.hits.expected), "hit"), f"{self.hits.low:,} to {self.hits.high:,}"
+            lines.append(f"Expect about {hits} (90% interval {interval}), if the labelled nodes are a fair sample.")
         elif len(self.nodes):
             need = "a fair sample of both classes" if self.target.only_positives else "more labels"
             lines.append(f"Saying how many hits to expect takes {need}.")
+        elif self.of_rings:
+            grown = " that formed or grew since then" * ("joined" in self.table.columns)
+            lines.append(f"No group{grown} has open members with more than the usual share of {self.target.word}.")
         if not self.target.scorings:
             lines.append("This model cannot explain its scores, so the reasons are counts of nearby labels.")
         return lines
@@ -80,7 +81,8 @@ def queue(
         network: A network, or a prediction that was already made.
         positive: The class to look for. It may be the only one known.
         top: How many nodes, or rings, to list.
-        exclude: Nodes that were already reviewed: their ids, a table or file with an `id` column, or an earlier queue.
+        exclude: Nodes that were already reviewed: ids, a table or file with an `id` column, an earlier queue or
+            suggestion, or a list of those.
         rings: List groups in place of single nodes.
         since: List only the rings that formed or grew on or after this date.
         model: A name or a model object, `auto` by default. A fitted or loaded model is used as it is.
@@ -94,7 +96,7 @@ def queue(
     check_top(top)
     subject, network = network, network_of(network)
     # Slips in the options fail here, ahead of the fitting.
-    is_open, unknown = open_nodes(network, exclude.members if isinstance(exclude, Queue) else exclude)
+    is_open, unknown = open_nodes(network, exclude)
     since, of_rings = start_of(network, since), rings or since is not None
     prediction = predicted(subject, model, positive=positive, base_rate=base_rate, only_positives=only_positives)
     target = Target.of(prediction, positive)

@@ -97,8 +97,9 @@ def leading_reasons(target: Target, nodes: np.ndarray) -> list[list[str]]:
     """For each node, the few causes that raise its score most."""
     found: dict[int, list[str]] = {}
     push, place = pl.col("contribution"), pl.int_range(pl.len()).over("node")
+    is_a_reason = ~pl.col("source").is_in([BASE, COMBINATION])  # these two name nothing that a reviewer could check
     for batch in batches(target.network, nodes):
-        raising = causes(target, ties_of(target, batch))[0].filter(push > FAINT, pl.col("source") != BASE)
+        raising = causes(target, ties_of(target, batch))[0].filter(push > FAINT, is_a_reason)
         raising = raising.sort("contribution", descending=True, maintain_order=True).with_columns(
             leads=(place < MOST_REASONS) & (push >= LEAST_SHARE * push.max().over("node"))
         )
