@@ -220,3 +220,41 @@ def test_the_command_refuses_bad_options_before_reading(capsys, option):
     status, out, err = run(capsys, "evaluate", "absent.csv", "--model", "grf", *option)
     assert (status, out) == (2, "")
     assert "absent.csv" not in err
+
+
+def test_a_missing_column_of_dates_is_blamed_on_the_option_that_named_it(generated, tmp_path, capsys):
+    generated.write(tmp_path)
+    status, _, err = run(capsys, "evaluate", tmp_path / "nodes.csv", "--by-time", "year")
+    assert status == 2 and "'year' (--by-time)" in err
+
+
+@pytest.mark.parametrize(
+    ("heading", "options", "by_label"),
+    [
+        ("Label Time", "dated.csv", True),
+        ("confirmed", "dated.csv --label-time confirmed", True),
+        ("confirmed", "nodes.csv --labels dated.csv --label-time confirmed", True),
+        ("confirmed", "dated.csv", False),
+    ],
+)
+def test_the_dates_of_labels_do_not_pass_for_those_of_nodes(
+    generated, tmp_path, capsys, monkeypatch, heading, options, by_label
+):
+    """They would let in the links of the scored period, which may follow from its labels."""
+    monkeypatch.chdir(tmp_path)
+    generated.write(tmp_path)
+    year = pl.when(pl.col("label").is_not_null()).then(2000 + pl.col("id") % 3)
+    generated.nodes.with_columns(year.alias(heading)).write_csv("dated.csv")
+    command = f"evaluate {options} --links links.csv --model wvrn --metric auc,accuracy --json --by-time"
+    figures = json.loads(run(capsys, *command.split(), heading)[1])
+    notes = " ".join(figures["notes"])
+    assert figures["design"].startswith("Labels that became known") == by_label != ("--label-time" in notes)
+    assert "Undated ties (links)" in notes
+
+
+def test_no_figure_is_known_more_finely_than_to_one_node():
+    network = kw.generate(300, 3000, types=np.eye(2), inside=1.0, shown=1).network()
+    result = kw.evaluate(network, ["wvrn"], known=0.5, positive="c1", top=5)
+    means = {row["metric"]: row for row in result.means.filter(model="wvrn").to_dicts()}
+    assert means["accuracy"]["mean"] == means["precision_at_top"]["mean"] == 1
+    assert 0.97 < means["accuracy"]["low"] < 0.99 and means["precision_at_top"]["low"] < 0.7

@@ -32,6 +32,16 @@ def test_the_jackknife_of_a_mean_gives_its_standard_error():
     assert (found.error, found.freedom) == pytest.approx((stats.sem(sample), 11))
 
 
+@pytest.mark.parametrize("of_parts", [0, 0.5])
+def test_luck_that_parts_and_regions_both_show_is_counted_once(of_parts):
+    rng, variances = np.random.default_rng(0), []
+    for _ in range(300):
+        cells = rng.normal(size=(10, 20)) + rng.normal(scale=of_parts, size=(10, 1))
+        without_each = (cells.sum(axis=1, keepdims=True) - cells) / 19
+        variances.append(estimate(np.column_stack([cells.mean(axis=1), without_each])).error ** 2)
+    assert np.mean(variances) == pytest.approx(1 / 200 + of_parts**2 / 10, rel=0.25)
+
+
 def test_draws_within_one_part_count_as_one():
     found = estimate(np.array([1.0, 1.2, 2.0, 2.2, 4.0, 4.2]), units=np.array(list("aabbcc")))
     assert (found.error, found.freedom) == pytest.approx((stats.sem([1.1, 2.1, 4.1]), 2))

@@ -10,6 +10,7 @@ from cyclopts import Group, Parameter
 from kinwise.cli.inputs import DEFAULT_INPUTS, Inputs, NodesPath
 from kinwise.cli.output import JsonFlag, OutputPath, ReportPath, emit, say
 from kinwise.cli.values import numbers_in, parse_settings
+from kinwise.errors import InputError
 from kinwise.models.registry import MODELS
 
 MODEL_HELP = (
@@ -25,8 +26,8 @@ class Comparison:
 
     Args:
         baseline: The model that the others are tested against.
-        metrics: Measure only this: auc, accuracy, macro_f1, average_precision, log_loss, calibration_error or
-            precision_at_top. May be repeated; the verdict goes by the first.
+        metrics: Measure only these, parted by commas: auc, accuracy, macro_f1, average_precision, log_loss,
+            calibration_error or precision_at_top. The verdict goes by the first.
         positive: The class that AUC, average precision and calibration are about.
         top: Also measure precision among this many nodes likeliest to be positive.
         test: The paired test: corrected for splits that share nodes, or the plain t-test.
@@ -98,6 +99,7 @@ def evaluate(
     """Compare models on the same splits: a row per model and metric, with its interval and its paired test."""
     from kinwise import evaluation
     from kinwise.evaluation.contestants import DEFAULT_MODELS, from_name, named_models
+    from kinwise.evaluation.periods import names_role
     from kinwise.evaluation.plan import Plan, require_choice
     from kinwise.tables import check_output, write_table
     from kinwise.tables.output import PAGE_SUFFIXES, TABLE_SUFFIXES
@@ -106,16 +108,22 @@ def evaluate(
     for path in (output, scores, predictions):
         check_output(path, TABLE_SUFFIXES)
     check_output(report, PAGE_SUFFIXES)
-    options = asdict(comparison) | splitting.keywords()
-    specifications = [(text, *text.partition(":")[::2]) for text in _each_model(options.pop("model")) or DEFAULT_MODELS]
+    options = asdict(comparison) | splitting.keywords() | {"metrics": _each_name(comparison.metrics)}
+    specifications = [(text, *text.partition(":")[::2]) for text in _each_name(options.pop("model")) or DEFAULT_MODELS]
     models = named_models({text: from_name(name, **_settings(given)) for text, name, given in specifications})
     # A slip in the options should fail now, and not after a long read.
     require_choice("baseline", comparison.baseline, list(models))
     Plan(**splitting.keywords())
 
-    if inputs.time is None and splitting.by_time not in (None, "time", "label_time", inputs.label_time):
+    if names_role(splitting.by_time, "label_time", inputs.label_time):
+        options["by_time"] = "label_time"  # the column may be in --labels
+    elif splitting.by_time and inputs.time is None and not names_role(splitting.by_time, "time", None):
         inputs = replace(inputs, time=splitting.by_time)  # links and memberships may have the column too
-    network = inputs.read(nodes)
+    try:
+        network = inputs.read(nodes)
+    except InputError as error:
+        of_by_time = inputs.time == splitting.by_time
+        raise InputError(str(error).replace("(--time)", "(--by-time)" if of_by_time else "(--time)")) from error
     if splitting.learn_from is not None:
         options["learn_from"] = inputs.read_folder(splitting.learn_from)
     result = evaluation.evaluate(network, models, keep_predictions=predictions is not None, **options)
@@ -129,7 +137,7 @@ def evaluate(
     say(result.summary())
 
 
-def _each_model(given: tuple[str, ...]) -> list[str]:
+def _each_name(given: tuple[str, ...]) -> list[str]:
     """`grf,wvrn` names two models. After a colon, commas part one model's settings."""
     return [name.strip() for text in given for name in ([text] if ":" in text else text.split(","))]
 

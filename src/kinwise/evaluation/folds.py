@@ -30,6 +30,7 @@ class Folds:
 
     design: str
     by_name: dict[str, Callable[[], Fold]]
+    notes: tuple[str, ...] = ()
 
 
 def one_fold(network: Network, plan: Plan) -> Folds:

@@ -1,5 +1,6 @@
 """Folds by time. Each is the network as it stood, so later nodes, links and labels are all absent."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,6 +11,7 @@ from kinwise.evaluation.folds import Fold, Folds
 from kinwise.evaluation.plan import Plan
 from kinwise.network import Network
 from kinwise.network.dating import dated_by_column, dated_by_first_link
+from kinwise.tables.roles import folded
 
 DEFAULT_PERIODS = 10
 ENOUGH_PERIODS = 6
@@ -48,10 +50,9 @@ def folds_by_time(network: Network, plan: Plan) -> Folds:
     # The first period has nothing before it to learn from, unless some labels have no date.
     candidates = list(zip([-np.inf, *starts], starts, strict=False))[0 if has_undated else 1 :]
     if not candidates:
-        raise InputError(
-            f"A split by time needs labelled nodes in at least two periods; these fall in {len(starts)}"
-            + (f" of a {period}. Choose a shorter --period." if len(times) > 1 else ".")
-        )
+        found = f"these all fall in one {period}. Choose a shorter --period"
+        found = {0: "none has a date", 1: "these all have one date"}.get(len(times), found)
+        raise InputError(f"A split by time needs labelled nodes in at least two periods; {found}.")
     chosen = candidates[-(plan.periods or DEFAULT_PERIODS) :]
     by_name = {
         _name(start, period): partial(_fold, timeline, before if plan.history == "last" else -np.inf, start, period)
@@ -60,16 +61,30 @@ def folds_by_time(network: Network, plan: Plan) -> Folds:
     first, last, noun = _name(chosen[0][1], period), _name(chosen[-1][1], period), period.replace("each", "time step")
     history = f"all earlier {noun}s" if plan.history == "all" else f"the {noun} before"
     design = f"{timeline.subject} in each {noun} from {first} to {last} scored in turn, learning from {history}"
-    return Folds(design, dict(by_name))
+    return Folds(design, dict(by_name), tuple(_cautions(timeline)))
+
+
+def _cautions(timeline: Timeline) -> Iterator[str]:
+    """Where the dates cannot keep the future out."""
+    network, nodes = timeline.network, timeline.network.nodes
+    if undated := [layer.name for layer in network.links.layers if not layer.dated]:
+        yield f"Undated ties ({', '.join(undated)}) count as soon as their nodes exist, even if they were made later."
+    unlabelled = nodes.listed & (nodes.codes < 0)
+    if not timeline.by_label and unlabelled.any() and np.isinf(timeline.times(network)[unlabelled]).all():
+        yield "Only labelled nodes have a date. If it is when the label became known, name it with --label-time too."
+
+
+def names_role(column: object, role: str, read_as: object) -> bool:
+    """Whether `column` means this role or the heading that it was read from, in any spelling that readers accept."""
+    return folded(str(column)) in (folded(role), folded(str(read_as or role)))
 
 
 def _timeline(network: Network, by_time: bool | str) -> Timeline:
     nodes = network.nodes
-    read_as = nodes.source.columns if nodes.source else None
-    if by_time in ("label_time", read_as and read_as.label_time):
+    if names_role(by_time, "label_time", nodes.columns.label_time):
         if nodes.label_times is None:
             raise InputError("The nodes table has no label_time column. Add one, or name it with --label-time.")
-    elif by_time not in (True, "time", read_as and read_as.time):
+    elif by_time is not True and not names_role(by_time, "time", nodes.columns.time):
         return Timeline(dated_by_column(network, str(by_time)), False, "Nodes that appeared")
     elif _any_dated(nodes.times):
         return Timeline(network, False, "Nodes that appeared")

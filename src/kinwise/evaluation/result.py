@@ -1,7 +1,7 @@
 """The outcome of a comparison, as tidy tables."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +14,7 @@ from kinwise.evaluation import wording
 from kinwise.evaluation.judge import Judge, Trial
 from kinwise.evaluation.metrics import METRICS
 from kinwise.evaluation.plan import require_choice
-from kinwise.evaluation.statistics import Estimate, estimate
+from kinwise.evaluation.pooling import paired, pooled
 from kinwise.forks import fork_safe
 from kinwise.network import Network
 
@@ -72,7 +72,7 @@ class Evaluation(Reportable):
         rows = []
         for (known, model), trials in self._trials.items():
             for metric in self.metrics:
-                found = self._estimate(trials, metric, _values(trials, metric))
+                found = pooled(self.judge, trials, metric)
                 low, high = np.clip(found.interval(), 0, METRICS[metric].most)
                 rows.append((known, model, metric, found.mean, low, high, found.splits))
         return _frame(rows, MEANS)
@@ -88,7 +88,7 @@ class Evaluation(Reportable):
         `p_value`, the one-tailed `p_better`, and the share of the baseline's error that it removes."""
         require_choice("baseline", baseline, self.models)
         rows = [
-            (known, model, baseline, metric, *self._paired(trials, self._trials[known, baseline], metric))
+            (known, model, baseline, metric, *paired(self.judge, trials, self._trials[known, baseline], metric))
             for (known, model), trials in self._trials.items()
             for metric in self.metrics
             if model != baseline and metric != "seconds"
@@ -165,33 +165,9 @@ class Evaluation(Reportable):
             grouped[trial.known, trial.model].append(trial)
         return dict(grouped)
 
-    def _estimate(self, trials: list[Trial], metric: str, values: np.ndarray) -> Estimate:
-        """The plain mean weighs splits alike. Otherwise, a week of three nodes should not count as one of 3,000."""
-        parts = np.array([trial.split for trial in trials])
-        sizes = np.array([trial.scored for trial in trials])
-        weights = np.minimum(sizes, self.top or 0) if metric == "precision_at_top" else sizes
-        weighted = self.judge.corrected and metric != "seconds"
-        return estimate(values, weights if weighted else None, parts if len(set(parts)) > 1 else None)
-
-    def _paired(self, ours: list[Trial], theirs: list[Trial], metric: str) -> tuple[float, ...]:
-        base = self._estimate(theirs, metric, _values(theirs, metric)).mean
-        gap = self._estimate(ours, metric, _values(ours, metric) - _values(theirs, metric))
-        if self.judge.corrected:
-            # A handful of nodes can agree by chance: no difference is known more finely than to one node.
-            scored = sum({trial.split: trial.scored for trial in ours}.values())
-            gap = replace(gap, error=float(np.maximum(gap.error, 1 / scored)))
-        higher = METRICS[metric].higher_is_better
-        gain, error = (gap, 1 - base) if higher else (replace(gap, mean=-gap.mean), base)
-        reduction = gain.mean / error if error > 0 else np.nan
-        return gap.mean, *gap.interval(), gap.p_value(), gain.p_above_zero(), reduction
-
 
 def _key(trial: Trial) -> dict[str, Any]:
     return {"known": trial.known, "split": trial.split, "repeat": trial.repeat, "model": trial.model}
-
-
-def _values(trials: list[Trial], metric: str) -> np.ndarray:
-    return np.array([trial.values[metric] for trial in trials])
 
 
 @fork_safe

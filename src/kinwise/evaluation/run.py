@@ -6,7 +6,8 @@ from dataclasses import fields
 from typing import Any
 
 from kinwise.errors import InputError, hint
-from kinwise.evaluation.contestants import DEFAULT_MODELS, GUESS, answer, fitted, named_models
+from kinwise.evaluation.answers import answer
+from kinwise.evaluation.contestants import DEFAULT_MODELS, GUESS, fitted, named_models
 from kinwise.evaluation.folds import Folds
 from kinwise.evaluation.judge import Judge
 from kinwise.evaluation.plan import Plan, require_choice
@@ -75,7 +76,8 @@ def evaluate(
     notes = [_skipping(skipped)] if skipped else []
     if not judge.trials:
         raise InputError(f"No split could be scored. {' '.join(notes)} Label more nodes, or split them another way.")
-    return Evaluation(network, plan.by, folds.design, list(contestants), baseline, judge, notes + judge.notes())
+    notes += [*folds.notes, *judge.notes()]
+    return Evaluation(network, plan.by, folds.design, list(contestants), baseline, judge, notes)
 
 
 def _usable_splits(network: Network, folds: Folds, plan: Plan, skipped: list[str]) -> Iterator[Split]:

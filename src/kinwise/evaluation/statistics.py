@@ -3,7 +3,8 @@
 Splits of one network share their nodes, so the spread between them misses the luck of which nodes the network has,
 and the plain t-test finds differences that another such network would not show. The corrected variance adds that
 luck, from a jackknife that leaves one region of the network out of every split's score at a time. Whole regions go,
-since neighbours tend to be right or wrong together.
+since neighbours tend to be right or wrong together. The luck of single nodes shows both between splits and between
+regions, and is counted once, as in two-way clustering.
 """
 
 from dataclasses import dataclass
@@ -54,17 +55,22 @@ def estimate(values: np.ndarray, weights: np.ndarray | None = None, units: np.nd
     unit = np.unique((np.arange(len(values)) if units is None else units)[defined], return_inverse=True)[1]
     values = np.where(np.isnan(values), values[:, :1], values)[defined]
     shares = weights / weights.sum()
-    mean, *without_region = shares @ values
+    mean = shares @ values
     sources = []  # each a variance with its degrees of freedom
     if unit.max() > 0:
         freedom = 1 / np.square(np.bincount(unit, shares)).sum() - 1
-        spread = np.square(np.bincount(unit, shares * (values[:, 0] - mean))).sum()
+        apart = np.transpose([np.bincount(unit, shares * column) for column in (values - mean).T])
+        spread = max(np.square(apart[:, 0]).sum() - sum(_jackknife(own[1:]) for own in apart), 0)
         sources.append((spread * (freedom + 1) / freedom, max(freedom, 1)))
-    if (regions := len(without_region)) > 1:
-        sources.append(((regions - 1) * np.var(without_region), regions - 1))
+    if (regions := len(mean) - 1) > 1:
+        sources.append((_jackknife(mean[1:]), regions - 1))
     if not sources:
-        return Estimate(float(mean), np.nan, np.nan, len(values))
+        return Estimate(float(mean[0]), np.nan, np.nan, len(values))
     variances, freedoms = np.array(sources).T
     variances += np.finfo(float).eps ** 4  # Satterthwaite's degrees of freedom are 0/0 without any spread
     freedom = variances.sum() ** 2 / (variances**2 / freedoms).sum()
-    return Estimate(round(float(mean), 14), round(float(variances.sum() ** 0.5), 14), float(freedom), len(values))
+    return Estimate(round(float(mean[0]), 14), round(float(variances.sum() ** 0.5), 14), float(freedom), len(values))
+
+
+def _jackknife(without_each: np.ndarray) -> float:
+    return float((len(without_each) - 1) * without_each.var()) if len(without_each) else 0.0

@@ -5,11 +5,11 @@ from typing import Any
 
 import polars as pl
 
+from kinwise.diagnostics.evenness import LEVEL
+from kinwise.diagnostics.verdict import p_text
 from kinwise.evaluation.contestants import CEILING, GUESS
 from kinwise.evaluation.metrics import METRICS
 from kinwise.evaluation.plan import percent
-
-LEVEL = 0.05
 
 
 def ranked(means: pl.DataFrame, metric: str, known: Any) -> pl.DataFrame:
@@ -69,8 +69,7 @@ def _lead(test: dict[str, Any]) -> str:
     lead = f"Its lead of {abs(test['difference']):.3f} over {'guessing' if test['model'] == GUESS else test['model']}"
     if test["p_value"] is None:
         return f"{lead} cannot be tested on one split."
-    p = _p(test["p_value"])
-    return f"{lead} {'is clear' if test['clear'] else 'could be chance'} (p {p if '<' in p else '= ' + p})."
+    return f"{lead} {'is clear' if test['clear'] else 'could be chance'} ({p_text(test['p_value'])})."
 
 
 def table(means: pl.DataFrame, comparisons: pl.DataFrame, metric: str, title: str) -> str:
