@@ -1,6 +1,7 @@
 """Each rival model against an independent reading of it, on matrices built straight from the tables."""
 
 import itertools
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -242,3 +243,18 @@ def test_every_setting_is_checked_before_and_after_fitting(model):
             kw.classify(network, model, **{name: -1})
         with pytest.raises(kw.InputError, match=f"{name} must be"):
             kw.classify(network, model).model.set_params(**{name: None}).predict(network)
+
+
+def test_a_fit_that_fails_leaves_no_mixture_of_two_fits():
+    model = kw.WeightedVote().fit(sketch("a=c=A b=B a-u"))
+    with pytest.raises(kw.InputError, match="decay"):
+        model.set_params(decay=7).fit(other := sketch("a=c=Y b=X a-u"))
+    with pytest.raises(kw.InputError, match="Fit the wvrn model"):
+        model.set_params(decay=0.9).predict(other)
+
+
+def test_settings_are_never_ignored():
+    with pytest.raises(kw.InputError, match="its seed cannot be set"):
+        kw.classify(sketch("a=A b=B a-u"), SimpleNamespace(fit=None, predict=None), seed=1)
+    with pytest.raises(kw.InputError, match="candidates must list"):
+        kw.classify(sketch("a=A b=B a-u"), "shrinkage-two-branch", candidates=())

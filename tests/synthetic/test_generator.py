@@ -33,3 +33,15 @@ def test_a_seed_repeats_and_bad_settings_are_named():
     assert not kw.generate(seed=4).links.equals(kw.generate(seed=5).links)
     with pytest.raises(kw.InputError, match="links must be from 0 to 22"):
         kw.generate(10, 100)
+
+
+def test_counts_may_be_floats_and_the_folder_may_be_at_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    kw.generate(1e2, 2e2).write("~/drawn")
+    assert (tmp_path / "drawn" / "links.csv").read_text() == kw.generate(100, 200).links.write_csv()
+
+
+@pytest.mark.parametrize("setting", [{"nodes": 10.5}, {"seed": float("inf")}, {"types": [[1], [0.5, 0.5]]}])
+def test_a_malformed_setting_is_named(setting):
+    with pytest.raises(kw.InputError, match=f"{min(setting)} must"):
+        kw.generate(**setting)

@@ -34,7 +34,11 @@ class Model:
         labels = network.labels
         _, first_node = np.unique(labels.codes[labels.known], return_index=True)
         self.classes_: pl.Series = network.nodes.classes.gather(np.argsort(first_node))
-        self._fit(network, self.labels_of(network))
+        try:
+            self._fit(network, self.labels_of(network))
+        except BaseException:  # what an earlier fit learned must not be read under the new order of classes
+            del self.classes_
+            raise
         return self
 
     @serial_blas

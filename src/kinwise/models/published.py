@@ -1,11 +1,13 @@
 """The five rules of Angin and Neville (2008), "A Shrinkage Approach for Modeling Non-Stationary Relational
 Autocorrelation". Each scores a node as p(y) times the product of p(y|j) over its labelled neighbours j."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
+from kinwise.errors import InputError
 from kinwise.evidence.counts import all_neighbour_labels, class_table
 from kinwise.evidence.metrics import mean_auc
 from kinwise.kernels.dense import softmax
@@ -115,6 +117,8 @@ class TwoBranchShrinkage(NeighbourProduct):
     def _fit(self, network: Network, labels: Labels) -> None:
         self._require("halvings", 1, whole=True)
         self._require("seed", 0, whole=True)
+        if self.gamma is None and not (isinstance(self.candidates, Sequence | np.ndarray) and len(self.candidates)):
+            raise InputError(f"{self.name}: candidates must list values of gamma, not {self.candidates!r}.")
         super()._fit(network, labels)
         if self.gamma is None:
             self.gamma_ = float(np.mean([self._winner(network, labels, turn) for turn in range(self.halvings)]))

@@ -40,4 +40,6 @@ def make_model(model: Any, **settings: Any) -> Any:
         raise InputError(f"A model is a name, or an object with fit and predict such as Auto(); {model!r} is neither.")
     if hasattr(model, "get_params"):
         return type(model)(**model.get_params()).set_params(**settings)
+    if settings:
+        raise InputError(f"{type(model).__name__} has no get_params, so its {min(settings)} cannot be set here.")
     return model

@@ -1,5 +1,6 @@
 """The generative process of Neville and Jensen (2005): groups draw types, nodes draw groups, then labels and links."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -36,7 +37,7 @@ class Generated:
 
     def write(self, folder: str | Path, suffix: str = "csv") -> None:
         try:
-            Path(folder).mkdir(parents=True, exist_ok=True)
+            Path(folder).expanduser().mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from error
         for name, table in vars(self).items():
@@ -80,14 +81,13 @@ def generate(
         text_ids: Name the nodes n0, n1, ... in place of 0, 1, ...
         seed: The same seed gives the same network.
     """
-    links = min(5 * nodes, nodes * (nodes - 1) // 4) if links is None else links
-    _check_range("nodes", nodes, 2, limits.MOST_NODES)
-    _check_range("links", links, 0, nodes * (nodes - 1) // 4)
-    _check_range("classes", classes, 2, limits.MOST_CLASSES)
+    nodes = _whole("nodes", nodes, 2, limits.MOST_NODES)
+    room = nodes * (nodes - 1) // 4
+    links = min(5 * nodes, room) if links is None else _whole("links", links, 0, room)
+    classes, seed = _whole("classes", classes, 2, limits.MOST_CLASSES), _whole("seed", seed, 0)
+    memberships, attributes = _whole("memberships", memberships, 0), _whole("attributes", attributes, 0)
     _check_range("group_size", group_size, 1)
     _check_range("tail", 3 if tail is None else tail, 1.5)
-    for name, count in (("memberships", memberships), ("attributes", attributes), ("seed", seed)):
-        _check_range(name, count, 0)
     for name, share in (("inside", inside), ("affinity", affinity), ("shown", shown)):
         _check_range(name, share, 0, 1)
     shares = _preset(variance, classes) if types is None else _as_shares(types)
@@ -128,6 +128,14 @@ def _check_range(name: str, value: float, least: float, most: float = np.inf) ->
         raise InputError(f"{name} must be {span}, not {value!r}.")
 
 
+def _whole(name: str, value: float, least: int, most: float = np.inf) -> int:
+    """People write a million as 1e6."""
+    _check_range(name, value, least, most)
+    if value % 1 != 0:
+        raise InputError(f"{name} must be a whole number, not {value!r}.")
+    return int(value)
+
+
 def _preset(variance: str, classes: int) -> np.ndarray:
     """With more than two classes, each class leads one type for each of the preset's purities."""
     if variance not in VARIANCE_LEVELS:
@@ -140,10 +148,11 @@ def _preset(variance: str, classes: int) -> np.ndarray:
 
 
 def _as_shares(types: Any) -> np.ndarray:
-    shares = np.asarray(types, float)
-    if shares.ndim != 2 or (shares < 0).any() or not np.allclose(shares.sum(axis=1), 1):
-        raise InputError("types must have a row of class shares, summing to 1, for each group type.")
-    return shares
+    with suppress(TypeError, ValueError):
+        shares = np.asarray(types, float)
+        if shares.ndim == 2 and shares.size and (shares >= 0).all() and np.allclose(shares.sum(axis=1), 1):
+            return shares
+    raise InputError("types must have a row of class shares, summing to 1, for each group type.")
 
 
 def _power_law(rng: np.random.Generator, nodes: int, exponent: float) -> np.ndarray:
