@@ -106,6 +106,17 @@ def test_hidden_labels_and_other_nodes_stay_out_of_the_folder(tmp_path):
     assert pl.read_parquet(opened.nodes.source.source.tobytes()).rows() == [(1, "a", "p"), (2, "b", "q")]
 
 
+def test_no_byte_of_a_node_that_was_left_out_is_stored(tmp_path):
+    """Text of over twelve bytes lies in buffers that a filtered column shares with the whole one."""
+    ids = [f"account number {number}" for number in range(300)] + ["the secret account"]
+    nodes = pl.DataFrame({"id": ids, "label": ["an ordinary class"] * 300 + ["the secret class"], "note": ids})
+    shared = pl.DataFrame({"id": ids, "entity": ids})
+    network = kw.Network(nodes.cast({"id": pl.Enum(ids)}), None, shared, attributes="note")
+    network.subgraph(ids[:-1]).prepare(tmp_path / "net")
+    assert not any(b"secret" in file.read_bytes() for file in (tmp_path / "net").iterdir())
+    assert pl.read_parquet_schema(kw.Network(tmp_path / "net").nodes.source.source.tobytes())["0"] != pl.Enum
+
+
 def test_kernels_are_not_compiled_again(prepared, generated):
     generated.network().neighbour_sum(np.ones(300, np.float32))
     compiled = len(sums.sum_narrow.signatures)

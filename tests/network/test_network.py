@@ -1,3 +1,4 @@
+import os
 import pickle
 
 import numpy as np
@@ -91,6 +92,40 @@ def test_a_blank_id_names_its_row():
         kw.Network(links=pl.DataFrame({"source": ["a", "b"], "target": ["b", "  "]}))
 
 
+@pytest.fixture
+def piped():
+    """A path from which this text can be read once."""
+    ends = []
+
+    def pipe(text):
+        ends.extend(os.pipe())
+        with os.fdopen(ends.pop(), "w") as writer:
+            writer.write(text)
+        return f"/dev/fd/{ends[-1]}"
+
+    yield pipe
+    for end in ends:
+        os.close(end)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs /dev/fd")
+def test_a_pipe_is_never_read_twice(piped):
+    with pytest.raises(kw.InputError, match="row 3: the target is blank"):
+        kw.Network(links=piped('source,target\na,b\nb," "\n'))
+    with pytest.raises(kw.InputError, match="through a pipe"):
+        kw.Network(piped("id,label,branch\na,x,n\n")).column("branch")
+
+
+def test_later_columns_come_from_the_table_that_was_read(tmp_path, monkeypatch):
+    frame = pd.DataFrame({"id": ["a"], "branch": ["north"]})
+    frame.to_csv(tmp_path / "nodes.csv")
+    monkeypatch.chdir(tmp_path)
+    networks = [kw.Network(source) for source in (frame, pa.table(frame).to_reader(), "nodes.csv")]
+    frame["branch"] = "south"
+    monkeypatch.chdir(tmp_path.parent)
+    assert [network.column("branch").item() for network in networks] == ["north"] * 3
+
+
 def test_labels_that_touch_no_link_show_ids_from_both_sides():
     with pytest.raises(kw.InputError, match=r"'u1'.*'(1|2)'"):
         sketch("u1=A 1-2")
@@ -100,6 +135,15 @@ def test_labels_that_touch_no_link_show_ids_from_both_sides():
 def test_the_label_cannot_be_an_attribute():
     with pytest.raises(kw.InputError, match="give the answer away"):
         sketch("a=A a-b", attributes=["Label"])
+
+
+@pytest.mark.parametrize(("name", "role"), [("Label Time", "label_time"), ("3", "label_time"), ("node", "id")])
+def test_nor_can_a_column_that_gives_it_away_under_any_spelling(name, role, tmp_path):
+    nodes = pl.DataFrame({"node": [1], "label": ["x"], "Label Time": [2020]})
+    kw.Network(nodes).prepare(tmp_path / "net")
+    for source in (nodes, tmp_path / "net"):
+        with pytest.raises(kw.InputError, match=f"is the {role} column"):
+            kw.Network(source, attributes=[name])
 
 
 def test_a_misspelt_option_gets_a_hint():
@@ -134,3 +178,28 @@ def test_fading_halves_a_weight_each_half_life():
     links = pl.DataFrame({"source": ["a", "a", "a"], "target": ["b", "c", "c"], "time": [100, 110, 120]})
     weights = link_weights(kw.Network(links=links).faded(10))
     assert weights["a", "c"] == pytest.approx(4 * weights["a", "b"])
+
+
+def test_an_entity_of_the_future_leaves_no_trace():
+    shared = pl.DataFrame({"id": ["a", "b", "a"], "entity": ["old", "old", "new"], "time": [2020, 2020, 2030]})
+    cut, deleted = kw.Network(memberships=shared).as_of(2021), kw.Network(memberships=shared[:2])
+    assert cut.summary() == deleted.summary()
+    np.testing.assert_array_equal(cut.links.vertex_keys, deleted.links.vertex_keys)
+
+
+@pytest.mark.parametrize("weights", [(1e-60, 1.0), (1e-320, 1e-320)])
+def test_a_faint_link_is_still_a_link(weights):
+    links = pl.DataFrame({"source": ["a", "b"], "target": ["u", "v"], "weight": weights})
+    network = kw.Network(pl.DataFrame({"id": ["a", "b"], "label": ["A", "B"]}), links)
+    assert kw.classify(network, "grf").to_polars().sort("id")["p_A"].to_list() == pytest.approx([1, 0], abs=1e-6)
+    with pytest.raises(kw.InputError, match=r"row 1: the weight 1e\+308"):
+        kw.Network(links=links.with_columns(weight=1e308))
+
+
+def test_a_series_gives_labels_and_a_text_is_one_id():
+    network = sketch("a-b ab").with_labels(pd.Series({"a": 1, "ab": None}))
+    assert network.classes == [1] and network.subgraph("ab").ids.to_list() == ["ab"]
+
+
+def test_the_widest_integer_ids():
+    assert kw.Network(pl.DataFrame({"id": [2**127]}, {"id": pl.UInt128})).ids.to_list() == [2**127]

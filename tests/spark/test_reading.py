@@ -11,7 +11,7 @@ import pytest
 from spark.agreeing import as_frames, assert_same_error, assert_same_network, rich_tables
 
 import kinwise as kw
-from kinwise.tables.frames import BATCH_ROWS
+from kinwise.tables.raw import BATCH_ROWS
 
 pytestmark = pytest.mark.spark
 slow = pytest.mark.slow

@@ -3,9 +3,10 @@ import gzip
 import lzma
 import os
 import threading
+import zipfile
 
 import pytest
-from tables.reading import links, memberships, nodes, refusal, rows, settings
+from tables.reading import graph, links, memberships, nodes, refusal, rows, settings
 
 from kinwise import tables
 from kinwise.tables import delimited, streams
@@ -226,3 +227,32 @@ def test_files_that_cannot_be_read(file, tmp_path):
 @pytest.mark.parametrize("option", [{"delimiter": "::"}, {"encoding": "zip"}, {"decimal": ";"}, {"date_order": "dmy"}])
 def test_bad_options(option):
     assert repr(*option.values()) in refusal(tables.ReadOptions, **option)
+
+
+def test_an_archive_of_one_file_is_read_as_that_file(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "export.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("export/", "")
+        archive.writestr("export/links.csv", CLEAN)
+        archive.writestr("__MACOSX/export/._links.csv", "noise")
+    (tmp_path / "links.csv").write_text(CLEAN)
+    assert links(path) == links(tmp_path / "links.csv")
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("nodes.csv", "id")
+    assert "holds 2 files" in refusal(links, path)
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("links.net", "*Vertices 2\n*Edges\n1 2\n")
+    assert graph(path).links.height == 1
+
+
+def test_a_packed_file_under_another_name_is_named(file):
+    assert "is not text, but gzip" in refusal(links, file(gzip.compress(CLEAN.encode())))
+
+
+def test_an_index_without_a_heading_is_pointed_out(file):
+    assert "--id 1" in refusal(nodes, path := file(",label\na,x\n"))
+    assert nodes(path, id="1") == [("a", "x")]
+
+
+def test_whole_labels_read_alike_whether_or_not_pandas_saw_gaps(file):
+    assert nodes(file("id,label\na,1.0\nb,-1.0\nc,\n")) == nodes(file("id,label\na,1\nb,-1\nc,\n"))
+    assert nodes(file("id,label\na,1.0\nb,1.5\n")) == [("a", "1.0"), ("b", "1.5")]

@@ -1,35 +1,13 @@
 """Input past a limit is refused by a process that is killed if it takes much memory or time."""
 
 import gzip
-import json
-import subprocess
-import sys
 import zipfile
 
 import openpyxl
 import polars as pl
 import pytest
+from tables.capped import read_under_caps
 from tables.reading import graph, links, nodes, refusal
-
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
-
-SCRIPT = """
-import json, os, resource, sys
-os.environ.update(POLARS_MAX_THREADS="2", OPENBLAS_NUM_THREADS="1")
-resource.setrlimit(resource.RLIMIT_DATA, (1200 * 2**20,) * 2)
-resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
-from kinwise import errors, tables
-for path in sys.argv[1:]:
-    settings = tables.Columns(), tables.ReadOptions()
-    try:
-        if tables.is_graph_file(path):
-            tables.read_graph(path, *settings)
-        else:
-            sum(batch.height for batch in tables.read_links(path, *settings).batches())
-        print(json.dumps("it was read"))
-    except errors.InputError as error:
-        print(json.dumps(str(error)))
-"""
 
 MEGABYTE = 2**20
 LAUGHS = "".join(f'<!ENTITY e{level + 1} "{f"&e{level};" * 10}">' for level in range(12))
@@ -46,10 +24,13 @@ def oversized(folder):
     book.save(folder / "sparse.xlsx")
     with zipfile.ZipFile(folder / "bomb.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=4) as archive:
         archive.writestr("xl/sharedStrings.xml", bytes(260 * MEGABYTE))
+    with zipfile.ZipFile(folder / "bomb.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=4) as archive:
+        archive.writestr("links.csv", (b"a" * 511 + b"," + b"b" * 511 + b"\n") * 1024 * 260)
     wide = ",".join(["source", "target", *(f"c{number}" for number in range(50_000))])
     return {
         "sparse.xlsx": (None, "50,000,000 cells"),
         "bomb.xlsx": (None, "200 times its size"),
+        "bomb.zip": (None, "200 times its size"),
         "rows.csv.gz": (packed((b"a" * 511 + b"," + b"b" * 511 + b"\n") * 1024, 5000), "200 times its size"),
         "line.csv.gz": (packed(b"a" * MEGABYTE, 5000), "line longer than the limit"),
         "bomb.graphml.gz": (packed(b" " * MEGABYTE, 5000), "200 times its size"),
@@ -71,10 +52,8 @@ def test_oversized_files_are_refused_under_caps(tmp_path):
     for name, (content, _) in cases.items():
         if content:
             (tmp_path / name).write_bytes(content)
-    run = subprocess.run([sys.executable, "-c", SCRIPT, *cases], cwd=tmp_path, capture_output=True, text=True)
-    assert run.returncode == 0, run.stdout + run.stderr
-    for (name, (_, expected)), line in zip(cases.items(), run.stdout.splitlines(), strict=True):
-        assert name in json.loads(line) and expected in json.loads(line)
+    for (name, (_, expected)), answer in zip(cases.items(), read_under_caps(tmp_path, cases), strict=True):
+        assert name in answer and expected in answer
 
 
 @pytest.mark.parametrize("suffix", ["graphml", "gexf"])

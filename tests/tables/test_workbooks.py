@@ -74,7 +74,7 @@ def test_choosing_a_sheet(book):
 
 
 def test_what_is_no_workbook(file):
-    assert "not a readable workbook" in refusal(links, file("source,target\n", "links.xlsx"))
+    assert "links.xlsx: File is not a zip file" in refusal(links, file("source,target\n", "links.xlsx"))
 
 
 def test_a_formula_without_a_saved_value_is_refused_where_it_is_used(book):

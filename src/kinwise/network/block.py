@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+LEAST_WEIGHT = 1e-30
 NO_WEIGHTS = np.empty(0, np.float32)
 NO_TIMES = np.empty(0, np.float64)
 
@@ -123,8 +124,9 @@ def merge_repeats(block: Block, now: float = 0.0, half_life: float | None = None
     return merged._replace(weights=combine.reduceat(weights, np.flatnonzero(is_first[:-1]), dtype=np.float64))
 
 
-def scale(block: Block, factor: float) -> Block:
-    return block._replace(weights=(block.weights * factor).astype(np.float32))
+def in_units(block: Block, unit: float) -> Block:
+    """With weights in float32, where one too faint to hold still makes a link."""
+    return block._replace(weights=np.maximum(block.weights / unit, LEAST_WEIGHT).astype(np.float32))
 
 
 def without_weights(block: Block) -> Block:

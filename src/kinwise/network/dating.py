@@ -4,24 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from kinwise.errors import InputError
 from kinwise.network.block import Block
 from kinwise.network.loading import Parts
 from kinwise.network.network import Network
-from kinwise.network.nodes import EXTRA, one_row_per_node
 from kinwise.tables.dates import parse_times
-from kinwise.tables.raw import Cells
+from kinwise.tables.raw import EXTRA, Cells
 
 
 def dated_by_column(network: Network, name: str) -> Network:
     """The same network, with this column of the nodes table as each node's time."""
-    source = network.nodes.source
-    if source is None:
-        raise InputError(f"There is no nodes table to take the dates in {name!r} from.")
+    source = network.nodes.table(name)
     rows = source.read(name)
     rows = rows.with_columns(parse_times(Cells(rows[EXTRA + name], rows["row"], "the nodes table"), source.options))
-    node = network.locate(rows["id"], strict=False)
-    times = one_row_per_node(rows.filter(node >= 0), node[node >= 0], len(network), "the nodes table")
+    times = network.nodes.in_order(rows, "the nodes table", strict=False)
     return _with_times(network, times.to_series().to_numpy())
 
 

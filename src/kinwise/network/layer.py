@@ -51,7 +51,7 @@ class Layer:
         if weighted:
             links = sum(int(sizes.sum()) for sizes in sides[0].map(one_block.row_sizes))
             total = float(np.concatenate(sides[0].map(one_block.row_weights)).sum())
-            sides = [side.transform(one_block.scale, links / total if links else 1.0) for side in sides]
+            sides = [side.transform(one_block.in_units, total / links if links else 1.0) for side in sides]
         if self.backward is None:
             return (Relation(sides[0], self.name, weighted=weighted),)
         if self.entities is not None:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -36,6 +37,10 @@ class Links:
                     self._remembered[key] = compute()
         value: Value = self._remembered[key]
         return value
+
+    def faded(self, half_life: float) -> "Links":
+        layers = (replace(layer, half_life=half_life) if layer.dated else layer for layer in self.layers)
+        return self.remember(("faded", half_life), lambda: Links(layers, self._keys))
 
     @property
     def is_local(self) -> bool:

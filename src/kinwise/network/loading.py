@@ -1,6 +1,6 @@
 """From whatever the user gave to the parts of a network."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,23 +11,18 @@ import polars as pl
 from kinwise import tables
 from kinwise.errors import InputError, hint
 from kinwise.forks import fork_safe
+from kinwise.network.attributes import attribute_columns, matrix_in_node_order, names_or_matrix, with_other_attributes
 from kinwise.network.links import Links
 from kinwise.network.memory import require_room_to_read
-from kinwise.network.nodes import (
-    EXTRA,
-    Nodes,
-    NodeSource,
-    encode_labels,
-    matrix_in_node_order,
-    one_row_per_node,
-    refuse_telltale_column,
-)
-from kinwise.network.numbering import as_given
+from kinwise.network.node_table import NodeSource, one_row_per_node, source_for_later
+from kinwise.network.nodes import Nodes, encode_labels
 from kinwise.network.prepared import is_prepared, open_prepared
 from kinwise.network.reading import Read, read_locally
 from kinwise.network.spark import session_for
 from kinwise.network.strays import refuse_strays
 from kinwise.tables import Columns, ReadOptions, Table
+from kinwise.tables.frames import pinned
+from kinwise.tables.raw import as_given
 
 NO_NODES = pl.DataFrame(schema={"id": pl.Int64})
 
@@ -62,13 +57,12 @@ def load(
             )
         if spark is not None:
             raise InputError(f"{folder} is prepared for one machine. On Spark, read the tables themselves.")
-        return _with_attributes(
-            Parts(*open_prepared(Path(folder).expanduser(), directed, columns, options)), attributes
-        )
+        parts = Parts(*open_prepared(Path(folder).expanduser(), directed, columns, options))
+        return parts if attributes is None else parts._replace(nodes=with_other_attributes(parts.nodes, attributes))
     nodes, links, memberships, declared = _unpack_graph_files(nodes, links, memberships, columns, options)
     if nodes is None and links is None and memberships is None:
         raise InputError("Give at least one of nodes, links and memberships.")
-    names = _attribute_names(attributes, columns)
+    names, matrix = names_or_matrix(attributes)
     if session := session_for(spark, (nodes, links, memberships)):
         from kinwise.network.spark.frames import opened
 
@@ -76,6 +70,7 @@ def load(
         nodes, links, memberships = (opened(session, source, noun) for noun, source in sources.items())
     else:
         require_room_to_read((nodes, links, memberships))
+    nodes = pinned(nodes, "the nodes table")
     node_table = tables.read_nodes(
         NO_NODES if nodes is None else nodes, columns if nodes is not None else Columns(), options, names
     )
@@ -92,13 +87,12 @@ def load(
 
         sides = (links, link_table), (memberships, member_table)
         inputs = [Input(source, table, columns, options) for source, table in sides if table]
-        read = read_on_spark(session, node_table, rows["id"], inputs, directed)
+        read = read_on_spark(session, node_table, rows, inputs, directed)
     else:
-        read = read_locally(node_table, rows["id"], link_table, member_table, directed)
+        read = read_locally(node_table, rows, link_table, member_table, directed)
     if not len(read.settled.keys):
         raise InputError(f"There are no nodes: {' and '.join(table.name for table in present)} had no rows.")
-    matrix = None if names or attributes is None or _is_empty_list(attributes) else attributes
-    source = None if nodes is None else NodeSource(nodes, columns, options)
+    source = source_for_later(nodes, columns, options)
     notes = [f"{table.name}: {note}" for table in present for note in table.notes]
     notes += [f"{count:,} {what}" for what, count in read.dropped.items()]
     notes += [f"links are kept on Spark ({session.sparkContext.master})"] if session else []
@@ -108,17 +102,6 @@ def load(
     for table in present:
         refuse_strays(parts.nodes, parts.links, table)
     return parts
-
-
-def _with_attributes(parts: Parts, attributes: Any) -> Parts:
-    """Other columns of a prepared network's nodes table, in place of the attributes that it was prepared with."""
-    if attributes is None:
-        return parts
-    names = _attribute_names(attributes, parts.nodes.columns)
-    if not names and not _is_empty_list(attributes):
-        raise InputError("A matrix of attributes cannot be added to a prepared network. Prepare it with the matrix.")
-    chosen = pl.DataFrame([parts.nodes.column(name) for name in names]) if names else None
-    return parts._replace(nodes=replace(parts.nodes, attributes=chosen, matrix=None))
 
 
 def _unpack_graph_files(
@@ -138,27 +121,11 @@ def _unpack_graph_files(
     return graph.nodes if nodes is None else nodes, graph.links, memberships, graph.directed
 
 
-def _is_empty_list(attributes: Any) -> bool:
-    return isinstance(attributes, Sequence) and not attributes
-
-
-def _attribute_names(attributes: Any, columns: Columns) -> list[str]:
-    names = [attributes] if isinstance(attributes, str) else attributes
-    if hasattr(names, "dtype") and getattr(names, "ndim", None) == 1:  # such as a pandas frame's `columns`
-        names = list(names)
-    if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
-        return []
-    for name in names:
-        refuse_telltale_column(name, columns, ("label", "label_time", "id"))
-    return list(dict.fromkeys(names))
-
-
 def _nodes(rows: pl.DataFrame, read: Read, first: Table, matrix: Any, source: NodeSource | None) -> Nodes:
     settled, size = read.settled, len(read.settled.keys)
     values = one_row_per_node(rows, read.node_of_row, size, first.name)
     listed = np.zeros(size, bool)
     listed[read.node_of_row] = True
-    extra = values.select(pl.selectors.starts_with(EXTRA)).rename(lambda name: name.removeprefix(EXTRA))
     classes, codes = encode_labels(values["label"])
     times, label_times = (
         values[name].to_numpy() if name in values.columns else None for name in ("time", "label_time")
@@ -172,7 +139,7 @@ def _nodes(rows: pl.DataFrame, read: Read, first: Table, matrix: Any, source: No
         codes=codes,
         times=times,
         label_times=label_times,
-        attributes=extra if extra.width else None,
+        attributes=attribute_columns(values),
         matrix=None if matrix is None else matrix_in_node_order(matrix, read.node_of_row, size),
         source=source,
     )

@@ -1,8 +1,7 @@
 """The network that users build and every model reads."""
 
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,18 +9,17 @@ import numpy as np
 import polars as pl
 
 from kinwise import tables
-from kinwise.errors import InputError, hint
+from kinwise.errors import InputError
 from kinwise.forks import fork_safe
-from kinwise.network import summary
+from kinwise.network import cutting, summary
 from kinwise.network.components import components
-from kinwise.network.labels import UNKNOWN, Labels
+from kinwise.network.labels import Labels
 from kinwise.network.links import Links
-from kinwise.network.loading import Parts, load, split_options
-from kinwise.network.nodes import encode_labels, refuse_telltale_column
+from kinwise.network.loading import Parts, load
+from kinwise.network.nodes import Nodes
 from kinwise.network.prepared import store
+from kinwise.network.relabelling import relabelled
 from kinwise.network.relation import Relation
-from kinwise.tables.dates import MOST_STEPS
-from kinwise.tables.read import NO_LABEL_COLUMN
 
 
 class Network:
@@ -141,25 +139,8 @@ class Network:
 
     @fork_safe
     def with_labels(self, labels: Any, **options: Any) -> Self:
-        """The same links under other labels: a mapping from id to label, or a table of `id` and `label`."""
-        if isinstance(labels, Mapping):
-            labels = pl.DataFrame({"id": list(labels), "label": list(labels.values())}, strict=False)
-        inherited = {name: getattr(self.nodes.options, name) for name in ("date_order", "time_unit", "label_case")}
-        columns, spelling = split_options(inherited | options)
-        if columns.label is not None and self.nodes.attributes is not None:
-            for name in self.nodes.attributes.columns:
-                refuse_telltale_column(name, columns, ("label",))
-        table = tables.read_nodes(labels, columns, spelling)
-        if "label" not in table.fields:
-            raise InputError(f"{table.name} has {NO_LABEL_COLUMN}. {hint('label', table.headings)}")
-        (rows,) = table.batches()
-        values = self.nodes.in_order(rows, table.name, strict=True)
-        classes, codes = encode_labels(values["label"])
-        times = values["label_time"].to_numpy() if "label_time" in values.columns else None
-        notes = [note for note in self.notes if NO_LABEL_COLUMN not in note]
-        notes += [f"{table.name}: {note}" for note in table.notes]
-        nodes = replace(self.nodes, classes=classes, codes=codes, label_times=times)
-        return self.from_parts(Parts(nodes, self.links, tuple(notes)))
+        """The same links under other labels: a mapping or Series from id to label, or a table of `id` and `label`."""
+        return self.from_parts(relabelled(Parts(self.nodes, self.links, self.notes), labels, options))
 
     def hiding(self, nodes: np.ndarray) -> Self:
         """The same network without the labels of these nodes, given by position or as a mask."""
@@ -173,10 +154,7 @@ class Network:
 
     def among(self, kept: np.ndarray) -> Self:
         """`subgraph`, by a mask over the nodes."""
-        if not kept.any():
-            raise InputError("That leaves no nodes.")
-        nodes = self.nodes.take(np.flatnonzero(kept))
-        return self._with(nodes, Links([layer.among(kept) for layer in self.links.layers], nodes.keys))
+        return self._with(*cutting.among(self.nodes, self.links, kept))
 
     def as_of(self, date: Any) -> Self:
         """Only the nodes, links and memberships that existed by the end of `date`, and the labels known by then."""
@@ -185,43 +163,17 @@ class Network:
     @fork_safe
     def moment(self, date: Any, *, end: bool = True) -> float:
         """The last or first instant of `date` in seconds since 1970, read as the network's own times were."""
-        options, nodes = self.nodes.options, self.nodes
-        times = [times for times in (nodes.times, nodes.label_times) if times is not None]
-        times += [np.array(layer.period) for layer in self.links.layers if layer.dated]
-        # Among counts of steps, 2000 is one more step. As a year, it would let the whole future in.
-        if 0 < max((np.fmax.reduce(np.abs(values), initial=0) for values in times), default=0) < MOST_STEPS:
-            options = replace(options, time_unit=options.time_unit or "seconds")
-        return tables.parse_date(date, options, end=end)
+        return cutting.moment(self.nodes, self.links, date, end)
 
     def until(self, moment: float) -> Self:
         """`as_of`, by seconds since 1970."""
-        nodes, layers = self.nodes, self.links.layers
-        if nodes.times is None and nodes.label_times is None and not any(layer.dated for layer in layers):
-            raise InputError(
-                "Nothing in this network has a date. Add a `time` column, or name one with `time=` or --time."
-            )
-        if nodes.label_times is not None:
-            nodes = nodes.with_codes(np.where(nodes.label_times > moment, UNKNOWN, nodes.codes))
-        cut = self._with(nodes, Links([layer.until(moment) for layer in layers], nodes.keys))
-        if nodes.times is not None:
-            cut = cut._existing(~(nodes.times > moment))
-        return cut._existing(cut.nodes.listed | cut.links.linked)
-
-    def _existing(self, exists: np.ndarray) -> Self:
-        if not exists.any():
-            raise InputError("No node existed by that date.")
-        return self if exists.all() else self.among(exists)
+        return self._with(*cutting.until(self.nodes, self.links, moment))
 
     def faded(self, half_life: float) -> Self:
         """Dated links lose half their weight every `half_life` seconds before the latest one."""
+        return self._with(self.nodes, self.links.faded(half_life))
 
-        def fade() -> Links:
-            layers = [replace(layer, half_life=half_life) if layer.dated else layer for layer in self.links.layers]
-            return Links(layers, self.nodes.keys)
-
-        return self._with(self.nodes, self.links.remember(("faded", half_life), fade))
-
-    def _with(self, nodes: Any, links: Links) -> Self:
+    def _with(self, nodes: Nodes, links: Links) -> Self:
         return self.from_parts(Parts(nodes, links, self.notes if links is self.links else ()))
 
 

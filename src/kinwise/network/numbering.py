@@ -19,11 +19,14 @@ class Numbering:
     """Numbers values in order of arrival, by 128 bits of hash, as batches stream past."""
 
     def __init__(self, dtypes: Sequence[pl.DataType]) -> None:
-        narrow_integers = all(dtype.is_integer() and dtype not in (pl.UInt64, pl.Int128) for dtype in dtypes)
+        narrow_integers = all(
+            dtype.is_integer() and dtype not in (pl.UInt64, pl.Int128, pl.UInt128) for dtype in dtypes
+        )
         self._dtype = pl.Int64() if narrow_integers else pl.String()
         self._slots = np.zeros((1 << 12, 3), np.uint64)
         self._seen = [pl.Series(dtype=self._dtype)]
         self._count = 0
+        self.has_blank = False  # looking at new values alone costs a fraction of looking at every row
 
     def number(self, values: pl.Series) -> np.ndarray:
         values = values.cast(self._dtype)
@@ -35,7 +38,8 @@ class Numbering:
             if count > limits.MOST_NODES:
                 raise InputError(f"There are more than {limits.MOST_NODES:,} distinct ids, which is the limit.")
             if count > self._count:
-                self._seen.append(_detached(values.gather(firsts[: count - self._count] + start)))
+                self._seen.append(new := _detached(values.gather(firsts[: count - self._count] + start)))
+                self.has_blank |= new.dtype == pl.String and not new.str.contains(r"\S").all()
             self._count, start = count, start + done
             if start == len(values):
                 return numbers
@@ -99,9 +103,3 @@ def _without_decimal_zero(ids: pl.Series, columns: Sequence[Sequence[np.ndarray]
             for numbers in column:
                 only_in_floats[numbers] = False
     return ids if all_floats else ids.str.strip_suffix(".0").zip_with(pl.Series(only_in_floats), ids)
-
-
-def as_given(ids: pl.Series, dtype: pl.DataType) -> pl.Series:
-    """The ids in the type that the user's table had, if every one of them survives the trip."""
-    typed = ids.cast(dtype, strict=False)
-    return typed if ids.dtype == dtype or typed.cast(ids.dtype).equals(ids) else ids

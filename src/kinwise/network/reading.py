@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from kinwise.errors import InputError
 from kinwise.kernels.threads import ahead, in_threads
 from kinwise.network.block import Pairs
 from kinwise.network.blocks import Blocks, from_pairs
@@ -16,10 +15,10 @@ from kinwise.network.layer import Layer
 from kinwise.network.numbering import Numbering, Settled, settle
 from kinwise.progress import track
 from kinwise.tables import Table
+from kinwise.tables.checks import ID_ROLES
+from kinwise.tables.raw import Cells
 
 PartsByKind = dict[str | None, list[Pairs]]
-
-NODE_COLUMNS, ENTITY_COLUMNS = ("id", "source", "target"), ("entity",)
 
 
 @dataclass
@@ -33,29 +32,27 @@ class Read:
 
 
 def read_locally(
-    nodes: Table, node_ids: pl.Series, links: Table | None, memberships: Table | None, directed: bool
+    nodes: Table, rows: pl.DataFrame, links: Table | None, memberships: Table | None, directed: bool
 ) -> Read:
     """Number every id, and build a layer for each kind."""
-    tables = [table for table in (nodes, links, memberships) if table]
-    numbering = Numbering(node_id_dtypes(tables))
-    listed = numbering.number(node_ids)
+    numbering = Numbering(node_id_dtypes([table for table in (nodes, links, memberships) if table]))
+    listed = number_listed(rows, nodes.name, numbering)
     entities: dict[str | None, Numbering] = {}
     link_parts, member_parts = (
-        number_pairs(track(ahead(table.batches()), f"Reading {table.name}"), numbering, entities) if table else {}
+        number_pairs(track(ahead(table.batches()), f"Reading {table.name}"), table.name, numbering, entities)
+        if table
+        else {}
         for table in (links, memberships)
     )
 
     id_columns = [[listed], _side(link_parts, 0), _side(link_parts, 1), _side(member_parts, 0)]
     settled = settle(numbering.distinct(), id_columns)
     del numbering, id_columns
-    refuse_blank_ids(settled.ids, tables, NODE_COLUMNS)
     read = Read(settled, settled.of_arrival[listed])
     for kind in list(link_parts):
         _add_layer(read, kind, link_parts.pop(kind), None, directed)
     for kind, of_kind in entities.items():
-        shared = settle(of_kind.distinct(), [])
-        refuse_blank_ids(shared.ids, tables, ENTITY_COLUMNS)
-        _add_layer(read, kind, member_parts.pop(kind), shared, True)
+        _add_layer(read, kind, member_parts.pop(kind), settle(of_kind.distinct(), []), True)
     return read
 
 
@@ -64,7 +61,7 @@ def node_id_dtypes(tables: list[Table]) -> list[pl.DataType]:
 
 
 def number_pairs(
-    batches: Iterable[pl.DataFrame], nodes: Numbering, entities: dict[str | None, Numbering]
+    batches: Iterable[pl.DataFrame], table: str, nodes: Numbering, entities: dict[str | None, Numbering]
 ) -> PartsByKind:
     """Links or memberships as pairs of arrival numbers. Each kind of entity gets a numbering in `entities`."""
     parts: PartsByKind = defaultdict(list)
@@ -76,18 +73,22 @@ def number_pairs(
                 parts[kind].append(_pairs(rows, nodes.number(rows["id"]), of_kind.number(rows["entity"])))
             else:
                 parts[kind].append(_pairs(rows, nodes.number(rows["source"]), nodes.number(rows["target"])))
+        if any(numbering.has_blank for numbering in (nodes, *entities.values())):
+            _refuse_blank_ids(batch, table)
     return parts
 
 
-def refuse_blank_ids(ids: pl.Series, tables: list[Table], columns: tuple[str, ...]) -> None:
-    """Ids are trimmed only once they are distinct, so the row of a blank one takes a second reading."""
-    if ids.dtype != pl.String or not (ids == "").any():
-        return
-    for table in tables:
-        for batch in table.batches():
-            for column in (column for column in columns if column in batch.columns):
-                for row in batch.filter(pl.col(column).cast(pl.String).str.strip_chars() == "")["row"].head(1):
-                    raise InputError(f"{table.name}, row {row}: the {column} is blank.")
+def number_listed(rows: pl.DataFrame, table: str, nodes: Numbering) -> np.ndarray:
+    """The arrival number of each row of the nodes table."""
+    numbers = nodes.number(rows["id"])
+    if nodes.has_blank:
+        _refuse_blank_ids(rows, table)
+    return numbers
+
+
+def _refuse_blank_ids(batch: pl.DataFrame, table: str) -> None:
+    for ids in (column for column in batch if column.name in ID_ROLES and column.dtype == pl.String):
+        Cells(ids, batch["row"], table).refuse(~ids.str.contains(r"\S"), f"the {ids.name} is blank.")
 
 
 def _pairs(batch: pl.DataFrame, rows: np.ndarray, columns: np.ndarray) -> Pairs:

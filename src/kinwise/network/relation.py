@@ -118,4 +118,4 @@ def _squared_row_weights(block: Block) -> np.ndarray:
 
 
 def merged_as_float32(block: Block) -> Block:
-    return one_block.scale(one_block.merge_repeats(block), 1.0)
+    return one_block.in_units(one_block.merge_repeats(block), 1.0)

@@ -10,6 +10,7 @@ from kinwise.tables.options import ReadOptions
 from kinwise.tables.raw import Cells
 
 ID_ROLES = ("id", "source", "target", "entity")
+MOST_WEIGHT = 1e290  # so that no sum of them overflows
 
 
 def check_batch(batch: pl.DataFrame, name: str, options: ReadOptions) -> pl.DataFrame:
@@ -42,14 +43,15 @@ def id_dtype(dtype: pl.DataType) -> pl.DataType:
 
 def _check_ids(cells: Cells) -> pl.Series:
     ids = cells.values.fill_nan(None) if cells.values.dtype.is_float() else cells.values
-    if ids.dtype.is_nested() or ids.dtype in (pl.Binary, pl.Object):
-        raise cells.wrong_type("text or whole numbers")
+    cells.require_plain("text or whole numbers")
     if ids.has_nulls():
         cells.refuse(ids.is_null(), f"the {ids.name} is missing.")
     if ids.dtype.is_float():
         exact = 2 ** (53 if ids.dtype == pl.Float64 else 24 if ids.dtype == pl.Float32 else 11)
         cells.refuse(ids.abs() >= exact, "{} is a float too large to be exact. Store ids as integers or text.")
         cells.refuse(ids != ids.floor(), "{} is not a whole number. Store such ids as text.")
+    if ids.dtype == pl.Decimal:  # Oracle's whole numbers reach Spark and Parquet with ten decimals
+        return ids.cast(pl.String).str.replace(r"\.0+$", "")
     return ids.cast(id_dtype(ids.dtype))
 
 
@@ -60,4 +62,5 @@ def _check_weights(cells: Cells, options: ReadOptions) -> pl.Series:
         cells.refuse(weights.is_null(), "{} is not a number.")
     cells.refuse(~weights.is_finite(), "{} is not a finite number.")
     cells.refuse(weights < 0, "{} is negative. Weights must be zero or more.")
+    cells.refuse(weights > MOST_WEIGHT, f"{{}} is above the limit of {MOST_WEIGHT:.0e}.")
     return weights

@@ -20,12 +20,20 @@ from kinwise.tables.streams import decoded, not_utf8, utf8_chunks
 # Where two fit, the earlier wins: commas turn up inside fields more often than tabs and semicolons do.
 _DELIMITERS = "\t;,| "
 HEAD_BYTES = 2**18
+_SIGNATURES = {
+    b"PAR1\x15": "Parquet. Give it as a file whose name ends in .parquet",
+    b"\x1f\x8b": "gzip. Unpack it, or end its name in .gz",
+    b"PK\x03\x04": "a workbook or an archive. Give it as a file whose name ends in .xlsx or .zip",
+}
 
 
 def open_delimited(path: Path, shape: Shape, columns: Columns, options: ReadOptions) -> RawTable:
     name = path.name
     opened = [_blocks(path, options)]
     top = next(opened[0], b"")
+    for signature, what in _SIGNATURES.items():
+        if top.startswith(signature):
+            raise InputError(f"{name} is not text, but {what}.")
     head = _head(top)
     if b"\0" in head[:4]:
         raise not_utf8(name, 1)

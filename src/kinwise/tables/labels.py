@@ -25,14 +25,13 @@ def tidy(text: str) -> str:
 
 def check_labels(cells: Cells, options: ReadOptions, notes: list[str]) -> pl.Series:
     """Null where unknown, one spelling per class, and the source's own type."""
+    cells.require_plain("classes")
     labels = cells.values
     if labels.dtype.is_float() or labels.dtype == pl.Decimal:
         labels = labels.cast(pl.Float64).fill_nan(None)
         cells.refuse(labels.is_infinite(), "{} is not a class.")
         if ((labels == labels.floor()) & (labels.abs() <= 2**53)).all():
             labels = labels.cast(pl.Int64)
-    elif labels.dtype.is_nested() or labels.dtype in (pl.Binary, pl.Object):
-        raise cells.wrong_type("classes")
     elif not labels.dtype.is_integer() and labels.dtype != pl.Boolean:
         labels = labels.cast(pl.String)
     distinct = labels.drop_nulls().unique()
@@ -50,8 +49,7 @@ def check_labels(cells: Cells, options: ReadOptions, notes: list[str]) -> pl.Ser
 
 
 def check_kinds(cells: Cells, options: ReadOptions) -> pl.Series:
-    if cells.values.dtype.is_nested() or cells.values.dtype in (pl.Binary, pl.Object):
-        raise cells.wrong_type("names")
+    cells.require_plain("names")
     kinds = cells.values.cast(pl.String).fill_null("")
     spelling = _key if options.label_case == "fold" else tidy
     return _respell(kinds, {kind: spelling(kind) or UNSPECIFIED_KIND for kind in kinds.unique()})
@@ -83,7 +81,9 @@ def _classes(cells: Cells, options: ReadOptions, notes: list[str]) -> dict[str, 
     if words := sorted(unknown - {""}):
         notes.append(f"took the label{'s' * (len(words) > 1)} {', '.join(map(repr, words))} as unknown")
     names = set(spelt.values()) - unknown
-    merged = {name: whole for name in names if (whole := re.sub(r"^(-?\d+)\.0+$", r"\1", name)) in names}
+    # pandas saves whole numbers as 1.0 once a column has gaps, and as 1 otherwise.
+    wholes = {name: match[1] for name in names if (match := re.fullmatch(r"(-?\d+)(\.0+)?", name))}
+    merged = {name: whole for name, whole in wholes.items() if whole in names or len(wholes) == len(names)}
     spelt = {text: merged.get(name, name) for text, name in spelt.items() if name not in unknown}
     if options.label_case is None:
         refuse_lookalikes(Cells(_respell(cells.values, spelt), cells.rows, cells.table), spelt.values())

@@ -146,8 +146,8 @@ def _looks_like_header(rows: list[Line], shape: Shape, columns: Columns) -> bool
     """For a first row that lacks some needed heading: is it a header all the same?"""
     first, below = rows[0].cells, [row.cells for row in rows[1:]]
     named = [str(name) for role in (*shape.required, shape.roles[1]) if (name := getattr(columns, role)) is not None]
-    if named:
-        return not all(name.isdigit() for name in named)
+    if named:  # pandas and R leave the heading of an index blank, and no row of data lacks its first id
+        return not all(name.isdigit() for name in named) or (not first[0] and "1" in named)
     if {cell for cell in first if cell} & {cell for row in below for cell in row}:
         return False
     keys = [folded(cell) for cell in first]

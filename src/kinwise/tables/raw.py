@@ -8,6 +8,11 @@ import polars as pl
 from kinwise.errors import InputError
 from kinwise.limits import MOST_COLUMNS
 
+BATCH_ROWS = 500_000
+EXTRA = "extra:"  # in a batch, before the name of a column that has no role
+
+_OPAQUE = (pl.Binary, pl.Object, pl.Duration, pl.BaseExtension)
+
 
 @dataclass
 class RawTable:
@@ -22,6 +27,17 @@ class RawTable:
     sample: list[list[str]] | None = None
     has_header: bool = True
     delimiter: str | None = None
+
+
+def of_columns(name: str, headings: list[str], column: Callable[[int, str], pl.Series]) -> RawTable:
+    """A table in memory. `column(position, role)` gives a whole column."""
+    check_width(name, len(headings))
+
+    def read(positions: Mapping[str, int]) -> Iterator[pl.DataFrame]:
+        frame = pl.DataFrame({role: column(position, role) for role, position in positions.items()})
+        yield from frame.with_row_index("row", 1).iter_slices(BATCH_ROWS)
+
+    return RawTable(name, headings, read, dtype=lambda position: column(position, "id").dtype)
 
 
 def check_width(name: str, width: int) -> None:
@@ -54,8 +70,13 @@ class Cells:
             cell = f"the {self.values.name.removeprefix('extra:')} {shown(self.values[at])}"
             raise row_error(self.table, self.rows[at], problem.replace("{}", cell))
 
+    def require_plain(self, wanted: str) -> None:
+        """Raise unless each value can be written as text."""
+        if (dtype := self.values.dtype).is_nested() or isinstance(dtype, _OPAQUE):
+            raise self.wrong_type(wanted)
+
     def wrong_type(self, wanted: str) -> InputError:
-        column = self.values.name.removeprefix("extra:")
+        column = self.values.name.removeprefix(EXTRA)
         return InputError(f"{self.table}: the {column} column holds {self.values.dtype}, not {wanted}.")
 
 
@@ -65,3 +86,9 @@ def pick(frame: pl.DataFrame, positions: Mapping[str, int]) -> pl.DataFrame:
     if cells.width == 1 or cells.to_series(0).has_nulls() or cells.to_series(-1).has_nulls():
         frame = frame.filter(pl.any_horizontal(pl.exclude("row").str.contains(r"\S")))
     return pl.DataFrame([frame["row"], *(frame[str(position)].alias(name) for name, position in positions.items())])
+
+
+def as_given(values: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """The values in this type, if every one of them survives the trip."""
+    typed = values.cast(dtype, strict=False)
+    return typed if values.dtype == dtype or typed.cast(values.dtype).equals(values) else values

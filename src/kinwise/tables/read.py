@@ -13,10 +13,12 @@ from kinwise.limits import MOST_KINDS
 from kinwise.tables.attributes import check_attribute
 from kinwise.tables.checks import ID_ROLES, check_batch, id_dtype
 from kinwise.tables.delimited import open_delimited
-from kinwise.tables.frames import is_parquet, open_frame, scan_parquet
+from kinwise.tables.frames import open_frame
 from kinwise.tables.labels import check_labels, refuse_lookalikes
 from kinwise.tables.leftovers import refuse_false_nodes, refuse_rounded_ids
 from kinwise.tables.options import Columns, ReadOptions, Source, flag
+from kinwise.tables.pandas_frames import with_ids_from_index
+from kinwise.tables.parquet import is_parquet, open_parquet
 from kinwise.tables.raw import Cells, RawTable, shown
 from kinwise.tables.roles import LINKS, MEMBERSHIPS, NODES, SHARED_ROLES, Shape, find_columns, find_extra, has_column
 from kinwise.tables.streams import format_suffix
@@ -24,7 +26,20 @@ from kinwise.tables.workbook import open_workbook
 
 NO_LABEL_COLUMN = "no 'label' column; name one with --label"
 
-_UNREAD_SUFFIXES = {".xls", ".xlsb", ".ods", ".json", ".jsonl", ".zip", ".tar", ".tgz", ".zst", ".pkl", ".npz"}
+_UNREAD_SUFFIXES = {
+    ".xls",
+    ".xlsb",
+    ".ods",
+    ".json",
+    ".jsonl",
+    ".tar",
+    ".tgz",
+    ".zst",
+    ".pkl",
+    ".npz",
+    ".feather",
+    ".arrow",
+}
 
 
 @dataclass(frozen=True)
@@ -55,7 +70,7 @@ def read_nodes(source: Source, columns: Columns, options: ReadOptions, extra: Se
     """One batch of row, id, label, the times that are present, and "extra:<name>" for each of `extra`."""
     raw, options = open_table(source, NODES, columns, options)
     roles = find_columns(raw, NODES, columns)
-    positions = roles | find_extra(raw, extra, roles.get("label"), "(--attributes)")
+    positions = roles | find_extra(raw, extra, roles, as_attributes=True)
     nodes = whole_columns(raw, positions)
     if "label" not in roles:
         nodes = nodes.insert_column(2, pl.lit(None, pl.String).alias("label"))
@@ -98,11 +113,13 @@ def check_named(columns: Columns, tables: Iterable[Table]) -> None:
 def open_table(source: Source, shape: Shape, columns: Columns, options: ReadOptions) -> tuple[RawTable, ReadOptions]:
     """The table as it stands, and the options with the delimiter that it turned out to have."""
     if not isinstance(source, str | os.PathLike):
+        if "id" in shape.required and columns.id is None:
+            source = with_ids_from_index(source)
         return open_frame(source, f"the {shape.noun} table"), options
     path = Path(source).expanduser()
     suffix = format_suffix(path)
     if is_parquet(path):
-        raw = open_frame(scan_parquet(path), path.name)
+        raw = open_parquet(path).table()
     elif suffix in (".xlsx", ".xlsm"):
         raw = open_workbook(path, shape, columns, options)
     elif suffix in _UNREAD_SUFFIXES:

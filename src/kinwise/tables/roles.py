@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from kinwise.errors import InputError, hint
 from kinwise.tables.options import Columns, flag
-from kinwise.tables.raw import RawTable, shown
+from kinwise.tables.raw import EXTRA, RawTable, shown
 
 
 @dataclass(frozen=True)
@@ -69,11 +69,18 @@ def find_columns(raw: RawTable, shape: Shape, columns: Columns) -> dict[str, int
         if role not in found:
             if shape is not LINKS and all(has_column(raw.headings, name) for name in LINKS.required):
                 raise _no_column(raw, role, f"(if it holds links, give it as --links; or else pass {flag(role)})")
-            no_header = ", or pass --no-header if the first row is data" if raw.sample and raw.has_header else ""
-            raise _no_column(raw, role, f"(name it with {flag(role)}{no_header})")
+            raise _no_column(raw, role, f"(name it with {flag(role)}{_other_way(raw, role)})")
     if len({found[role] for role in shape.required}) < len(shape.required):
         raise InputError(f"{raw.name}: {' and '.join(map(flag, shape.required))} name the same column.")
     return {role: found[role] for role in shape.roles if role in found}
+
+
+def _other_way(raw: RawTable, role: str) -> str:
+    if raw.sample is None:
+        return "; a pandas index counts once it has a name" * (role == "id" and raw.name.endswith(" table"))
+    if raw.headings[:1] == [""]:  # how pandas and R write an index
+        return f"; {flag(role)} 1 is the column with no heading"
+    return ", or pass --no-header if the first row is data" * raw.has_header
 
 
 def has_column(headings: Sequence[str], name: str) -> bool:
@@ -84,16 +91,21 @@ def _numbered(headings: Sequence[str], name: str) -> int | None:
     return int(name) - 1 if re.fullmatch(r"[1-9][0-9]{0,5}", name) and int(name) <= len(headings) else None
 
 
-def find_extra(raw: RawTable, names: Sequence[str], label: int | None, advice: str = "") -> dict[str, int]:
-    """The position of each attribute column. `advice` names the option that asked for them."""
+def find_extra(raw: RawTable, names: Sequence[str], roles: dict[str, int], as_attributes: bool) -> dict[str, int]:
+    """The position of each further column, under the name that it has in a batch."""
     found = {}
     for name in names:
         if (position := _position(raw, str(name))) is None:
-            raise _no_column(raw, name, advice)
-        if position == label:
-            raise InputError(f"{raw.name}: {name!r} is the label column, so leave it out of --attributes.")
-        found[f"extra:{name}"] = position
+            raise _no_column(raw, name, "(--attributes)" * as_attributes)
+        for role in ("label", "label_time", "id") if as_attributes else ("label", "label_time"):
+            if position == roles.get(role):
+                raise telltale(name, role)
+        found[EXTRA + name] = position
     return found
+
+
+def telltale(name: str, role: str) -> InputError:
+    return InputError(f"{name!r} is the {role} column; using it here would give the answer away.")
 
 
 def _position(raw: RawTable, name: str) -> int | None:

@@ -3,10 +3,8 @@
 import os
 from pathlib import Path
 
-import polars as pl
-
-from kinwise.tables.frames import is_parquet, polars_errors, scan_parquet
 from kinwise.tables.options import Source
+from kinwise.tables.parquet import is_parquet, open_parquet
 from kinwise.tables.streams import OPENERS, reading
 
 SAMPLE_BYTES = 2**18
@@ -18,8 +16,7 @@ def fewest_rows(source: Source) -> int:
         return next(iter(getattr(source, "shape", ())), 0)
     path = Path(source).expanduser()
     if is_parquet(path):
-        with polars_errors(path.name):
-            return int(scan_parquet(path).select(pl.len()).collect().item())
+        return open_parquet(path).stop
     with reading(path):
         if not path.is_file() or (size := path.stat().st_size) < SAMPLE_BYTES:  # a pipe can be read only once
             return 0

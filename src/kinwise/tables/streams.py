@@ -4,22 +4,40 @@ import bz2
 import codecs
 import gzip
 import lzma
+import re
+import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, BinaryIO
 
 from kinwise.errors import InputError, hint
 from kinwise.limits import MOST_DOCUMENT_BYTES, MOST_UNPACKED_RATIO, UNPACKED_FLOOR_BYTES
 
 CHUNK_BYTES = 8 * 2**20
 
-OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+def _open_zip(packed: BinaryIO) -> IO[bytes]:
+    """The one file in an archive, beside whatever macOS has added."""
+    try:
+        archive = zipfile.ZipFile(packed)
+        names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/|(^|/)\.DS_Store$", name)]
+        if len(names) == 1:
+            return archive.open(names[0])
+    except (RuntimeError, ValueError) as error:  # a password, an unknown method, a damaged name
+        raise OSError(error) from None
+    raise OSError(f"it holds {len(names):,} files, not one. Unpack it")
+
+
+OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": _open_zip}
 
 
 def format_suffix(path: Path) -> str:
-    """`.csv` for both `links.CSV` and `links.csv.gz`."""
+    """`.csv` for `links.CSV`, for `links.csv.gz`, and for an archive that holds `links.csv`."""
+    if path.suffix.lower() == ".zip":
+        with reading(path), path.open("rb") as packed:
+            return Path(_open_zip(packed).name).suffix.lower()
     return (path.with_suffix("") if path.suffix.lower() in OPENERS else path).suffix.lower()
 
 
@@ -33,7 +51,7 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(
             f"{path} does not exist. {hint(path.name, neighbours) if neighbours else ''}".strip()
         ) from None
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
 
 

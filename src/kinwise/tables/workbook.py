@@ -1,7 +1,5 @@
 """Open a sheet of an Excel workbook as text cells, so that it obeys the same rules as a CSV file."""
 
-import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,7 +10,7 @@ from kinwise.errors import InputError, hint
 from kinwise.tables.fields import extra_field
 from kinwise.tables.layout import HEAD_ROWS, Line, find_layout, names_columns
 from kinwise.tables.options import Columns, ReadOptions
-from kinwise.tables.raw import Cells, RawTable, pick
+from kinwise.tables.raw import EXTRA, Cells, RawTable, pick
 from kinwise.tables.roles import Shape
 from kinwise.tables.streams import reading
 from kinwise.tables.workbook_parts import UNCALCULATED, checked_bytes
@@ -25,7 +23,7 @@ def open_workbook(path: Path, shape: Shape, columns: Columns, options: ReadOptio
         with reading(path):
             book = fastexcel.read_excel(checked_bytes(path))
         sheet, cells = _choose_sheet(path.name, book, shape, columns, options)
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError, UnicodeError) as error:
+    except (fastexcel.FastExcelError, RuntimeError, UnicodeError) as error:
         raise InputError(f"{path.name} is not a readable workbook: {str(error).partition(chr(10))[0]}.") from None
     name = path.name if len(book.sheet_names) == 1 else f"{path.name} (sheet {sheet!r})"
     layout = find_layout(name, _lines(cells), shape, columns, options.header)
@@ -46,7 +44,7 @@ def open_workbook(path: Path, shape: Shape, columns: Columns, options: ReadOptio
         for column in rows.drop("row"):
             Cells(column, rows["row"], name).refuse(
                 column == UNCALCULATED,
-                f"the {column.name.removeprefix('extra:')} is a formula with no saved value. "
+                f"the {column.name.removeprefix(EXTRA)} is a formula with no saved value. "
                 "Recalculate the workbook in a spreadsheet and save it, or write the values themselves.",
             )
         yield rows

@@ -53,7 +53,10 @@ class Writer:
         if values.dtype in (pl.Int64, pl.Float64) and not values.has_nulls():  # these need no copy when opened
             return {"name": values.name, "array": self.array(values.to_numpy())}
         # In one batch, since gathering from many is several times slower.
-        packed = values.to_frame().write_ipc(None, record_batch_size=max(len(values), 1))
+        # polars' newest form of text is not promised to last, and brings along the text of rows that were left out.
+        packed = values.to_frame().write_ipc(
+            None, record_batch_size=max(len(values), 1), compat_level=pl.CompatLevel.oldest()
+        )
         return {"arrow": self.array(np.frombuffer(packed.getbuffer(), np.uint8))}
 
     def pad(self, multiple: int) -> None:

@@ -12,7 +12,8 @@ from kinwise.network.block import Block
 from kinwise.network.blocks import LocalBlocks, Shape
 from kinwise.network.layer import Layer
 from kinwise.network.links import Links
-from kinwise.network.nodes import Nodes, NodeSource
+from kinwise.network.node_table import NodeSource
+from kinwise.network.nodes import Nodes
 from kinwise.network.prepared.archive import Reader, read_archive
 from kinwise.network.relation import Relation
 from kinwise.tables import Columns, ReadOptions

@@ -3,7 +3,6 @@
 import io
 import os
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -52,14 +51,13 @@ def _table(writer: Writer, nodes: Nodes) -> dict[str, Any] | None:
     """The nodes table as it was spelt, since a column that nobody asks for need not pass any check."""
     if nodes.source is None:
         return None
-    if isinstance(path := nodes.source.source, str | os.PathLike) and Path(path).expanduser().is_fifo():
-        return None  # a pipe can be read only once
     raw, roles, options = nodes.source.opened()
     left_out = roles.get("label"), roles.get("label_time")
     kept = [at for at in range(len(raw.headings)) if at not in left_out and raw.dtype(at) != pl.Object]
     rows = whole_columns(raw, {str(at): at for at in kept})
     if len(rows) > nodes.listed.sum():  # part of a network must not bring the others' rows along
         rows = rows.filter(nodes.locate(nodes.source.read()["id"], strict=False) >= 0)
+    rows = rows.with_columns(pl.selectors.enum().cast(pl.String).cast(pl.Categorical))  # an Enum names every value
     rows.write_parquet(packed := io.BytesIO())
     return {
         "parquet": writer.array(np.frombuffer(packed.getbuffer(), np.uint8)),

@@ -1,7 +1,7 @@
 """Runs of checked rows, each numbered by itself and cached on an executor until every id is known."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from pyspark import SparkContext
 from kinwise.errors import InputError
 from kinwise.network.block import Pairs
 from kinwise.network.numbering import Numbering
-from kinwise.network.reading import ENTITY_COLUMNS, NODE_COLUMNS, number_pairs, refuse_blank_ids
+from kinwise.network.reading import number_pairs
 from kinwise.network.spark.dealing import concatenated
 from kinwise.network.spark.jobs import Kept, results, shuffled
 from kinwise.network.spark.spreading import ROWS_PER_TASK, Input, spread
@@ -28,7 +28,6 @@ class Digest(NamedTuple):
     notes: list[str]
     fault: str | None = None
     kinds: pl.DataFrame | None = None  # each kind, and its first row
-    blank_ids: tuple[str | None, str | None] = (None, None)  # the complaint about a node's id, and an entity's
     distinct: int = 0
     checksum: int = 0
 
@@ -89,35 +88,25 @@ def _chunks(id_dtypes: Sequence[pl.DataType], open_table: Callable[[], Table]) -
                 yield _chunk(table, batches, id_dtypes)
                 batches = []
             batches.append(batch)
+        if batches:
+            yield _chunk(table, batches, id_dtypes)
         last = Digest(np.inf, table.notes)
     except InputError as error:
-        last, batches = Digest(np.inf, [], str(error)), []
-    if batches:
-        yield _chunk(table, batches, id_dtypes)
+        last = Digest(np.inf, [], str(error))
     yield Chunk(last, pl.Series(), {}, {})
 
 
 def _chunk(table: Table, batches: list[pl.DataFrame], id_dtypes: Sequence[pl.DataType]) -> Chunk:
     numbering = Numbering(id_dtypes)
     of_kind: dict[str | None, Numbering] = {}
-    parts = number_pairs(batches, numbering, of_kind)
+    parts = number_pairs(batches, table.name, numbering, of_kind)
     ids, entities = numbering.distinct(), {kind: numbers.distinct() for kind, numbers in of_kind.items()}
-    own, rows = replace(table, batches=batches.__iter__), pl.concat(batches)
+    rows = pl.concat(batches)
     digest = Digest(
         first_row=rows["row"][0],
         notes=[],
         kinds=rows.group_by("kind").agg(pl.min("row")) if "kind" in rows.columns else None,
-        blank_ids=(_blank(own, [ids], NODE_COLUMNS), _blank(own, entities.values(), ENTITY_COLUMNS)),
         distinct=len(ids) + sum(map(len, entities.values())),
         checksum=int(rows.drop("row").hash_rows().to_numpy().sum()),
     )
     return Chunk(digest, ids, entities, {kind: concatenated(pairs) for kind, pairs in parts.items()})
-
-
-def _blank(table: Table, spaces: Iterable[pl.Series], columns: tuple[str, ...]) -> str | None:
-    try:
-        for ids in spaces:
-            refuse_blank_ids(ids.str.strip_chars() if ids.dtype == pl.String else ids, [table], columns)
-    except InputError as error:
-        return str(error)
-    return None

@@ -20,8 +20,7 @@ from kinwise.errors import InputError
 from kinwise.network.spark.jobs import plain_errors
 from kinwise.network.spark.limit import refuse_too_many_nodes
 from kinwise.network.spark.session import is_spark_frame
-from kinwise.tables.frames import BATCH_ROWS
-from kinwise.tables.raw import RawTable, check_width
+from kinwise.tables.raw import BATCH_ROWS, RawTable, check_width
 
 
 @dataclass(kw_only=True)

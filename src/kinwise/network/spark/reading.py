@@ -12,7 +12,7 @@ from pyspark.sql import SparkSession
 from kinwise.errors import InputError
 from kinwise.network.block import Pairs
 from kinwise.network.numbering import Numbering, Settled, settle
-from kinwise.network.reading import NODE_COLUMNS, Read, keep_layer, node_id_dtypes, refuse_blank_ids, usable
+from kinwise.network.reading import Read, keep_layer, node_id_dtypes, number_listed, usable
 from kinwise.network.spark.blocks import SparkBlocks
 from kinwise.network.spark.chunks import Chunk, Staged, checksum_of, stage
 from kinwise.network.spark.dealing import Sample, cuts_for, emptied, into_blocks
@@ -32,20 +32,14 @@ class Part(NamedTuple):
     dropped: Counter[str]
 
 
-def read_on_spark(
-    session: SparkSession, nodes: Table, node_ids: pl.Series, inputs: list[Input], directed: bool
-) -> Read:
+def read_on_spark(session: SparkSession, nodes: Table, rows: pl.DataFrame, inputs: list[Input], directed: bool) -> Read:
     """Number every id, and build a layer for each kind."""
-    refuse_too_many_nodes(len(node_ids))
+    refuse_too_many_nodes(len(rows))
     dtypes = node_id_dtypes([nodes, *(given.table for given in inputs)])
     staged = [stage(session.sparkContext, given, dtypes) for given in inputs]
     found = distinct_ids(staged)
 
-    read, directory = _settle_nodes(Numbering(dtypes), node_ids, found.pop(NODES, None))
-    refuse_blank_ids(read.settled.ids, [nodes], NODE_COLUMNS)
-    for space in (0, 1):
-        for complaint in filter(None, (digest.blank_ids[space] for table in staged for digest in table.digests)):
-            raise InputError(complaint)
+    read, directory = _settle_nodes(Numbering(dtypes), rows, nodes.name, found.pop(NODES, None))
     shared = {space: settle(ids["id"], []) for space, ids in found.items()}
     for given, table in zip(inputs, staged, strict=True):
         if not given.is_membership:
@@ -56,8 +50,10 @@ def read_on_spark(
     return read
 
 
-def _settle_nodes(numbering: Numbering, node_ids: pl.Series, linked: pl.DataFrame | None) -> tuple[Read, Directory]:
-    listed = numbering.number(node_ids)
+def _settle_nodes(
+    numbering: Numbering, rows: pl.DataFrame, table: str, linked: pl.DataFrame | None
+) -> tuple[Read, Directory]:
+    listed = number_listed(rows, table, numbering)
     id_columns = [[listed]]
     if linked is not None:
         numbers, columns = numbering.number(linked["id"]), linked["columns"].to_numpy()

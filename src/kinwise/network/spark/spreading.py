@@ -15,8 +15,8 @@ from kinwise.errors import InputError
 from kinwise.network.spark.frames import SparkTable, pieces_of
 from kinwise.network.spark.jobs import Kept, results, shuffled
 from kinwise.tables import Columns, ReadOptions, Table, read_links, read_memberships
-from kinwise.tables.frames import BATCH_ROWS, is_parquet, open_frame, scan_parquet
-from kinwise.tables.raw import RawTable
+from kinwise.tables.parquet import Parquet, is_parquet, open_parquet
+from kinwise.tables.raw import BATCH_ROWS, RawTable
 from kinwise.tables.roles import LINKS, MEMBERSHIPS, find_columns
 
 ROWS_PER_TASK = 8 * BATCH_ROWS
@@ -79,14 +79,10 @@ def _from_memory(context: SparkContext, table: Table) -> Spread:
 
 
 def _from_parquet(context: SparkContext, path: Path, read: Reader) -> Spread:
-    scan, rows = scan_parquet(path), 0
-    try:
-        while more := scan.slice(rows, 2**31).select(pl.len()).collect().item():  # polars counts in 32 bits
-            rows += more
-    except (pl.exceptions.PolarsError, OSError):  # a damaged file, which the reader will name
-        return Spread(context.parallelize([partial(_read_file, read, path)], 1))
-    runs = _runs(context, -(-rows // BATCH_ROWS))
-    return Spread(context.parallelize([partial(_read_parquet, read, path, run) for run in runs], len(runs)))
+    whole = open_parquet(path)
+    runs = _runs(context, -(-whole.stop // BATCH_ROWS))
+    shares = [whole.between(run.start * BATCH_ROWS, run.stop * BATCH_ROWS) for run in runs]
+    return Spread(context.parallelize([partial(_read_parquet, read, path, share) for share in shares], len(runs)))
 
 
 def _visible(path: Path) -> Path:
@@ -99,14 +95,9 @@ def _read_file(read: Reader, path: Path) -> Table:
     return read(_visible(path))
 
 
-def _read_parquet(read: Reader, path: Path, run: range) -> Table:
-    skipped = run.start * BATCH_ROWS
-    raw = open_frame(scan_parquet(_visible(path)).slice(skipped, len(run) * BATCH_ROWS), path.name)
-
-    def shifted(positions: Mapping[str, int]) -> Iterator[pl.DataFrame]:
-        return (batch.with_columns(pl.col("row").cast(pl.Int64) + skipped) for batch in raw.read(positions))
-
-    return read(replace(raw, read=shifted))
+def _read_parquet(read: Reader, path: Path, share: Parquet) -> Table:
+    _visible(path)
+    return read(share.table())
 
 
 def _from_frame(table: SparkTable, roles: dict[str, int], read: Reader) -> Spread:

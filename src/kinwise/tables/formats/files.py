@@ -29,7 +29,7 @@ _READERS = {
 
 
 def is_graph_file(path: object) -> bool:
-    return isinstance(path, str | os.PathLike) and format_suffix(Path(path)) in _READERS
+    return isinstance(path, str | os.PathLike) and format_suffix(Path(path).expanduser()) in _READERS
 
 
 def read_graph(path: str | os.PathLike[str], columns: Columns, options: ReadOptions) -> GraphTables:

@@ -11,7 +11,7 @@ from kinwise.errors import InputError
 from kinwise.limits import MOST_SHEET_CELLS
 from kinwise.tables.formats.graph import GraphTables
 from kinwise.tables.formats.matrix import matrix_tables
-from kinwise.tables.frames import series_of
+from kinwise.tables.pandas_frames import series_of
 from kinwise.tables.raw import check_width
 
 

@@ -1,0 +1,76 @@
+"""pandas frames, and the plain Python values that they may hold."""
+
+from contextlib import suppress
+from dataclasses import fields
+from functools import cache
+from typing import Any
+
+import polars as pl
+
+from kinwise.tables.arrow import from_arrow
+from kinwise.tables.options import Columns
+from kinwise.tables.raw import RawTable, of_columns
+from kinwise.tables.roles import has_column, spellings
+
+_ROLES = {field.name for field in fields(Columns)}
+
+
+def is_pandas(source: Any) -> bool:
+    return hasattr(source, "iloc") and hasattr(source, "index")
+
+
+def with_ids_from_index(source: Any) -> Any:
+    """An unnamed index of text holds the ids, if no column does. One of numbers may just count the rows."""
+    if not is_pandas(source) or source.index.names != [None] or source.index.inferred_type != "string":
+        return source
+    headings = [str(heading) for heading in getattr(source, "columns", ())]
+    return (
+        source if any(has_column(headings, name) for name in spellings("id", Columns())) else source.rename_axis("id")
+    )
+
+
+def open_pandas(source: Any, name: str) -> RawTable:
+    frame = source.to_frame() if source.ndim == 1 else source
+    if any(level is not None and level not in frame.columns for level in frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    converted = cache(lambda position: _series(frame.iloc[:, position]))
+
+    def column(position: int, role: str) -> pl.Series:
+        # Ids and classes come back in their own type. Any other numbers with a categorical type are mere codes.
+        if role not in _ROLES and frame.dtypes.iloc[position].name == "category":
+            return converted(position).cast(pl.String).cast(pl.Categorical)
+        return converted(position)
+
+    return of_columns(name, [str(heading) for heading in frame.columns], column)
+
+
+def _series(column: Any) -> pl.Series:
+    import pyarrow as pa
+
+    if column.dtype.name == "category":
+        codes = pl.Series(column.cat.codes.to_numpy())
+        return _series(column.cat.categories.to_series()).gather(codes.set(codes < 0, None))
+    with suppress(TypeError, ValueError, pa.ArrowException):
+        values = pa.array(column, pa.large_string() if column.dtype == object else None, from_pandas=True)
+        if not isinstance(values.type, pa.BaseExtensionType):
+            return from_arrow(pa.table({"": values})).to_series()
+    return series_of(column.astype(object).where(column.notna(), None).tolist())
+
+
+def series_of(values: list[Any]) -> pl.Series:
+    """Python values as one column: typed where they agree, and text where they do not."""
+    values = [value.item() if hasattr(value, "item") and getattr(value, "ndim", 1) == 0 else value for value in values]
+    values = [None if isinstance(value, float) and value != value else value for value in values]
+    types = {type(value) for value in values if value is not None}
+    with suppress(TypeError, OverflowError):
+        if len(types) > 1 and types <= {bool, int, float}:
+            if all(abs(value) < 2**53 for value in values if isinstance(value, int)):
+                return pl.Series([None if value is None else float(value) for value in values])
+        elif len(types) <= 1 and not types & {list, tuple, dict} and (series := pl.Series(values)).dtype != pl.Object:
+            return series
+    return pl.Series([None if value is None else _text(value) for value in values], dtype=pl.String)
+
+
+def _text(value: Any) -> str:
+    """A merge turns the id 7 into 7.0, which must still match "7"."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value)

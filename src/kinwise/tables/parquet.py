@@ -1,0 +1,142 @@
+"""Open a Parquet file, or a folder of them.
+
+Arrow decodes the files. polars' own reader trusts the sizes in them, and aborts the process when one is damaged.
+"""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+from urllib.parse import unquote
+
+import polars as pl
+
+from kinwise.errors import InputError
+from kinwise.tables.arrow import from_arrow
+from kinwise.tables.frames import read_errors
+from kinwise.tables.raw import BATCH_ROWS, RawTable, as_given, check_width
+from kinwise.tables.streams import reading
+
+_SUFFIXES = (".parquet", ".pq", ".parq", ".parquet.gzip", ".parquet.snappy")
+
+
+def is_parquet(path: Path) -> bool:
+    """A Parquet file, or a folder, which can only be one of Parquet files."""
+    with reading(path):
+        return path.name.lower().endswith(_SUFFIXES) or path.is_dir()
+
+
+class Part(NamedTuple):
+    path: Path
+    keys: dict[str, Any]  # the columns that subfolders such as `kind=device` give
+    bounds: list[int]  # the table's row at which each row group starts, and the last ends
+
+
+@dataclass(frozen=True)
+class Parquet:
+    """The rows from `start` to `stop` of a table, as its files declare it."""
+
+    name: str
+    schema: pl.Schema
+    parts: list[Part]
+    start: int
+    stop: int
+
+    def between(self, start: int, stop: int) -> Self:
+        parts = [part for part in self.parts if part.bounds[0] < stop and part.bounds[-1] > start]
+        return replace(self, parts=parts, start=start, stop=min(stop, self.stop))
+
+    def table(self) -> RawTable:
+        return RawTable(self.name, self.schema.names(), self._batches, dtype=self.schema.dtypes().__getitem__)
+
+    def _batches(self, positions: Mapping[str, int]) -> Iterator[pl.DataFrame]:
+        """They owe nothing to where files and row groups end, since dates and decimals are told from their batch."""
+        headings = self.schema.names()
+        names = {role: headings[at] for role, at in positions.items()}
+        row, held = self.start + 1, pl.DataFrame()
+        for piece in (piece for part in self.parts for piece in self._pieces(part, names)):
+            if len(held := held.vstack(piece)) >= BATCH_ROWS:
+                yield _numbered(held[:BATCH_ROWS], row)
+                row, held = row + BATCH_ROWS, held[BATCH_ROWS:]
+        if len(held):
+            yield _numbered(held, row)
+
+    def _pieces(self, part: Part, names: dict[str, str]) -> Iterator[pl.DataFrame]:
+        bounds, keys = part.bounds, {key: pl.lit(value) for key, value in part.keys.items()}
+        groups = [at for at, (first, last) in enumerate(pairwise(bounds)) if first < self.stop and last > self.start]
+        if not groups:
+            return
+        row = bounds[groups[0]]
+        with _opened(part.path) as reader:
+            for batch in reader.iter_batches(BATCH_ROWS, groups, sorted({*names.values()} - {*keys})):
+                batch.validate(full=True)
+                piece = from_arrow(batch) if batch.num_columns else pl.DataFrame(height=len(batch))
+                piece = piece.with_columns(**keys)[max(self.start - row, 0) : max(self.stop - row, 0)]
+                yield pl.DataFrame({role: piece[name].cast(self.schema[name]) for role, name in names.items()})
+                row += len(batch)
+            if row != bounds[groups[-1] + 1]:
+                raise ValueError("it is damaged, and has other rows than it declares")
+
+
+def open_parquet(path: Path) -> Parquet:
+    files, keys = _files_in(path) if path.is_dir() else ([path], pl.DataFrame())
+    parts, outline, rows = [], pl.DataFrame(), 0
+    for place, file in enumerate(files):
+        with _opened(file) as reader:
+            own = from_arrow(reader.read_row_groups([]))
+            check_width(path.name, own.width)
+            sizes = [reader.metadata.row_group(group).num_rows for group in range(reader.num_row_groups)]
+            if min(sizes, default=0) < 0 or sum(sizes) != reader.metadata.num_rows or sum(sizes) > 2**48:
+                raise ValueError("it is damaged, since its counts of rows disagree")
+            given = keys.drop(own.columns, strict=False)
+            own = pl.DataFrame(schema=own.schema | given.schema)
+            # A missing column of times, read as empty, would let the future in.
+            if place and (odd := set(own.columns) ^ set(outline.columns)):
+                raise ValueError(f"only one of it and {files[0].name} has the column {min(odd)!r}")
+            outline = pl.concat([outline, own], how="diagonal_relaxed")
+        bounds = list(accumulate(sizes, initial=rows))
+        parts.append(Part(file.absolute(), given.row(place, named=True) if given.width else {}, bounds))
+        rows = bounds[-1]
+    return Parquet(path.name, outline.schema, parts, 0, rows)
+
+
+def _files_in(folder: Path) -> tuple[list[Path], pl.DataFrame]:
+    """Those that are not hidden, and a row of keys for each."""
+    if (folder / "_delta_log").exists():
+        raise InputError(f"{folder} is a Delta table, whose files hold deleted rows too. Give it as a DataFrame.")
+    files, keys = [], []
+    with reading(folder):
+        for parent, below, names in os.walk(folder, onerror=_raise, followlinks=True):
+            below[:] = sorted(name for name in below if "=" in name or not name.startswith((".", "_")))
+            pairs = [unquote(name).split("=", 1) for name in Path(parent).relative_to(folder).parts if "=" in name]
+            for name in sorted(name for name in names if not name.startswith((".", "_"))):
+                files.append(Path(parent, name))
+                keys.append({key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs})
+    if not files:
+        raise InputError(f"{folder} is an empty folder.")
+    texts = pl.DataFrame(keys, infer_schema_length=None)
+    return files, pl.DataFrame([as_given(column, pl.Int64()) for column in texts])
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def _numbered(batch: pl.DataFrame, first_row: int) -> pl.DataFrame:
+    return batch.insert_column(0, pl.int_range(first_row, first_row + len(batch), eager=True).alias("row"))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    with reading(path):
+        path.stat()
+    settings = {"pre_buffer": False, "page_checksum_verification": True, "coerce_int96_timestamp_unit": "us"}
+    # Opened here, or a path might be taken for a URL.
+    with read_errors(path.name, pa.ArrowException, ValueError), pa.OSFile(os.fsencode(path)) as file:
+        yield pq.ParquetFile(file, **settings)
