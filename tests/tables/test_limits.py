@@ -9,6 +9,8 @@ import pytest
 from tables.capped import read_under_caps
 from tables.reading import graph, links, nodes, refusal
 
+from kinwise.tables import write_table
+
 MEGABYTE = 2**20
 LAUGHS = "".join(f'<!ENTITY e{level + 1} "{f"&e{level};" * 10}">' for level in range(12))
 
@@ -71,3 +73,12 @@ def test_too_many_classes_or_kinds():
     assert "1,000 classes" in message and "Is it the right column?" in message
     assert len(nodes(pl.DataFrame({"id": names[:1000], "label": names[:1000]}))) == 1000
     assert "limit of 64" in refusal(links, pl.DataFrame({"source": names, "target": names, "kind": names}))
+
+
+def test_a_wild_count_of_texts_in_a_workbook_does_not_end_the_process(tmp_path):
+    write_table(pl.DataFrame({"source": ["a"], "target": ["b"]}), tmp_path / "whole.xlsx")
+    with zipfile.ZipFile(tmp_path / "whole.xlsx") as whole, zipfile.ZipFile(tmp_path / "wild.xlsx", "w") as wild:
+        assert b'uniqueCount="4"' in whole.read("xl/sharedStrings.xml")
+        for name in whole.namelist():
+            wild.writestr(name, whole.read(name).replace(b'uniqueCount="4"', b'uniqueCount="4000000000"'))
+    assert read_under_caps(tmp_path, ["wild.xlsx"]) == ["it was read"]

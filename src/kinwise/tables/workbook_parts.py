@@ -13,6 +13,8 @@ from kinwise.tables.streams import check_document_size, check_unpacked
 _ADDRESS = re.compile(rb"""r\s*=\s*["']([A-Za-z]*)(\d{1,15})\d*["'](?! s="\d+"/>\s*<(?:c |/row))""")
 # A formula's cell, up to its value if that is missing, empty or 0.
 _FORMULA = re.compile(rb"<c ([^>]*)>\s*<f\b(?:[^>]*/>|[^>]*>[^<]*</f>)\s*(?:<v\s*/>|<v>(0?)</v>)?\s*</c>")
+# The library reserves room for this many texts, and aborts the process if the number is wild. It can do without.
+_STRING_COUNT = re.compile(rb"""(<(?:\w+:)?sst\b[^>]*?)\suniqueCount\s*=\s*["'][^"']*["']""")
 UNCALCULATED = "=formula with no saved value"
 
 
@@ -35,7 +37,7 @@ def checked_bytes(path: Path) -> bytes:
             if b"sheetData" in content:
                 _check_span(path.name, content)
                 content = _mark_bare_formulas(content, stale).replace(b' t="e"', b' t="str"')
-            mended.writestr(member.filename, content)
+            mended.writestr(member.filename, _STRING_COUNT.sub(rb"\1", content[:1024]) + content[1024:])
     return copy.getvalue()
 
 
