@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.metrics import adjusted_rand_score
 
 import kinwise as kw
-from kinwise.groups import contraction, find_groups, named_groups, observed_groups, spectral
+from kinwise.groups import contraction, find_groups, modularity, named_groups, observed_groups, quick_groups, spectral
 from kinwise.groups.connection import connected_parts
 from kinwise.groups.contraction import Graph
 from kinwise.groups.partition import renumbered
@@ -78,6 +78,36 @@ def test_modularity_is_as_high_as_networkx_gets(mixed, resolution, hasty):
     assert ours > 0.985 * theirs
 
 
+@pytest.fixture(scope="module")
+def links_with_hubs():
+    return kw.generate(20_000, 200_000, group_size=15, inside=0.4, tail=2.1, seed=1).links
+
+
+def test_the_groups_around_hubs_become_one_core(links_with_hubs, monkeypatch):
+    def found():
+        network = kw.Network(links=links_with_hubs)
+        return ties_of(network).contracted(find_groups(network, resolution=1, hasty=True).chosen)
+
+    with_core = found()
+    monkeypatch.setattr(modularity, "with_core_merged", lambda *_: None)
+    without = found()
+    assert with_core.modularity() > 1.003 * without.modularity()
+    assert with_core.volume.max() > 2 * without.volume.max()
+
+
+def test_the_cores_of_two_communities_stay_apart(links_with_hubs):
+    bridges = pl.DataFrame({"source": range(0, 20_000, 4), "target": range(20_001, 40_000, 4)})
+    network = kw.Network(links=pl.concat([links_with_hubs, links_with_hubs + 20_000, bridges]))
+    group = find_groups(network, resolution=0.2, hasty=True).chosen
+    assert adjusted_rand_score(network.ids.to_numpy() < 20_000, group) > 0.95
+
+
+def test_quick_groups_are_the_best_level_of_a_hasty_search(mixed):
+    network = kw.Network(*mixed)
+    quick, full = quick_groups(network), find_groups(network, hasty=True)
+    np.testing.assert_array_equal(quick.levels, [full.levels[full.best]])
+
+
 @pytest.mark.parametrize("settings", WAYS)
 def test_levels_are_nested_dense_and_connected_from_the_best_up(mixed, settings):
     network = kw.Network(*mixed)
@@ -96,6 +126,7 @@ def test_threads_blocks_and_row_order_change_nothing(mixed, settings, monkeypatc
     monkeypatch.setenv("KINWISE_THREADS", "1")
     expected = find_groups(kw.Network(*mixed), **settings).levels
     monkeypatch.setenv("KINWISE_THREADS", "3")
+    monkeypatch.setattr(contraction, "LEAST_BATCH", 1)
     for module in (blocks, contraction):
         monkeypatch.setattr(module, "LINKS_PER_BLOCK", 400)
     shuffled = kw.Network(*(table.sample(fraction=1, shuffle=True, seed=1) for table in mixed))
@@ -108,11 +139,10 @@ def test_lone_nodes_do_not_change_which_levels_are_kept():
     assert len(find_groups(crowded).levels) >= len(find_groups(drawn.network()).levels) - 1 >= 2
 
 
-@pytest.mark.parametrize("local", [True, False])
-def test_contraction_equals_the_matrix_product(mixed, local, monkeypatch):
-    if not local:
-        monkeypatch.setattr(contraction, "LOCAL_LINKS_PER_ROW", 0)
-        monkeypatch.setattr(contraction, "LOCAL_LINKS_FLOOR", 0)
+@pytest.mark.parametrize("limits", [{}, {"LEAST_BATCH": 1}, {"LOCAL_LINKS_PER_ROW": 0, "LOCAL_LINKS_FLOOR": 0}])
+def test_contraction_equals_the_matrix_product(mixed, limits, monkeypatch):
+    for name, value in limits.items():
+        monkeypatch.setattr(contraction, name, value)
     network = kw.Network(*mixed)
     whole = network.links.whole
     group = renumbered(np.random.default_rng(0).integers(40, size=whole.shape[0]))
@@ -141,7 +171,7 @@ def test_no_group_outgrows_largest(method):
 @pytest.mark.parametrize("settings", WAYS)
 def test_components_and_lone_nodes_stay_apart(settings):
     network = sketch("a-b b-c c-a d-e y z")
-    group = find_groups(network, **settings).chosen[network.locate("abcdeyz")]
+    group = find_groups(network, **settings).chosen[network.locate(list("abcdeyz"))]
     assert renumbered(group).tolist() == [0, 0, 0, 1, 1, 2, 3]
     assert find_groups(sketch("x y z"), **settings).chosen.tolist() == [0, 1, 2]
 
@@ -162,7 +192,7 @@ def test_the_bisection_follows_the_second_generalised_eigenvector(nodes):
 def test_observed_groups_come_from_a_column():
     nodes = pl.DataFrame({"id": list("abcde"), "studio": ["x", "y", "x", None, None]})
     network = kw.Network(nodes, pl.DataFrame({"source": ["a"], "target": ["u"]}))
-    group = observed_groups(network, "studio").chosen[network.locate("abcdeu")]
+    group = observed_groups(network, "studio").chosen[network.locate(list("abcdeu"))]
     assert renumbered(group).tolist() == [0, 1, 0, 2, 3, 4]
     with pytest.raises(kw.InputError, match="not those in the column"):
         named_groups(network, "studio", largest=3)

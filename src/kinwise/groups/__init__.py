@@ -1,6 +1,6 @@
 """Groups of nodes, found from the links alone or read from a column."""
 
-from kinwise.groups.finding import find_groups, named_groups, observed_groups
+from kinwise.groups.finding import find_groups, named_groups, observed_groups, quick_groups
 from kinwise.groups.partition import Groups
 
-__all__ = ["Groups", "find_groups", "named_groups", "observed_groups"]
+__all__ = ["Groups", "find_groups", "named_groups", "observed_groups", "quick_groups"]

@@ -60,6 +60,16 @@ def find_groups(
     return network.links.remember(key, lambda: with_unshared_entities(search(), network))
 
 
+def quick_groups(network: Network) -> Groups:
+    """Only the best level of a hasty `find_groups`, in less time and memory."""
+
+    def search() -> Groups:
+        _, best, resolution = Search(ties_of(network), None, None, 0, hasty=True).likeliest()
+        return with_unshared_entities(Groups([best], 0, len(network), resolution), network)
+
+    return network.links.remember("quick groups", search)
+
+
 def observed_groups(network: Network, column: str) -> Groups:
     """One level, from a column of the nodes table. A node with no value, and every entity, is a group by itself."""
     try:

@@ -16,6 +16,8 @@ from kinwise.network.chance import mix
 ROUNDS = 4
 MOST_SWEEPS = 40
 HASTY_SHARE = 0.1
+# A sweep over all the links must add this much modularity to earn another.
+TOLERANCE = 5e-4
 
 
 def moved(
@@ -25,8 +27,8 @@ def moved(
     *,
     largest: int | None,
     seed: int,
-    tolerance: float,
-    hasty: bool,
+    tolerance: float = TOLERANCE,
+    hasty: bool = False,
 ) -> np.ndarray:
     """Move rows between groups, from `start` or from a group each, until a sweep adds under `tolerance` to modularity.
 

@@ -47,7 +47,7 @@ def bisected(graph: Graph, largest: int | None, seed: int) -> Groups:
             cuts[:margin] = cuts[len(cuts) - margin :] = np.inf
         for side in map(np.sort, np.split(order, [int(cuts.argmin()) + 1])):
             waiting += _components(matrix[side][:, side], rows[side])
-    return Groups([renumbered(group)], 0, int(graph.size.sum()))
+    return Groups([renumbered(group)], 0, graph.nodes)
 
 
 def _components(matrix: Any, rows: np.ndarray) -> list[tuple[Any, np.ndarray]]:

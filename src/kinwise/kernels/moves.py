@@ -5,7 +5,7 @@ A row's `state` is twice its group, plus 1 if it moved, or tried to, when it las
 
 import numpy as np
 
-from kinwise.kernels.jit import AHEAD, kernel, prefetch
+from kinwise.kernels.jit import AHEAD, LANES, kernel, prefetch
 
 # The least number of slots in which one row's groups are tallied: few collisions, and still inside the L1 cache.
 LEAST_SLOTS = 1 << 11
@@ -143,23 +143,31 @@ def sift_links(
     indices: np.ndarray,
     weights: np.ndarray,
     start: int,
+    rows: np.ndarray,
     group: np.ndarray,
     new_indptr: np.ndarray,
     new_indices: np.ndarray,
     new_weights: np.ndarray,
 ) -> None:
-    """Keep the links between groups, with the far end's group as their column."""
-    kept, last = 0, len(indices) - 1
-    for row in range(len(indptr) - 1):
-        home = group[start + row]
-        for link in range(indptr[row], indptr[row + 1]):
-            prefetch(group, indices[np.uint64(min(link + AHEAD, last))])
+    """Keep the links from `rows` to other groups, with the far end's group as their column."""
+    kept, last = 0, len(rows) - 1
+    for place in range(len(rows)):
+        first = indptr[rows[min(place + 8, last)] - start]
+        for link in range(first, first + 3 * LANES, LANES):
+            prefetch(indices, link)
+            prefetch(weights, link)
+        if len(group) > _CACHED_ROWS:
+            coming = rows[min(place + 2, last)] - start
+            for link in range(indptr[coming], indptr[coming + 1]):
+                prefetch(group, indices[np.uint64(link)])
+        home, local = group[rows[place]], rows[place] - start
+        for link in range(indptr[local], indptr[local + 1]):
             other = group[np.uint64(indices[np.uint64(link)])]
             new_indices[np.uint64(kept)] = other
             if len(new_weights):
                 new_weights[np.uint64(kept)] = weights[np.uint64(link)]
             kept += other != home
-        new_indptr[row + 1] = kept
+        new_indptr[place + 1] = kept
 
 
 @kernel

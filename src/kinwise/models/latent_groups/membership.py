@@ -7,9 +7,9 @@ import numpy as np
 
 from kinwise.groups.connection import connected_parts
 from kinwise.groups.contraction import Graph
-from kinwise.groups.modularity import TOLERANCE, likeliest_resolution
 from kinwise.groups.moving import moved
 from kinwise.groups.partition import count, typical_size
+from kinwise.groups.planted import likeliest_resolution
 from kinwise.models.latent_groups.link_terms import SPARE, LinkTerms, Rates
 from kinwise.network import Labels
 from kinwise.network.block import Block
@@ -73,8 +73,7 @@ class Membership:
         """After local moves in which a link counts for as much as its ends' class probabilities overlap."""
         weighed = Relation(self.base.links.blocks.transform(_by_agreement, np.sqrt(beliefs)), weighted=True)
         graph = replace(self.base, links=weighed, volume=weighed.strength.astype(np.float64))
-        resolution = max(1.0, likeliest_resolution(self.graph))
-        group = moved(graph, self.group, resolution, largest=largest, seed=seed, tolerance=TOLERANCE, hasty=False)
+        group = moved(graph, self.group, likeliest_resolution(self.graph), largest=largest, seed=seed)
         return replace(self, group=connected_parts(self.base.links, group))
 
     def expected_links(self, posterior: np.ndarray, rates: Rates, first: np.ndarray, second: np.ndarray) -> np.ndarray:

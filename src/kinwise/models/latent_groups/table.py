@@ -116,8 +116,7 @@ def group_table(
     else:
         table, types = _typed(network, model.fit(network), table, group, by_size)
     graph = ties_of(network).contracted(found.levels[found.best])
-    modularity = graph.inside - graph.expected_inside
-    return GroupTable(network, group, table, types, model.grouping, found.resolution, graph.inside, modularity)
+    return GroupTable(network, group, table, types, model.grouping, found.resolution, graph.inside, graph.modularity())
 
 
 def _totals(table: pl.DataFrame) -> pl.DataFrame:
