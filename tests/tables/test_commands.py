@@ -1,5 +1,9 @@
 """From differently saved files to the same predictions, through the command line."""
 
+import os
+import subprocess
+import sys
+
 import networkx as nx
 import polars as pl
 import pytest
@@ -82,3 +86,20 @@ def test_ids_that_pandas_saved_as_floats_match(file):
     nodes = file("id,label\n1,fraud\n2,ok\n3,\n", "nodes.csv")
     network = kw.Network(nodes, memberships=file("id,entity\n1.0,phone\n3.0,phone\n"))
     assert sorted(network.ids) == ["1", "2", "3"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs /dev/stdin")
+def test_a_dash_is_standard_input(file):
+    command = [
+        sys.executable,
+        "-m",
+        "kinwise",
+        "classify",
+        "-",
+        "--links",
+        file("source,target\na,u\n"),
+        "--model",
+        "wvrn",
+    ]
+    done = subprocess.run(command, input="id,label\na,x\nb,y\n", capture_output=True, text=True, check=True)
+    assert done.stdout.splitlines()[1].startswith("u,x,")

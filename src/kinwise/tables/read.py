@@ -116,7 +116,7 @@ def open_table(source: Source, shape: Shape, columns: Columns, options: ReadOpti
         if "id" in shape.required and columns.id is None:
             source = with_ids_from_index(source)
         return open_frame(source, f"the {shape.noun} table"), options
-    path = Path(source).expanduser()
+    path = Path("/dev/stdin" if os.fspath(source) == "-" else source).expanduser()
     suffix = format_suffix(path)
     if is_parquet(path):
         raw = open_parquet(path).table()
