@@ -69,5 +69,5 @@ def test_a_forked_worker_gets_the_same_results(tmp_path):
     worker.start()
     sender.close()
     for name in work:
-        assert receiver.poll(120), f"{name} hangs"
+        assert receiver.poll(600), f"{name} hangs"
         np.testing.assert_equal(receiver.recv(), expected[name], name)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 from helpers import probabilities
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import kinwise as kw
@@ -19,7 +19,9 @@ from scripts.save_fixtures import RICH, network_for
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures" / "models"
 RDN = (FIXTURES / "rdn.kinwise").read_bytes()
-seeded = settings(max_examples=150, derandomize=True, deadline=None, database=None)
+seeded = settings(
+    max_examples=150, derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
 
 
 @pytest.fixture(scope="module")

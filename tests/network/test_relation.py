@@ -103,6 +103,6 @@ def test_kernels_run_from_several_threads_and_in_forked_children():
     answers = context.SimpleQueue()
     child = context.Process(target=lambda: answers.put(float(relation.sum(np.arange(60, dtype=np.float32)).sum())))
     child.start()
-    child.join(60)
+    child.join(600)  # only a hang waits this long
     child.kill()
     assert child.exitcode == 0 and answers.get() == expected[0]

@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -126,7 +127,7 @@ def test_killing_an_executor_in_mid_run_changes_nothing(spark, tmp_path, monkeyp
     drawn.write(tmp_path, "parquet")
     kept = np.arange(40_000) % 10 > 0
     network = kw.Network(tmp_path / "nodes.parquet", tmp_path / "links.parquet", spark=spark).among(kept)
-    relation, results, jobs, killed = network.relations[0], blocks.results, [], []
+    relation, results, jobs = network.relations[0], blocks.results, []
     holders = relation.blocks.map(lambda _: psutil.Process().parent().ppid())
     victim = next(process.pid for process in executors(spark) if process.pid == holders[0])
 
@@ -136,14 +137,12 @@ def test_killing_an_executor_in_mid_run_changes_nothing(spark, tmp_path, monkeyp
             time.sleep(5)
         return task(items)
 
-    def fourth_job_kills(rdd, task, size):
+    def later_jobs_kill(rdd, task, size):
+        """Any from the fourth on, since Spark is free to give the victim no task of one job."""
         jobs.append(rdd)
-        if len(jobs) != 4:
-            return results(rdd, task, size)
-        killed.append(victim)
-        return results(rdd, lambda items: die_if_on_victim(task, items), size)
+        return results(rdd, task if len(jobs) < 4 else partial(die_if_on_victim, task), size)
 
-    monkeypatch.setattr(blocks, "results", fourth_job_kills)
+    monkeypatch.setattr(blocks, "results", later_jobs_kill)
     prediction = kw.classify(network, "shrinkage")
     assert_same_prediction(prediction, kw.classify(drawn.network().among(kept), "shrinkage"))
-    assert killed and victim not in [process.pid for process in executors(spark)]
+    assert victim not in [process.pid for process in executors(spark)]

@@ -9,8 +9,13 @@ from kinwise.network import network
 
 pytestmark = [pytest.mark.spark, pytest.mark.slow]
 
-# A session survives neither a fork nor pickling.
-LOCAL_ONLY = ("test_kernels_run_from_several_threads_and_in_forked_children", "test_other_columns_labels_and_subgraphs")
+# A session survives neither a fork nor pickling, and reads neither pipes nor prepared folders.
+LOCAL_ONLY = (
+    "test_kernels_run_from_several_threads_and_in_forked_children",
+    "test_other_columns_labels_and_subgraphs",
+    "test_a_pipe_is_never_read_twice",
+    "test_nor_can_a_column_that_gives_it_away_under_any_spelling",
+)
 
 globals().update(
     (name, test)
