@@ -1,23 +1,18 @@
 """Group finding beside NetworKit's PLM and scikit-network's Louvain, all at resolution 1 and on the same threads.
 
-usage: python benchmarks/groups.py [--links 10000000] [--group-size 30] [--inside 0.8] [--tail 2.3] [--peers plm]
+usage: python -m benchmarks.groups [--links 10000000] [--group-size 30] [--inside 0.8] [--tail 2.3] [--peers plm]
 Each clock starts with the graph already in that library's own form. One function computes every modularity.
 """
 
 import argparse
-import time
 
 import numpy as np
 import scipy.sparse
 
 import kinwise as kw
+from benchmarks.suite.measuring import timed
 from kinwise.groups import find_groups
 from kinwise.kernels.threads import thread_count
-
-
-def timed(function):
-    start = time.perf_counter()
-    return function(), time.perf_counter() - start
 
 
 def plm(rows, columns, nodes):

@@ -78,14 +78,11 @@ def test_modularity_is_as_high_as_networkx_gets(mixed, resolution, hasty):
     assert ours > 0.985 * theirs
 
 
-@pytest.fixture(scope="module")
-def links_with_hubs():
-    return kw.generate(20_000, 200_000, group_size=15, inside=0.4, tail=2.1, seed=1).links
+def test_the_groups_around_hubs_become_one_core(monkeypatch):
+    drawn = kw.generate(20_000, 200_000, group_size=15, inside=0.4, tail=2.1, seed=1)
 
-
-def test_the_groups_around_hubs_become_one_core(links_with_hubs, monkeypatch):
     def found():
-        network = kw.Network(links=links_with_hubs)
+        network = drawn.network()
         return ties_of(network).contracted(find_groups(network, resolution=1, hasty=True).chosen)
 
     with_core = found()
@@ -95,11 +92,12 @@ def test_the_groups_around_hubs_become_one_core(links_with_hubs, monkeypatch):
     assert with_core.volume.max() > 2 * without.volume.max()
 
 
-def test_the_cores_of_two_communities_stay_apart(links_with_hubs):
-    bridges = pl.DataFrame({"source": range(0, 20_000, 4), "target": range(20_001, 40_000, 4)})
-    network = kw.Network(links=pl.concat([links_with_hubs, links_with_hubs + 20_000, bridges]))
-    group = find_groups(network, resolution=0.2, hasty=True).chosen
-    assert adjusted_rand_score(network.ids.to_numpy() < 20_000, group) > 0.95
+def test_a_core_that_does_harm_is_not_kept(mixed, monkeypatch):
+    def found(core):
+        monkeypatch.setattr(modularity, "with_core_merged", lambda graph, *_: core(len(graph)))
+        return find_groups(kw.Network(*mixed), resolution=1, hasty=True).chosen
+
+    np.testing.assert_array_equal(found(lambda rows: np.zeros(rows, np.int32)), found(lambda _: None))
 
 
 def test_quick_groups_are_the_best_level_of_a_hasty_search(mixed):

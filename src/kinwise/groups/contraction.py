@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from kinwise.groups.partition import count, members_by_group, rows_in
-from kinwise.kernels import moves
+from kinwise.kernels import merging, moves
 from kinwise.kernels.threads import in_threads
 from kinwise.network import block as one_block
 from kinwise.network.block import Block
@@ -106,7 +106,7 @@ def _merged(links: Relation, group: np.ndarray, first: int, stop: int, groups: i
         start, end = span
         indptr, free = np.zeros(end - start + 1, np.int64), (indices[places[start] :], weights[places[start] :])
         space = moves.tally_space(int(lengths[start:end].max()))
-        moves.merge_rows(*sifted[1:4], members, bounds[start : end + 1], *space, indptr, *free)
+        merging.merge_rows(*sifted[1:4], members, bounds[start : end + 1], *space, indptr, *free)
         return Block(first + start, indptr, free[0][: indptr[-1]], free[1][: indptr[-1]])
 
     return in_threads(merge, list(pairwise(cuts.tolist())))
@@ -126,5 +126,5 @@ def _crossing(block: Block, group: np.ndarray, rows: np.ndarray | None = None) -
     most = int(np.diff(block.indptr).take(rows - block.start).sum())
     indptr, indices = np.zeros(len(rows) + 1, np.int64), np.empty(most, np.int32)
     weights = np.empty(most if len(block.weights) else 0, np.float32)
-    moves.sift_links(*block[1:4], block.start, rows, group, indptr, indices, weights)
+    merging.sift_links(*block[1:4], block.start, rows, group, indptr, indices, weights)
     return Block(block.start, indptr, indices[: indptr[-1]], weights[: indptr[-1]])

@@ -9,7 +9,7 @@ from kinwise.errors import InputError, hint
 from kinwise.groups.modularity import Search
 from kinwise.groups.partition import Groups, renumbered
 from kinwise.groups.ties import ties_of, with_unshared_entities
-from kinwise.network import Network
+from kinwise.network import Network, require_network
 
 METHODS = ("modularity", "spectral")
 HASTY_LINKS = 1_000_000
@@ -31,8 +31,9 @@ def find_groups(
         resolution: Modularity's resolution; higher gives smaller groups. By default the links choose it.
         largest: The most nodes that a group may hold.
         seed: The same seed gives the same groups, on any number of threads.
-        hasty: Take fewer and rougher steps: about twice as fast. By default, only past a million links.
+        hasty: Take fewer and rougher steps. By default, only past a million links.
     """
+    require_network(network)
     if method not in METHODS:
         raise InputError(f"There is no way to find groups called {method!r}. {hint(method, METHODS)}")
     if resolution is not None and not (isinstance(resolution, Real) and 0 < resolution < np.inf):
@@ -72,6 +73,7 @@ def quick_groups(network: Network) -> Groups:
 
 def observed_groups(network: Network, column: str) -> Groups:
     """One level, from a column of the nodes table. A node with no value, and every entity, is a group by itself."""
+    require_network(network)
     try:
         given = network.column(column)
     except InputError as error:

@@ -29,6 +29,13 @@ def count(group: np.ndarray) -> int:
     return int(group.max(initial=-1)) + 1
 
 
+def counts_by_group(group: np.ndarray, codes: np.ndarray, width: int) -> np.ndarray:
+    """For each group, how many of the first `len(codes)` rows have each code below `width`. -1 is not counted."""
+    given = np.flatnonzero(codes >= 0)
+    cells = group[given].astype(np.int64) * width + codes[given]
+    return np.bincount(cells, minlength=count(group) * width).reshape(-1, width)
+
+
 def typical_size(group: np.ndarray, linked: np.ndarray) -> float:
     """The geometric mean, over the rows where `linked` is 1, of how many such rows their group has."""
     sizes = np.bincount(group, linked)

@@ -1,23 +1,23 @@
-"""Local moves between groups, and the contraction that follows them.
+"""Local moves between groups.
 
 A row's `state` is twice its group, plus 1 if it moved, or tried to, when it last had its turn.
 """
 
 import numpy as np
 
-from kinwise.kernels.jit import AHEAD, LANES, kernel, prefetch
+from kinwise.kernels.jit import AHEAD, kernel, prefetch
 
 # The least number of slots in which one row's groups are tallied: few collisions, and still inside the L1 cache.
 LEAST_SLOTS = 1 << 11
-_FREE = 0xFFFFFFFF
+FREE = 0xFFFFFFFF
 # The states of this many rows stay in the L2 cache, where fetching them early only costs time.
-_CACHED_ROWS = 1 << 17
+CACHED_ROWS = 1 << 17
 
 
 def tally_space(longest: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """An empty hash table for rows of up to `longest` distinct groups: keys, sums, and the slots in use."""
     slots = max(LEAST_SLOTS, 1 << (8 * longest).bit_length())
-    return np.full(slots, _FREE, np.uint32), np.zeros(slots, np.float32), np.empty(longest + 1, np.uint32)
+    return np.full(slots, FREE, np.uint32), np.zeros(slots, np.float32), np.empty(longest + 1, np.uint32)
 
 
 @kernel
@@ -49,7 +49,7 @@ def propose_moves(
     pulls = np.ones(len(used), np.float32)
     for place in range(len(rows)):
         coming = np.uint64(rows[np.uint64(min(place + 2, len(rows) - 1))] - start)
-        if len(state) > _CACHED_ROWS:
+        if len(state) > CACHED_ROWS:
             for link in range(indptr[coming], indptr[coming + np.uint64(1)]):
                 prefetch(state, indices[np.uint64(link)])
         row, local = np.uint64(rows[place]), np.uint64(rows[place] - start)
@@ -76,7 +76,7 @@ def propose_moves(
         for entry in range(count):
             group = used[entry]
             slot = np.uint32(group & mask)
-            while min(keys[slot] ^ group, keys[slot] ^ _FREE):
+            while min(keys[slot] ^ group, keys[slot] ^ FREE):
                 slot = np.uint32((slot + 1) & mask)
             weight = sums[slot] + pulls[entry]
             keys[slot], sums[slot], used[entry] = group, weight, slot
@@ -91,7 +91,7 @@ def propose_moves(
                 if gain > best and (len(room) == 0 or room[group] >= size[row]):
                     best, targets[place], advantages[place] = gain, group, weight - at_home
         for entry in range(count):
-            keys[used[entry]], sums[used[entry]] = _FREE, 0
+            keys[used[entry]], sums[used[entry]] = FREE, 0
 
 
 @kernel
@@ -135,74 +135,3 @@ def apply_moves(
         if target < -1:
             left_for[-2 - target] = -1
     return total
-
-
-@kernel
-def sift_links(
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    weights: np.ndarray,
-    start: int,
-    rows: np.ndarray,
-    group: np.ndarray,
-    new_indptr: np.ndarray,
-    new_indices: np.ndarray,
-    new_weights: np.ndarray,
-) -> None:
-    """Keep the links from `rows` to other groups, with the far end's group as their column."""
-    kept, last = 0, len(rows) - 1
-    for place in range(len(rows)):
-        first = indptr[rows[min(place + 8, last)] - start]
-        for link in range(first, first + 3 * LANES, LANES):
-            prefetch(indices, link)
-            prefetch(weights, link)
-        if len(group) > _CACHED_ROWS:
-            coming = rows[min(place + 2, last)] - start
-            for link in range(indptr[coming], indptr[coming + 1]):
-                prefetch(group, indices[np.uint64(link)])
-        home, local = group[rows[place]], rows[place] - start
-        for link in range(indptr[local], indptr[local + 1]):
-            other = group[np.uint64(indices[np.uint64(link)])]
-            new_indices[np.uint64(kept)] = other
-            if len(new_weights):
-                new_weights[np.uint64(kept)] = weights[np.uint64(link)]
-            kept += other != home
-        new_indptr[place + 1] = kept
-
-
-@kernel
-def merge_rows(
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    weights: np.ndarray,
-    members: np.ndarray,
-    bounds: np.ndarray,
-    keys: np.ndarray,
-    sums: np.ndarray,
-    used: np.ndarray,
-    new_indptr: np.ndarray,
-    new_indices: np.ndarray,
-    new_weights: np.ndarray,
-) -> None:
-    """New row `g` is the sum of the rows `members[bounds[g] : bounds[g + 1]]`, its columns in order of appearance."""
-    weighted, mask, last, kept = len(weights) > 0, np.uint32(len(keys) - 1), len(members) - 1, 0
-    for merged in range(len(bounds) - 1):
-        count = 0
-        for place in range(bounds[merged], bounds[merged + 1]):
-            prefetch(indptr, members[min(place + 16, last)])
-            prefetch(indices, indptr[members[min(place + 8, last)]])
-            for link in range(indptr[members[place]], indptr[members[place] + 1]):
-                column = np.uint32(indices[np.uint64(link)])
-                slot = np.uint64(column & mask)
-                while min(keys[slot] ^ column, keys[slot] ^ _FREE):
-                    slot = np.uint64((slot + np.uint64(1)) & mask)
-                used[np.uint64(count)] = slot
-                count += keys[slot] == _FREE
-                keys[slot] = column
-                sums[slot] += weights[np.uint64(link)] if weighted else np.float32(1)
-        for entry in range(count):
-            slot = np.uint64(used[entry])
-            new_indices[np.uint64(kept + entry)], new_weights[np.uint64(kept + entry)] = keys[slot], sums[slot]
-            keys[slot], sums[slot] = _FREE, 0
-        kept += count
-        new_indptr[merged + 1] = kept
