@@ -4,13 +4,19 @@ import numpy as np
 import polars as pl
 import pytest
 from helpers import accuracy, dense, probabilities, sketch
+from scipy import sparse
 from scipy.special import softmax
 from scipy.stats import poisson
 from sklearn.metrics import roc_auc_score
 
 import kinwise as kw
+from kinwise.groups.partition import renumbered
+from kinwise.groups.ties import ties_of
 from kinwise.models.latent_groups import group_table
+from kinwise.models.latent_groups.choosing import choose
 from kinwise.models.latent_groups.em import Tallies, Types, em_steps
+from kinwise.models.latent_groups.membership import Membership
+from kinwise.models.latent_groups.recipe import Recipe
 
 PURE = [[0.9, 0.1], [0.1, 0.9]]
 PLAIN = {"soft": 0, "link_weight": 0, "regroup": 0, "level": "links"}
@@ -180,6 +186,48 @@ def test_attributes_help_and_are_filled_in(described):
     assert colours["probability"].mean() == pytest.approx(0.8, abs=0.06)
     low, high = (ages["value"].str.extract(pattern).cast(float) for pattern in (r"\((.*),", r" (.*)\]"))
     assert ((low < ages["age"]) & (ages["age"] <= high)).mean() > 0.3  # one of five ranges
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_matrix_counts_as_its_fullest_columns_would(form, tmp_path):
+    drawn, rng = kw.generate(900, 6000, types=PURE, shown=0.02, seed=4), np.random.default_rng(0)
+    matrix = np.zeros((900, 300))
+    matrix[:, 297:] = rng.random((900, 3)) < 0.2 + 0.6 * drawn.truth["type"].to_numpy()[:, None]
+    columns = pl.DataFrame(matrix[:, 297:])
+    named = kw.Network(drawn.nodes.hstack(columns), drawn.links, attributes=columns.columns)
+    network = drawn.network(attributes=form(matrix))
+    kw.LatentGroups(2, **PLAIN).fit(network).save(tmp_path / "model")
+    model = kw.load(tmp_path / "model")
+    ours, expected, without = (
+        model.predict(network),
+        *(kw.classify(n, "lgm", k=2, **PLAIN) for n in (named, drawn.network())),
+    )
+    np.testing.assert_allclose(probabilities(ours), probabilities(expected), atol=0.02)
+    assert accuracy(ours, drawn.truth) > accuracy(without, drawn.truth) + 0.1
+    with pytest.raises(kw.InputError, match="matrix of 300 attributes, not 5"):
+        model.predict(drawn.network(attributes=form(matrix[:, :5])))
+
+
+def test_attributes_that_follow_other_things_than_the_labels_do_no_harm():
+    drawn, rng = kw.generate(1500, 12_000, types=PURE, shown=0.3, seed=1), np.random.default_rng(0)
+    dialect = rng.integers(8, size=50)[drawn.truth["group"].to_numpy()]
+    words = rng.random((1500, 100)) < rng.choice([0.05, 0.95], (8, 100))[dialect]
+    plain, wordy = (kw.classify(drawn.network(attributes=given), "lgm", k=2, **PLAIN) for given in (None, words))
+    assert accuracy(wordy, drawn.truth) > accuracy(plain, drawn.truth) - 0.03
+
+
+def test_a_level_that_wins_only_with_link_terms_is_found():
+    """Small groups that link by type lie in large ones that are mostly of one type. Few small ones have a label."""
+    drawn = kw.generate(2400, 20_000, types=PURE, group_size=8, inside=0.35, affinity=0.7, shown=0.1, seed=1)
+    network, small = drawn.network(), np.empty(2400, np.int32)
+    small[network.locate(drawn.truth["id"])] = drawn.truth["group"]
+    kind = np.empty(small.max() + 1, np.int32)
+    kind[drawn.truth["group"]] = drawn.truth["type"]
+    large = np.where(np.arange(len(kind)) % 6, kind, 1 - kind)[small]
+    levels = [Membership(ties_of(network), renumbered(group), True) for group in (large, small)]
+    start = Recipe(2, 0.0, 0.0, 1.0, 0, 1.0, None, 0)
+    for settings, expected in ((["level"], 0), (["level", "link_weight"], 1)):
+        assert choose(start, settings, levels, network.labels, network.nodes.keys)[1] is levels[expected]
 
 
 def test_a_saved_model_keeps_its_attributes(described, tmp_path):

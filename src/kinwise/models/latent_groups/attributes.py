@@ -1,5 +1,7 @@
-"""Columns of the nodes table as categorical variables. Numbers are cut into ranges."""
+"""Columns of the nodes table, or of a matrix, as categorical variables. Numbers are cut into ranges."""
 
+import re
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any, TypedDict
 
@@ -14,6 +16,7 @@ from kinwise.network import UNKNOWN, Network
 MOST_CATEGORIES = 100
 MOST_EXACT_NUMBERS = 12
 RANGES = 5
+MOST_MATRIX_COLUMNS = 100
 
 
 class Coding(TypedDict):
@@ -27,8 +30,13 @@ class Coding(TypedDict):
 @fork_safe
 def codings_of(network: Network) -> list[Coding]:
     """A coding for each attribute that has a value somewhere. Text keeps its commonest values."""
-    columns = [] if network.nodes.attributes is None else network.nodes.attributes.get_columns()
-    return [_coding(given) for column in columns if len(given := present(column).drop_nulls())]
+    table, matrix = network.nodes.attributes, network.nodes.matrix
+    columns: Iterable[pl.Series] = () if table is None else table.iter_columns()
+    if matrix is not None:
+        filled = (abs(matrix) > 0).sum(axis=0)
+        fullest = np.sort(np.argsort(-filled, kind="stable")[:MOST_MATRIX_COLUMNS])
+        columns = (_matrix_column(matrix, index) for index in fullest)
+    return [_coding(given) for column in columns if len(given := _present(column).drop_nulls())]
 
 
 def is_coding(coding: Any) -> bool:
@@ -38,7 +46,12 @@ def is_coding(coding: Any) -> bool:
     return named and (edges is None or has_form(edges, (len(values) - 1,)))
 
 
-def present(column: pl.Series) -> pl.Series:
+def _matrix_column(matrix: Any, index: int) -> pl.Series:
+    values = matrix[:, index] if isinstance(matrix, np.ndarray) else matrix[:, [index]].toarray().ravel()
+    return pl.Series(f"column {index} of {matrix.shape[1]}", values, pl.Float64)
+
+
+def _present(column: pl.Series) -> pl.Series:
     """The column, with null for every missing value."""
     return column.fill_nan(None) if column.dtype.is_float() else column
 
@@ -59,10 +72,15 @@ def _coding(given: pl.Series) -> Coding:
 
 def attribute(network: Network, coding: Coding) -> pl.Series:
     """The network's column for this coding; all missing if it has none."""
-    name, columns = coding["name"], network.nodes.attributes
+    name, columns, matrix = coding["name"], network.nodes.attributes, network.nodes.matrix
+    if matrix is not None and (place := re.fullmatch(r"column (\d{1,10}) of (\d{1,10})", name)):
+        index, width = map(int, place.groups())
+        if not index < width == matrix.shape[1]:
+            raise InputError(f"The model was fitted with a matrix of {width:,} attributes, not {matrix.shape[1]:,}.")
+        columns = _matrix_column(matrix, index).to_frame()
     if columns is None or name not in columns.columns:
         return pl.repeat(None, len(network), dtype=pl.String, eager=True)
-    column = present(columns[name])
+    column = _present(columns[name])
     if column.count() and column.dtype.is_numeric() != (coding["edges"] is not None):
         now, then = ("numbers", "text") if column.dtype.is_numeric() else ("text", "numbers")
         raise InputError(f"The attribute {name!r} holds {now} here, but held {then} when the model was fitted.")
@@ -74,8 +92,9 @@ def codes_of(network: Network, coding: Coding) -> np.ndarray:
     """Each node's position in the coding's values, or -1 if its value is missing or not among them."""
     column = attribute(network, coding)
     if not column.count():
-        return np.full(len(column), UNKNOWN)
+        return np.full(len(column), UNKNOWN, np.int16)
     if coding["edges"] is None:
-        positions = range(len(coding["values"]))
-        return column.replace_strict(coding["values"], positions, default=UNKNOWN, return_dtype=pl.Int16).to_numpy()
-    return np.where(column.is_null().to_numpy(), UNKNOWN, coding["edges"].searchsorted(column.to_numpy()))
+        codes = range(len(coding["values"]))
+        return column.replace_strict(coding["values"], codes, default=UNKNOWN, return_dtype=pl.Int16).to_numpy()
+    positions = coding["edges"].searchsorted(column.to_numpy())
+    return np.where(column.is_null().to_numpy(), UNKNOWN, positions).astype(np.int16)

@@ -1,4 +1,4 @@
-"""Settings that were left open, chosen one after another on held-out labels."""
+"""Settings that were left open, chosen step by step on held-out labels."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -18,7 +18,8 @@ from kinwise.progress import track
 FOLDS = 5
 # Folds are scored only until this many labels have been held out.
 ENOUGH_HELD_OUT = 2_000
-# A change must explain the held-out labels better by this much in all.
+# A change must explain the held-out labels better by this much in all, or by the cost of naming it among the
+# others tried, if that is more: the best of many is partly luck.
 LEAST_NATS = 1.0
 TRIAL = Effort(restarts=1, tolerance=1e-4, link_tolerance=1e-2, most_steps=20)
 # Finer levels than this are too slow to try.
@@ -26,12 +27,23 @@ MOST_GROUPS = 100_000
 # Besides 0 and 1, the link weights tried make a group's links count as this many observations, on average.
 LINKS_COUNTED = (2, 8, 32)
 SOFTNESS = (0.0, 0.5, 0.9)
-ATTRIBUTE_WEIGHTS = (1.0, 0.2, 0.04)
-ORDER = ("attribute_weight", "link_weight", "soft", "level", "soft", "k", "link_weight", "level")
-# Regrouping merges small groups along the labels, which changes the best level, so it gets a search of its own.
+ATTRIBUTE_WEIGHTS = (1.0, 0.2, 0.04, 0.002)
+# The settings of one step are tried in every combination. Fine groups hold too few labels to be typed without the
+# links, so a search of the level by itself would never leave the coarse ones.
+STEPS = (
+    ("attribute_weight",),
+    ("level", "link_weight"),
+    ("soft",),
+    ("attribute_weight",),
+    ("level",),
+    ("k",),
+    ("link_weight",),
+)
+# Regrouping merges small groups along the labels, which changes the best level, so it gets steps of its own.
+STEPS_WITH_REGROUPING = (("level",), ("link_weight",), ("soft",), ("level",))
 # Every trial then passes over all the links several times: too slow past this many.
 REGROUPINGS, MOST_REGROUPED_LINKS = 2, 250_000
-MOST_TYPES, LEAST_GROUPS_PER_TYPE = 100, 5
+MOST_TYPES_TRIED, LEAST_GROUPS_PER_TYPE = 100, 5
 
 Trial = tuple[Recipe, Membership]
 
@@ -44,9 +56,10 @@ def choose(
     if len(labels.known) < 2 * FOLDS or not open_settings:
         return recipe, levels[0]
     folds = _folds(labels, keys, recipe.seed)
-    if levels[0].base.entries > 2 * MOST_REGROUPED_LINKS:
+    is_small = levels[0].base.entries <= 2 * MOST_REGROUPED_LINKS
+    if not (is_small and (recipe.regroup or "regroup" in open_settings)):
         return _best(recipe, [name for name in open_settings if name != "regroup"], levels, labels, folds)
-    base = levels[0].base.fetched()  # trying regroupings takes thousands of short passes
+    base = levels[0].base.fetched()  # trying regroupings takes a thousand short passes, and each would be a Spark job
     copies = [replace(level, base=base) for level in levels]
     recipe, best = _best(recipe, open_settings, copies, labels, folds)
     return recipe, levels[copies.index(best)]
@@ -67,22 +80,20 @@ def _best(
 
     def better(current: Trial, trials: list[Trial]) -> Trial:
         best = min(trials, key=lambda trial: round(loss(*trial), 2))
-        return best if loss(*best) < loss(*current) - LEAST_NATS else current
+        return best if loss(*best) < loss(*current) - max(LEAST_NATS, np.log(len(trials))) else current
 
-    def search(start: Recipe) -> Trial:
-        current = start, levels[0]
-        for setting in track([name for name in ORDER if name in open_settings], "Choosing settings"):
-            so_far, at = current
-            if setting == "level":
-                trials = [(so_far, other) for other in levels]
-            else:
-                trials = [(replace(so_far, **{setting: value}), at) for value in _values(setting, at, labels)]
+    def search(current: Trial, steps: Sequence[Sequence[str]]) -> Trial:
+        for step in track(steps, "Choosing settings"):
+            trials = [current]
+            for setting in (name for name in step if name in open_settings):
+                trials = [varied for trial in trials for varied in _varied(trial, setting, levels, labels)]
             current = better(current, trials)
         return current
 
+    plain = recipe, level = search((recipe, levels[0]), STEPS)
     if "regroup" not in open_settings:
-        return search(recipe)
-    return better(search(recipe), [search(replace(recipe, regroup=REGROUPINGS))])
+        return plain
+    return better(plain, [search((replace(recipe, regroup=REGROUPINGS), level), STEPS_WITH_REGROUPING)])
 
 
 def links_mislead(
@@ -119,9 +130,16 @@ def _held_out_loss(
     return total
 
 
+def _varied(trial: Trial, setting: str, levels: list[Membership], labels: Labels) -> list[Trial]:
+    recipe, level = trial
+    if setting == "level":
+        return [(recipe, other) for other in levels]
+    return [(replace(recipe, **{setting: value}), level) for value in _values(setting, level, labels)]
+
+
 def _values(setting: str, level: Membership, labels: Labels) -> Sequence[Any]:
     if setting == "k":
-        most = min(MOST_TYPES, max(2 * labels.n_classes, level.groups // LEAST_GROUPS_PER_TYPE))
+        most = min(MOST_TYPES_TRIED, max(2 * labels.n_classes, level.groups // LEAST_GROUPS_PER_TYPE))
         return [k for times in (1, 2, 4) if (k := times * labels.n_classes) <= most or times == 1]
     if setting == "link_weight":
         per_group = max(level.base.total / level.groups, 1)

@@ -8,7 +8,7 @@ import numpy as np
 from kinwise.groups.connection import connected_parts
 from kinwise.groups.contraction import Graph
 from kinwise.groups.moving import moved
-from kinwise.groups.partition import count, typical_size
+from kinwise.groups.partition import count, counts_by_group, typical_size
 from kinwise.groups.planted import likeliest_resolution
 from kinwise.models.latent_groups.link_terms import SPARE, LinkTerms, Rates
 from kinwise.network import Labels
@@ -46,11 +46,11 @@ class Membership:
 
     @cached_property
     def attribute_counts(self) -> list[np.ndarray]:
-        return [self._counts(codes, width) for codes, width in self.attribute_codes]
+        return [counts_by_group(self.group, codes, width) for codes, width in self.attribute_codes]
 
     def label_counts(self, labels: Labels, soft: float) -> np.ndarray:
         if not soft:
-            return self._counts(labels.codes, labels.n_classes)
+            return counts_by_group(self.group, labels.codes, labels.n_classes).astype(np.float64)
         known, strength = labels.known, self.base.volume[labels.known]
         lent = np.zeros((len(self.base), labels.n_classes))
         lent[known, labels.codes[known]] = np.divide(soft, strength, out=np.zeros(len(known)), where=strength > 0)
@@ -85,11 +85,6 @@ class Membership:
         inside = terms.room[g] * (posterior[g] @ rates.within) / pairs_inside
         across = terms.reach[g] * terms.reach[h] * np.einsum("it,it->i", posterior[g] @ rates.between, posterior[h])
         return share[first] * share[second] * np.where(g == h, inside, across) * (first != second)
-
-    def _counts(self, codes: np.ndarray, width: int) -> np.ndarray:
-        given = np.flatnonzero(codes >= 0)
-        cells = self.group[given].astype(np.int64) * width + codes[given]
-        return np.bincount(cells, minlength=self.groups * width).reshape(-1, width).astype(np.float64)
 
 
 def _by_agreement(block: Block, roots: np.ndarray) -> Block:

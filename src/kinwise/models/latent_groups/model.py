@@ -9,9 +9,11 @@ import numpy as np
 import polars as pl
 
 from kinwise.errors import ConvergenceWarning, InputError
+from kinwise.forks import fork_safe
 from kinwise.groups import Groups, named_groups
 from kinwise.groups.finding import METHODS
 from kinwise.groups.ties import ties_of
+from kinwise.kernels.threads import serial_blas
 from kinwise.models.base import Model
 from kinwise.models.latent_groups.attributes import codes_of, codings_of, is_coding
 from kinwise.models.latent_groups.choosing import choose, links_mislead
@@ -107,6 +109,7 @@ class LatentGroups(Model):
         """`p(class | type)`, with a row per type and a column for each of `classes_`."""
         return self.type_values_[:, : len(self.classes_)]
 
+    @serial_blas
     def infer(self, network: Network) -> State:
         """The network's groups and the posterior of their types, from whatever labels and attributes it shows."""
         self._require_network(network)
@@ -121,6 +124,8 @@ class LatentGroups(Model):
             recipe = replace(recipe, link_weight=0.0)
         return self._checked(recipe.infer(level, labels, *parameters, self._effort))
 
+    @fork_safe
+    @serial_blas
     def fill_in(self, network: Network) -> pl.DataFrame:
         """The likeliest value of each missing attribute: `id`, `attribute`, `value` (as text) and its `probability`."""
         state, first, tables = self.infer(network), len(self.classes_), []
@@ -135,6 +140,7 @@ class LatentGroups(Model):
             tables.append(likeliest_values(network, coding, missing, shares))
         return pl.concat(tables)
 
+    @serial_blas
     def score_links(self, network: Network, sources: Iterable[Any], targets: Iterable[Any]) -> np.ndarray:
         """For each id in `sources` and its partner in `targets`, the model's probability of a link between them."""
         state, first, second = self.infer(network), network.locate(sources), network.locate(targets)

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from kinwise.display import Reportable
+from kinwise.forks import fork_safe
 from kinwise.groups.ties import ties_of
 from kinwise.models.latent_groups.model import LatentGroups
 from kinwise.network import Network
@@ -32,12 +33,14 @@ class GroupTable(Reportable):
     inside: float
     modularity: float
 
+    @fork_safe
     def to_polars(self) -> pl.DataFrame:
         """One row per node: `id`, `group`, `type` and the type's `probability`. Without labels there are no types."""
         order = np.argsort(self.network.nodes.arrival)
         rows = self.groups.select("group", "type", "probability")[self.group[order]]
         return rows.insert_column(0, self.network.ids.gather(order).rename("id"))
 
+    @fork_safe
     def figures(self) -> dict[str, Any]:
         """The figures behind `summary`, after those of the network."""
         sizes = self.groups["nodes"].to_numpy()
@@ -54,6 +57,7 @@ class GroupTable(Reportable):
             "types": self.types.to_dicts(),
         }
 
+    @fork_safe
     def summary(self) -> str:
         """The groups in two sentences, then table 1."""
         figures = self.figures()
@@ -86,6 +90,7 @@ class GroupTable(Reportable):
         return self.summary()
 
 
+@fork_safe
 def group_table(
     network: Network,
     groups: str = "modularity",
