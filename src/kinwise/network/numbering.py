@@ -39,7 +39,7 @@ class Numbering:
                 raise InputError(f"There are more than {limits.MOST_NODES:,} distinct ids, which is the limit.")
             if count > self._count:
                 self._seen.append(new := _detached(values.gather(firsts[: count - self._count] + start)))
-                self.has_blank |= new.dtype == pl.String and not new.str.contains(r"\S").all()
+                self.has_blank |= new.dtype == pl.String and (new.str.strip_chars_start() == "").any()
             self._count, start = count, start + done
             if start == len(values):
                 return numbers

@@ -88,7 +88,7 @@ def number_listed(rows: pl.DataFrame, table: str, nodes: Numbering) -> np.ndarra
 
 def _refuse_blank_ids(batch: pl.DataFrame, table: str) -> None:
     for ids in (column for column in batch if column.name in ID_ROLES and column.dtype == pl.String):
-        Cells(ids, batch["row"], table).refuse(~ids.str.contains(r"\S"), f"the {ids.name} is blank.")
+        Cells(ids, batch["row"], table).refuse(ids.str.strip_chars() == "", f"the {ids.name} is blank.")
 
 
 def _pairs(batch: pl.DataFrame, rows: np.ndarray, columns: np.ndarray) -> Pairs:

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 from urllib.parse import unquote
@@ -74,7 +74,8 @@ class Parquet:
             for batch in reader.iter_batches(BATCH_ROWS, groups, sorted({*names.values()} - {*keys})):
                 batch.validate(full=True)
                 piece = from_arrow(batch) if batch.num_columns else pl.DataFrame(height=len(batch))
-                piece = piece.with_columns(**keys)[max(self.start - row, 0) : max(self.stop - row, 0)]
+                piece = piece.with_columns(**keys) if keys else piece
+                piece = piece[max(self.start - row, 0) : max(self.stop - row, 0)]
                 yield pl.DataFrame({role: piece[name].cast(self.schema[name]) for role, name in names.items()})
                 row += len(batch)
             if row != bounds[groups[-1] + 1]:
@@ -83,23 +84,23 @@ class Parquet:
 
 def open_parquet(path: Path) -> Parquet:
     files, keys = _files_in(path) if path.is_dir() else ([path], pl.DataFrame())
-    parts, outline, rows = [], pl.DataFrame(), 0
-    for place, file in enumerate(files):
+    parts, outline, rows, last_schema = [], pl.DataFrame(), 0, None
+    for file, key_row in zip_longest(files, keys.rows(named=True)):
         with _opened(file) as reader:
-            own = from_arrow(reader.read_row_groups([]))
-            check_width(path.name, own.width)
             sizes = [reader.metadata.row_group(group).num_rows for group in range(reader.num_row_groups)]
             if min(sizes, default=0) < 0 or sum(sizes) != reader.metadata.num_rows or sum(sizes) > 2**48:
                 raise ValueError("it is damaged, since its counts of rows disagree")
-            given = keys.drop(own.columns, strict=False)
-            own = pl.DataFrame(schema=own.schema | given.schema)
-            # A missing column of times, read as empty, would let the future in.
-            if place and (odd := set(own.columns) ^ set(outline.columns)):
-                raise ValueError(f"only one of it and {files[0].name} has the column {min(odd)!r}")
-            outline = pl.concat([outline, own], how="diagonal_relaxed")
-        bounds = list(accumulate(sizes, initial=rows))
-        parts.append(Part(file.absolute(), given.row(place, named=True) if given.width else {}, bounds))
-        rows = bounds[-1]
+            if not parts or reader.schema_arrow != last_schema:
+                last_schema, stored = reader.schema_arrow, from_arrow(reader.read_row_groups([])).schema
+                check_width(path.name, len(stored))
+                own = pl.DataFrame(schema=stored | keys.drop(stored.names(), strict=False).schema)
+                # A missing column of times, read as empty, would let the future in.
+                if parts and (odd := set(own.columns) ^ set(outline.columns)):
+                    raise ValueError(f"only one of it and {files[0].name} has the column {min(odd)!r}")
+                outline = pl.concat([outline, own], how="diagonal_relaxed")
+        given = {key: value for key, value in (key_row or {}).items() if key not in stored}
+        parts.append(Part(file.absolute(), given, list(accumulate(sizes, initial=rows))))
+        rows += sum(sizes)
     return Parquet(path.name, outline.schema, parts, 0, rows)
 
 
