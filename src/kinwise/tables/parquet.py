@@ -84,7 +84,8 @@ class Parquet:
 
 def open_parquet(path: Path) -> Parquet:
     files, keys = _files_in(path) if path.is_dir() else ([path], pl.DataFrame())
-    parts, outline, rows, last_schema = [], pl.DataFrame(), 0, None
+    parts: list[Part] = []
+    outline, rows, last_schema = pl.DataFrame(), 0, None
     for file, key_row in zip_longest(files, keys.rows(named=True)):
         with _opened(file) as reader:
             sizes = [reader.metadata.row_group(group).num_rows for group in range(reader.num_row_groups)]
