@@ -38,7 +38,7 @@ def test_one_row_per_node_and_plain_names(generated, table):
     assert set(table.drop("id").dtypes) == {pl.Float32}
     assert np.isfinite(table.to_numpy()).all()
     assert all(re.fullmatch(r"\w+", name) for name in table.columns)
-    assert table.columns[1:3] == ["neighbours_labels_links__c0", "neighbours_labels_links__c1"]
+    assert {"neighbours_labels_links__c0", "neighbours_labels_links__c1"} < set(table.columns)
 
 
 def test_a_nodes_own_label_never_reaches_its_row(generated, table):

@@ -8,8 +8,10 @@ from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 
 from kinwise.models.stacking import trees, trust
+from kinwise.models.stacking.averaging import Prior, posterior_mean, prior_given
 from kinwise.models.stacking.doubt import doubted, fit_doubt
-from kinwise.models.stacking.weights import OFFSET_PRECISION, Problem, out_of_fold
+from kinwise.models.stacking.weighing import averaged, out_of_fold
+from kinwise.models.stacking.weights import OFFSET_PRECISION, Problem
 
 
 def problem_with(classes, rows=300):
@@ -17,23 +19,48 @@ def problem_with(classes, rows=300):
     scores = rng.normal(size=(rows, classes, 4))
     codes = (scores @ [1.0, 0.4, 0.0, -0.6] + rng.gumbel(size=(rows, classes))).argmax(axis=1)
     base = np.log(np.bincount(codes) / rows)
-    return Problem(scores, codes, rng.uniform(0.5, 2, rows), base, np.array([0.1, 0, 0.2, 0]), 15.0, 200.0)
+    return Problem(scores, codes, rng.uniform(0.5, 2, rows), base, 0.1, 15.0)
 
 
 @pytest.mark.parametrize("classes", [2, 5])
-def test_the_weights_are_the_posterior_mode(classes):
+def test_the_mode_agrees_with_a_general_solver(classes):
     problem = problem_with(classes)
 
     def loss(values):
         weights, offsets = values[:4], values[4:]
         logs = log_softmax(problem.scores @ weights + problem.base + offsets, axis=1)
-        penalty = 15 * (weights - problem.expected) ** 2 + 200 * np.minimum(weights, 0) ** 2
+        penalty = 15 * (weights - problem.expected) ** 2
         misfit = -problem.row_weights @ logs[np.arange(len(logs)), problem.codes]
         return misfit + (penalty.sum() + OFFSET_PRECISION * offsets @ offsets) / 2
 
     best, fit = minimize(loss, np.zeros(4 + classes)), problem.solve()
     np.testing.assert_allclose(np.r_[fit.weights, fit.offsets], best.x, atol=2e-3)
     assert fit.loss == pytest.approx(best.fun, abs=1e-3)
+
+
+def drawn_from(prior, shape):
+    rng = np.random.default_rng(0)
+    return rng.choice(prior.spreads, shape, p=prior.shares / prior.shares.sum()) * np.abs(rng.normal(size=shape))
+
+
+@pytest.mark.parametrize(("labels", "likeliest"), [(0, [0, 0, 0]), (20, [0.6, 0.3, -0.3]), (150, [0.1, 0.5, -0.2])])
+def test_the_mean_weights_agree_with_sampling(labels, likeliest):
+    prior = prior_given(np.array([500, 500]))
+    curvature = labels * np.array([[1, 0.8, 0.1], [0.8, 1, 0.1], [0.1, 0.1, 1]])
+    draws = drawn_from(prior, (500_000, 3))
+    belief = softmax(-np.einsum("ij,jk,ik->i", draws - likeliest, curvature, draws - likeliest) / 2)
+    np.testing.assert_allclose(posterior_mean(curvature, curvature @ likeliest, prior), belief @ draws, atol=0.03)
+
+
+def test_the_mean_of_one_weight_is_exact():
+    # Two equal halves are a normal prior, whose posterior mean has a closed form.
+    normal = Prior(np.array([0.5, -0.5]), np.ones(2))
+    assert posterior_mean(np.array([[6.0]]), np.array([-7.0]), normal) == pytest.approx([-7 / (6 + 4)], abs=1e-3)
+
+
+def test_many_labels_overrule_the_prior():
+    problem = problem_with(3, rows=30_000)
+    np.testing.assert_allclose(averaged(problem, problem.solve()).weights, [1.0, 0.4, 0.0, -0.6], atol=0.03)
 
 
 def test_a_folds_labels_do_not_reach_its_logits():

@@ -11,7 +11,7 @@ from kinwise.evidence.counts import member_means
 from kinwise.evidence.encoding import Encoded, encode, learn_recipe
 from kinwise.evidence.regression import bumps, regression, solve_dual
 from kinwise.evidence.signal import Seen, Signal
-from kinwise.evidence.view import NodeView, View
+from kinwise.evidence.view import NodeView, View, first_nodes
 from kinwise.kernels.dense import column_means, rowwise
 from kinwise.network import Network
 
@@ -46,9 +46,9 @@ def attributes(seen: Seen) -> Iterator[Signal]:
 
 def _at_unit_spread(seen: Seen, signal: Signal) -> Signal:
     """The penalty, and with it the size of a fit's scores, changes from fold to fold. Their weight must not."""
-    sample = seen.once("first nodes", lambda: NodeView(seen.network, np.arange(min(len(seen.network), SAMPLE_ROWS))))
+    sample = seen.once("first nodes", lambda: first_nodes(seen.network, SAMPLE_ROWS))
     factor = np.float32(seen.learn(f"scale: {signal.name}", lambda: 1 / max(float(signal.read(sample).std()), 1e-4)))
-    return replace(signal, read=lambda view: signal.read(view) * factor, prior=0.03)
+    return replace(signal, read=lambda view: signal.read(view) * factor)
 
 
 def _regressions(seen: Seen) -> Iterator[Signal]:
@@ -102,8 +102,7 @@ def _regressions(seen: Seen) -> Iterator[Signal]:
             penalty=5,
         )
     if not seen.lean:
-        first = NodeView(network, np.arange(min(len(network), LANDMARKS)))
-        landmarks = seen.learn("attribute landmarks", lambda: together(first))
+        landmarks = seen.learn("attribute landmarks", lambda: together(first_nodes(network, LANDMARKS)))
         width = max(float(landmarks.var(axis=0).sum()), 1e-3)
         yield regression(seen, "attributes, curved", together, penalty=0.5, expand=bumps(landmarks, width))
         yield regression(seen, "attributes, far out", mean_of("far", smoothed))

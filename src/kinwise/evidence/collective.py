@@ -73,7 +73,7 @@ def collective(seen: Seen) -> Iterator[Signal]:
 
         return Signal(f"collective local estimates: {name}", read)
 
-    yield Signal("collective labels", neighbours, prior=0.05)
+    yield Signal("collective labels", neighbours)
     if not seen.lean:
         for name, relation in seen.relations():
             yield local(name, relation)

@@ -1,11 +1,10 @@
 """Labels spread over many steps along every kind of link, for nodes with few labels nearby."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from kinwise.evidence.shrink import log_ratio
 from kinwise.evidence.signal import Seen, Signal
 from kinwise.evidence.view import View
 from kinwise.kernels.dense import column_sums, row_sums, rowwise
@@ -18,20 +17,16 @@ SAMPLE_ROWS = 20_000  # nodes are in random order, so the first ones are a sampl
 
 @dataclass(frozen=True)
 class Spread:
-    """What each row of `links.whole` passes on, and the usual size and make-up of what arrives."""
+    """What each row of `links.whole` passes on, and the usual make-up of what arrives."""
 
     passed_on: np.ndarray
     arrived: np.ndarray  # one step earlier
     usual: np.ndarray
-    typical_mass: np.float32
     typical_lean: np.float32
 
     def lean(self, mass: np.ndarray) -> np.ndarray:
         """The mass above or below each class's usual share, as in Poisson learning."""
         return mass - row_sums(mass) * self.usual
-
-    def shares(self, mass: np.ndarray) -> np.ndarray:
-        return log_ratio(mass, self.usual, float(self.typical_mass) / 20)
 
     def direction(self, mass: np.ndarray) -> np.ndarray:
         """`lean` at about unit length, so that a node far from every label still has an opinion."""
@@ -68,15 +63,15 @@ def _walk(seen: Seen) -> Spread:
     usual = (0.99 * totals / totals.sum() + 0.01 * labels.shares).astype(np.float32)
     lean = arrived[:SAMPLE_ROWS] - row_sums(arrived[:SAMPLE_ROWS]) * usual
     typical_lean = np.sqrt(row_sums(lean * lean).mean()) + TINY
-    return Spread(mass, arrived, usual, np.float32(totals.sum() / len(arrived)) + TINY, typical_lean)
+    return Spread(mass, arrived, usual, typical_lean)
 
 
 def diffusion(seen: Seen) -> Iterator[Signal]:
     whole = seen.network.links.whole
 
-    def pooled(view: View, pool: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        totals, strength = view.sum(whole, spread(seen).passed_on), np.maximum(view.strength(whole), TINY)
-        return rowwise(lambda total, size: pool(total / size), totals, strength)
+    def read(view: View) -> np.ndarray:
+        walked = spread(seen)
+        totals, strength = view.sum(whole, walked.passed_on), np.maximum(view.strength(whole), TINY)
+        return rowwise(lambda total, size: walked.direction(total / size), totals, strength)
 
-    yield Signal("diffusion, class shares", lambda view: pooled(view, spread(seen).shares), prior=0.05)
-    yield Signal("diffusion, direction", lambda view: pooled(view, spread(seen).direction), prior=0.05)
+    yield Signal("diffusion", read)

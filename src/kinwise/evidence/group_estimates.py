@@ -8,7 +8,7 @@ import numpy as np
 from kinwise.evidence.shrink import shrunk
 from kinwise.evidence.signal import Seen, Signal
 from kinwise.evidence.view import View
-from kinwise.groups import find_groups
+from kinwise.groups import find_groups, quick_groups
 from kinwise.kernels.dense import row_sums, softmax
 from kinwise.network import Labels
 
@@ -55,17 +55,16 @@ def _typed(counts: np.ndarray, shares: np.ndarray) -> np.ndarray:
 
 def group_estimates(seen: Seen) -> Iterator[Signal]:
     network, labels = seen.network, seen.labels
-    if seen.lean or not network.relations:
+    if not network.relations:
         return
-    whole = network.links.whole
+    whole, groups = network.links.whole, (quick_groups if seen.lean else find_groups)(network)
 
     @cache
     def nested() -> np.ndarray:
-        return np.log(_nested(find_groups(network).levels, labels) / labels.shares)
+        return np.log(_nested(groups.levels, labels) / labels.shares)
 
     @cache
     def typed() -> np.ndarray:
-        groups = find_groups(network)
         group = groups.levels[groups.best]
         return np.log(_typed(_counts(group, labels), labels.shares) / labels.shares).take(group, axis=0)
 

@@ -14,13 +14,13 @@ from kinwise.evidence.signal import Evidence, Seen, Signal
 from kinwise.evidence.votes import votes
 
 EVIDENCE: dict[str, Evidence] = {
+    "groups": group_estimates,  # first, so that they are found while the other kinds hold no memory
     "neighbours' labels": votes,
     "local estimates": local_estimates,
     "degree": degrees,
     "own row of links": link_rows,
     "diffusion": diffusion,
     "collective": collective,
-    "groups": group_estimates,
     "position": position,
     "role": roles,
     "attributes": attributes,

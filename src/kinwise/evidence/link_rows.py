@@ -10,18 +10,17 @@ from kinwise.evidence.signal import Seen, Signal
 from kinwise.evidence.view import NodeView, View, sum_over
 from kinwise.kernels.dense import column_means, rowwise
 
-PENALTY = 1.0
-STEPS = 8
-
 
 def link_rows(seen: Seen) -> Iterator[Signal]:
     if seen.network.relations:
         yield _ridge(seen, "own row of links", rarity=0.0)
         if not seen.lean:
             yield _ridge(seen, "own row of links, rare neighbours first", rarity=0.5)
+            # A light penalty lets a faint pattern through where a strong, unrelated one shapes the links.
+            yield _ridge(seen, "own row of links, closely fitted", rarity=0.0, penalty=0.15, steps=12)
 
 
-def _ridge(seen: Seen, name: str, rarity: float) -> Signal:
+def _ridge(seen: Seen, name: str, rarity: float, penalty: float = 1.0, steps: int = 8) -> Signal:
     """Solved in the dual, on the labelled rows alone. Rows have unit length, and a column weighs degree ** -rarity."""
     network, labels = seen.network, seen.labels
     relations = [relation.plain for relation in network.relations]
@@ -50,11 +49,11 @@ def _ridge(seen: Seen, name: str, rarity: float) -> Signal:
         def fitted(found: list[np.ndarray]) -> np.ndarray:
             return scales * sum_over(labelled, relations, found)
 
-        found = coefficients(solve_dual(seen, lambda dual: fitted(coefficients(dual)), PENALTY, STEPS))
+        found = coefficients(solve_dual(seen, lambda dual: fitted(coefficients(dual)), penalty, steps))
         return found, column_means(fitted(found))
 
     def read(view: View) -> np.ndarray:
         found, offset = solve()
         return rowwise(lambda total, scales: total * scales - offset, sum_over(view, relations, found), scale(view))
 
-    return Signal(name, read, prior=0.03)
+    return Signal(name, read)

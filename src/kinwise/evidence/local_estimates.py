@@ -74,5 +74,5 @@ def _pooled(seen: Seen, name: str, relation: Relation) -> Iterator[Signal]:
     def mounting(view: View) -> np.ndarray:
         return rowwise(np.divide, total(view), np.sqrt(view.strength(relation) + 1))
 
-    yield Signal(f"local estimates, averaged: {name}", mean, prior=0.03)
-    yield Signal(f"local estimates, summed: {name}", mounting, prior=0.03)
+    yield Signal(f"local estimates, averaged: {name}", mean)
+    yield Signal(f"local estimates, summed: {name}", mounting)

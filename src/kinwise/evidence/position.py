@@ -5,15 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from kinwise.evidence.regression import bumps, regression
+from kinwise.evidence.roles import scale_of_traits, standard, traits
 from kinwise.evidence.signal import Seen, Signal
-from kinwise.evidence.view import NodeView, View
+from kinwise.evidence.view import View, first_nodes
 from kinwise.kernels.dense import row_sums, rowwise
 from kinwise.kernels.threads import over_rows
 from kinwise.network import Relation
 
 DIRECTIONS = 16
 ITERATIONS = 8
-LANDMARKS = 128
+LANDMARKS, LEAN_LANDMARKS = 256, 128
+ROLE_SIZE, WIDTH = 12, 20  # squared lengths, where a position's is `DIRECTIONS`
 
 
 def _whitening(x: np.ndarray, scale: np.ndarray) -> np.ndarray:
@@ -56,6 +58,13 @@ def position(seen: Seen) -> Iterator[Signal]:
     def place(view: View) -> np.ndarray:
         return rowwise(on_sphere, view.sum(network.links.whole, directions))
 
-    landmarks = place(NodeView(network, np.arange(min(len(network), LANDMARKS))))
+    role, scale = traits(seen, [relation.name for relation in network.relations]), scale_of_traits(seen)
+
+    def with_role(view: View) -> np.ndarray:
+        """A hub and a leaf of one region may differ, and in another way than those of the next region."""
+        return np.hstack([place(view), standard(role(view), scale) * np.float32(ROLE_SIZE / scale.shape[1]) ** 0.5])
+
+    count = LEAN_LANDMARKS if seen.lean else LANDMARKS
+    landmarks = network.links.remember(("landmarks", count), lambda: with_role(first_nodes(network, count)))
     yield regression(seen, "position", place, penalty=20, carries=False)
-    yield regression(seen, "position, curved", place, penalty=1, expand=bumps(landmarks, DIRECTIONS), carries=False)
+    yield regression(seen, "position and role", with_role, penalty=1, expand=bumps(landmarks, WIDTH), carries=False)

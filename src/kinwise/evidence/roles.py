@@ -1,12 +1,12 @@
 """What a node's place says by itself: how many links it has, and how well linked its neighbours are."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from kinwise.evidence.regression import bumps, regression
+from kinwise.evidence.regression import Features, bumps, regression
 from kinwise.evidence.signal import Seen, Signal
-from kinwise.evidence.view import NodeView, View
+from kinwise.evidence.view import View, first_nodes
 from kinwise.network import Relation
 
 TRAITS = ("degree", "no links", "neighbours' mean degree", "share of neighbours' attention", "two-step reach", "weight")
@@ -42,30 +42,36 @@ def degrees(seen: Seen) -> Iterator[Signal]:
         yield regression(seen, f"degree: {relation.name}", features, penalty=5)
 
 
-def roles(seen: Seen) -> Iterator[Signal]:
-    network = seen.network
-    by_name = {relation.name: relation for relation in network.relations}
-    names = seen.learn("role relations", lambda: list(by_name))
-    if not names:
-        return
+def traits(seen: Seen, names: Sequence[str]) -> Features:
+    """`TRAITS` for each of these relations."""
+    by_name = {relation.name: relation for relation in seen.network.relations}
+    return lambda view: view.features(
+        ("roles", *names), lambda v: np.hstack([_traits(seen, by_name.get(name), v) for name in names])
+    )
 
-    def raw(view: View) -> np.ndarray:
-        return view.features(
-            ("roles", *names), lambda v: np.hstack([_traits(seen, by_name.get(name), v) for name in names])
-        )
+
+def scale_of_traits(seen: Seen) -> np.ndarray:
+    """For the network's own relations: a row of centres, a row of spreads, and some nodes' rows on that scale."""
+    network = seen.network
 
     def scale() -> np.ndarray:
-        sample = raw(NodeView(network, np.arange(min(len(network), ROWS_FOR_SCALE))))
+        sample = traits(seen, [relation.name for relation in network.relations])(first_nodes(network, ROWS_FOR_SCALE))
         centre, spread = sample.mean(axis=0), np.maximum(sample.std(axis=0), 0.05)
         return np.vstack([centre, spread, (sample[:LANDMARKS] - centre) / spread])
 
-    scaling = seen.learn("role scale", lambda: network.links.remember("role scale", scale))
+    return network.links.remember("role scale", scale)
 
-    curves = bumps(scaling[2:], scaling.shape[1])
 
-    def standard(x: np.ndarray) -> np.ndarray:
-        return np.clip((x - scaling[0]) / scaling[1], -6, 6)
+def standard(x: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    return np.clip((x - scale[0]) / scale[1], -6, 6)
 
-    yield regression(seen, "role", raw, penalty=10, expand=standard)
-    yield regression(seen, "role, curved", raw, penalty=2, expand=lambda x: curves(standard(x)))
+
+def roles(seen: Seen) -> Iterator[Signal]:
+    names = seen.learn("role relations", lambda: [relation.name for relation in seen.network.relations])
+    if not names:
+        return
+    raw, scale = traits(seen, names), seen.learn("role scale", lambda: scale_of_traits(seen))
+    curves = bumps(scale[2:], scale.shape[1])
+    yield regression(seen, "role", raw, penalty=10, expand=lambda x: standard(x, scale))
+    yield regression(seen, "role, curved", raw, penalty=2, expand=lambda x: curves(standard(x, scale)))
     yield Signal("role traits", raw, columns=tuple(f"{trait}: {name}" for name in names for trait in TRAITS))

@@ -22,7 +22,6 @@ class Signal:
 
     name: str
     read: Callable[[View], np.ndarray]
-    prior: float = 0.0  # the weight to expect before seeing any label
     columns: tuple[str, ...] = ()
 
 

@@ -63,3 +63,8 @@ class NodeView:
         if relation not in self._parts:
             self._parts[relation] = relation.only(self._nodes)
         return self._parts[relation]
+
+
+def first_nodes(network: Network, most: int) -> NodeView:
+    """A sample, since nodes are in random order."""
+    return NodeView(network, np.arange(min(len(network), most)))

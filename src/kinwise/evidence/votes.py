@@ -34,7 +34,7 @@ def _votes(seen: Seen, name: str, relation: Relation) -> Iterator[Signal]:
     def through_table(view: View) -> np.ndarray:
         return rowwise(lambda counts: (counts / np.sqrt(row_sums(counts) + 1)) @ lift.T, heard(view))
 
-    yield Signal(f"neighbours' labels: {name}", like, prior=0.15)
+    yield Signal(f"neighbours' labels: {name}", like)
     yield Signal(f"class-to-class table: {name}", through_table)
 
 

@@ -26,7 +26,6 @@ class HeldOut:
     scores: np.ndarray  # rows x classes x signals
     names: list[str]
     kinds: list[str]
-    priors: np.ndarray
     features: np.ndarray  # rows x columns, for the trees
     columns: list[str]
     kinds_that_learn: list[str]
@@ -35,7 +34,7 @@ class HeldOut:
     def with_kinds(self, kinds: Iterable[str]) -> "HeldOut":
         kept = np.flatnonzero(np.isin(self.kinds, list(kinds)))
         names, kinds = ([values[index] for index in kept] for values in (self.names, self.kinds))
-        return replace(self, scores=self.scores[:, :, kept], names=names, kinds=kinds, priors=self.priors[kept])
+        return replace(self, scores=self.scores[:, :, kept], names=names, kinds=kinds)
 
 
 def _folds(network: Network, labels: Labels, seed: int, lean: bool) -> list[np.ndarray]:
@@ -49,7 +48,7 @@ def hold_out(network: Network, labels: Labels, kinds: Sequence[str], seed: int, 
     folds = _folds(network, labels, seed, lean)
     most_rows = max((LEAN_MOST_SCORES if lean else MOST_SCORES) // labels.n_classes, 10 * labels.n_classes)
     nodes, weights = capped_per_class(np.sort(np.concatenate(folds)), labels, most_rows)
-    scores: dict[tuple[str, str, float], np.ndarray] = {}
+    scores: dict[tuple[str, str], np.ndarray] = {}
     features: dict[tuple[str, tuple[str, ...]], np.ndarray] = {}
     learners: set[str] = set()
     for fold in track(folds, "Weighing the evidence"):
@@ -65,7 +64,7 @@ def hold_out(network: Network, labels: Labels, kinds: Sequence[str], seed: int, 
                 if signal.columns:
                     features.setdefault((kind, signal.columns), empty)[rows] = values
                 else:
-                    scores.setdefault((signal.name, kind, signal.prior), empty)[rows] = values * learnable
+                    scores.setdefault((signal.name, kind), empty)[rows] = values * learnable
             if len(seen.learned) > learned_before:
                 learners.add(kind)
     return HeldOut(
@@ -73,9 +72,8 @@ def hold_out(network: Network, labels: Labels, kinds: Sequence[str], seed: int, 
         codes=labels.codes[nodes],
         weights=weights / weights.mean(),
         scores=np.dstack([np.empty((len(nodes), labels.n_classes, 0), np.float32), *scores.values()]),
-        names=[name for name, _, _ in scores],
-        kinds=[kind for _, kind, _ in scores],
-        priors=np.array([prior for _, _, prior in scores]),
+        names=[name for name, _ in scores],
+        kinds=[kind for _, kind in scores],
         features=np.hstack([np.empty((len(nodes), 0), np.float32), *features.values()]),
         columns=[column for _, columns in features for column in columns],
         kinds_that_learn=[kind for kind in kinds if kind in learners],

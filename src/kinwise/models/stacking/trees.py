@@ -12,6 +12,7 @@ import numpy as np
 from kinwise.errors import InputError
 from kinwise.kernels.dense import softmax
 from kinwise.kernels.threads import in_threads
+from kinwise.models.stacking.weights import log_loss
 
 MOST_ROUNDS, PATIENCE = 400, 20
 CLASSES_MOVED, MOST_CLASSES_NAMED = 3, 12
@@ -97,7 +98,7 @@ class _Booster:
 
 
 def loss(logits: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> float:
-    return float(-weights @ np.log(softmax(logits)[np.arange(len(codes)), codes] + 1e-12))
+    return log_loss(softmax(logits), codes, weights)
 
 
 def grow(

@@ -4,14 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kinwise.models.stacking.averaging import posterior_mean, prior_given
 from kinwise.models.stacking.held_out import HeldOut
-from kinwise.models.stacking.weights import PRECISION, Problem, negative_precision, out_of_fold, standardised
+from kinwise.models.stacking.weights import Fit, Problem
 from kinwise.network import Labels
 from kinwise.network.chance import mix
 
+# This normal prior only chooses the point at which the likelihood is approximated. The real one is in `averaging`.
+EXPECTED, PRECISION = 0.03, 30.0
+UNSEEN_SPREAD = 1.0  # stands in for a signal that a handful of labels never set off
 CHECKING_FOLDS = 8
 # Weights stay above zero, so their noise can only make a fit bolder. The factor that undoes it is expected below 1.
-EXPECTED_FACTOR, FACTOR_PRECISION = np.array([0.95]), 20.0
+EXPECTED_FACTOR, FACTOR_PRECISION = 0.95, 20.0
 # A kind of evidence is worth its passes over a large network if it adds this much log-likelihood per label.
 LEAST_WORTH = 0.001
 
@@ -26,26 +30,43 @@ class Weighed(NamedTuple):
 
 
 def problem_of(held: HeldOut, labels: Labels) -> tuple[Problem, np.ndarray]:
-    """The regression on standardised signals, and the spread that each was divided by."""
-    scores, spread = standardised(held.scores, labels.shares, held.weights)
-    doubt = negative_precision(np.bincount(held.codes, minlength=labels.n_classes))
-    base = np.log(labels.shares, dtype=float)
-    return Problem(scores, held.codes, held.weights, base, held.priors, PRECISION, doubt), spread
+    """The regression on signals that are centred across classes and divided by their spread, and that spread."""
+    shares = labels.shares.astype(float)
+    centred = held.scores - (shares @ held.scores)[:, None]
+    spread = np.sqrt((held.weights @ (shares @ centred**2) + UNSEEN_SPREAD) / (len(centred) + UNSEEN_SPREAD))
+    return Problem(centred / spread, held.codes, held.weights, np.log(shares), EXPECTED, PRECISION), spread
+
+
+def averaged(problem: Problem, mode: Fit) -> Fit:
+    prior = prior_given(np.bincount(problem.codes, minlength=len(problem.base)))
+    return mode.moved_to(posterior_mean(*problem.likelihood(mode), prior))
+
+
+def out_of_fold(problem: Problem, mode: Fit, fold: np.ndarray) -> np.ndarray:
+    """Each row's logits, under weights fitted on the other folds."""
+    logits = np.empty(problem.scores.shape[:2])
+    for number in np.unique(fold):
+        others = problem.rows(fold != number)
+        apart = averaged(others, others.solve(mode))
+        logits[fold == number] = problem.rows(fold == number).logits(apart.weights, apart.offsets)
+    return logits
 
 
 def weigh(held: HeldOut, labels: Labels, seed: int) -> Weighed:
     problem, spread = problem_of(held, labels)
-    fit = problem.solve()
+    mode = problem.solve()
+    fit = averaged(problem, mode)
     # Dealt afresh, with each class spread evenly.
     fold = np.empty(len(held.codes), int)
     fold[np.lexsort((mix(np.arange(len(fold), dtype=np.uint64), seed), held.codes))] = (
         np.arange(len(fold)) % CHECKING_FOLDS
     )
-    said = out_of_fold(problem, fit, fold) - problem.base
+    said = out_of_fold(problem, mode, fold) - problem.base
 
     # The prior leaves the weights too timid where the signal is strong, and too bold where there is none.
-    scaling = Problem(said[:, :, None], held.codes, held.weights, problem.base, EXPECTED_FACTOR, FACTOR_PRECISION, 1e6)
+    scaling = Problem(said[:, :, None], held.codes, held.weights, problem.base, EXPECTED_FACTOR, FACTOR_PRECISION)
     calibration = scaling.solve()
+    calibration = calibration.moved_to(np.maximum(calibration.weights, 0))
     factor = calibration.weights[0]
 
     pushes = problem.scores * fit.weights
