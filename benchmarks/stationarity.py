@@ -13,6 +13,7 @@ import kinwise as kw
 from kinwise.diagnostics import stationarity
 
 COMMON, RARE = [0.85, 0.15], [0.15, 0.85]
+SCATTERED = [[0.95, 0.05], [0.05, 0.95], [0.5, 0.5], [0.5, 0.5]]
 NO_GROUPS = {"group_size": 1, "inside": 0}
 
 
@@ -30,7 +31,7 @@ def halves(seed, shown=1.0, bridges=500, purity=0.95, **settings):
     return kw.Network(nodes, pl.concat([strong.links, weak.links + 1000, across]))
 
 
-def smoothed(seed, shape, rounds=1, nodes=2025):
+def smoothed(seed, shape, rounds=1, shown=1.0, nodes=2025):
     """Labels from the sign of noise that was averaged over neighbours, on a random graph, a ring or a torus."""
     rng, node, side = np.random.default_rng(seed), np.arange(nodes), round(nodes**0.5)
     targets = {
@@ -42,7 +43,7 @@ def smoothed(seed, shape, rounds=1, nodes=2025):
     network, field = kw.Network(links=links), rng.normal(size=nodes)
     for _ in range(rounds):
         field += network.neighbour_sum(field)
-    return network.with_labels(pl.DataFrame({"id": network.ids, "label": field > 0}))
+    return network.with_labels(pl.DataFrame({"id": network.ids, "label": field > 0}).filter(rng.random(nodes) < shown))
 
 
 STATIONARY = {
@@ -73,6 +74,7 @@ STATIONARY = {
     "smoothed, random graph": partial(smoothed, shape="random"),
     "smoothed twice, random graph": partial(smoothed, shape="random", rounds=2),
     "smoothed, ring": partial(smoothed, shape="ring"),
+    "smoothed, ring, half labelled": partial(smoothed, shape="ring", shown=0.5),
     "smoothed, torus": partial(smoothed, shape="torus"),
     "smoothed twice, torus": partial(smoothed, shape="torus", rounds=2),
 }
@@ -86,7 +88,9 @@ UNEVEN = {
     "halves, heavy tail": partial(halves, tail=2.2),
     "halves without groups": partial(halves, **NO_GROUPS, purity=1.0, affinity=0.8),
     "halves without groups, a fifth labelled": partial(halves, **NO_GROUPS, purity=1.0, affinity=0.8, shown=0.2),
-    "half of the groups, scattered": partial(generated, types=[[0.95, 0.05], [0.05, 0.95], [0.5, 0.5], [0.5, 0.5]]),
+    "half of the groups, scattered": partial(generated, types=SCATTERED),
+    "scattered, sparse": partial(generated, types=SCATTERED, links=3000),
+    "scattered, shared entities": partial(generated, types=SCATTERED, links=0, memberships=6000),
     "variance high": partial(generated, variance="high"),
 }
 

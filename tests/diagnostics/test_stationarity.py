@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import kinwise as kw
-from benchmarks.stationarity import STATIONARY, halves
+from benchmarks.stationarity import STATIONARY, UNEVEN, halves
 from kinwise.diagnostics import stationarity
 from kinwise.diagnostics.dispersion import Placed, dispersions
 from kinwise.diagnostics.matching import Matching, random_matching
@@ -21,6 +21,14 @@ def test_stationary_networks_are_seldom_rejected(setting, most):
     p_values = np.array([stationarity(STATIONARY[setting](seed)).p_value for seed in range(20)])
     assert (p_values < 0.05).sum() <= most
     assert 0.1 < np.median(p_values) < 0.8
+
+
+def test_smooth_labels_along_a_ring_do_not_pass_for_groups_that_differ():
+    assert sum(stationarity(STATIONARY["smoothed, ring, half labelled"](seed)).rejected for seed in range(80)) <= 4
+
+
+def test_scattered_groups_that_differ_are_found_in_a_sparse_network():
+    assert sum(stationarity(UNEVEN["scattered, sparse"](seed)).rejected for seed in range(20)) >= 14
 
 
 def test_a_network_that_is_half_noise_is_rejected():

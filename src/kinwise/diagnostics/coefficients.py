@@ -20,7 +20,8 @@ def contingency_coefficient(table: np.ndarray, sampled: bool = False) -> float:
     # With many classes, a sample's own scatter would pass for association, so each pair is set against the others.
     own = sampled * (1 + (row == column))
     expected = np.maximum((rows[row] - own) * (columns[column] - own.astype(float)), 1)
-    return float(corrected(max((cells * (cells - own) / expected).sum() * (1 - 2 * sampled / rows.sum()), 1), side))
+    concentration = (cells * (cells - own) / expected).sum() * (1 - 2 * sampled / rows.sum())
+    return float(corrected(np.maximum(concentration, 1), side))
 
 
 def corrected(concentration: np.ndarray, side: np.ndarray | int) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Everything that `kinwise diagnose` measures, in one call."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
@@ -22,7 +22,7 @@ LENGTHS = (1, 2, 3)
 
 
 @fork_safe
-def diagnose(network: Network, *, sizes: int | Sequence[int] | None = None, seed: int = 0) -> Diagnosis:
+def diagnose(network: Network, *, sizes: int | Iterable[int] | None = None, seed: int = 0) -> Diagnosis:
     """Measure how much signal the links carry, whether it is the same everywhere, and how far the labels reach.
 
     Args:
@@ -38,7 +38,8 @@ def diagnose(network: Network, *, sizes: int | Sequence[int] | None = None, seed
     require_network(network)
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"seed must be a whole number from 0, not {seed!r}.")
-    snowballs = snowball_table(network, usual_sizes(network) if sizes is None else np.unique(sizes).tolist(), seed)
+    sizes = usual_sizes(network) if sizes is None else sizes
+    snowballs = snowball_table(network, sorted(set(sizes)) if isinstance(sizes, Iterable) else [sizes], seed)
 
     rng, labels, whole = np.random.default_rng(seed), network.labels, network.links.whole.plain
     walks, table = Walks(whole, labels), pair_table(whole, labels)

@@ -24,7 +24,7 @@ class Dispersion(NamedTuple):
 
     p_value: float
     variance: float  # of the regions' true agreement about what is expected of them; noise can make it negative
-    inflation: float  # above 1 if adjoining pairs proved dependent
+    dependence: float  # the factor by which adjoining pairs seem to widen the noise, however faintly
     pairs: np.ndarray
     surplus: np.ndarray  # agreeing pairs, less the number expected
     noise: np.ndarray  # the variance of `surplus` by chance
@@ -38,13 +38,13 @@ class _Fit(NamedTuple):
     dependence: Dependence
 
 
-def dispersions(placed: Placed, matchings: list[Matching], mix: np.ndarray) -> list[Dispersion]:
+def dispersions(placed: Placed, matchings: list[Matching], mix: np.ndarray, least: float = 1) -> list[Dispersion]:
     """For each matching with enough pairs, test whether two pairs of one region err to the same side.
 
-    `mix` is each region's mean of `usual` over its labelled nodes.
+    `mix` is each region's mean of `usual` over its labelled nodes. The noise is widened by `least` or more.
     """
     fits = [fit for matching in matchings if (fit := _fit(placed, matching, mix))]
-    inflation = pooled_inflation([fit.dependence for fit in fits])
+    inflation = max(least, pooled_inflation([fit.dependence for fit in fits]))
     return [_test(fit, inflation) for fit in fits]
 
 
@@ -58,7 +58,7 @@ def _fit(placed: Placed, matching: Matching, mix: np.ndarray) -> _Fit | None:
 
 
 def _test(fit: _Fit, inflation: float) -> Dispersion:
-    region, residual, pairs, leverage, _ = fit
+    region, residual, pairs, leverage, dependence = fit
     square = residual * residual
     s1, s2, s3, s4, s6 = (
         np.bincount(region, power, len(pairs))
@@ -71,9 +71,8 @@ def _test(fit: _Fit, inflation: float) -> Dispersion:
     variance = (2 * (s2**2 - s4) / size**2 * (1 - fitted)).sum()
     third = ((8 * (s2**3 - 3 * s2 * s4 + 2 * s6) + 4 * (s3**2 - s6)) / size**3 * (1 - fitted)).sum()
     p_value = _upper_tail(excess / inflation / variance**0.5, third / variance**1.5) if variance > 1e-12 else 1.0
-    return Dispersion(
-        p_value, excess / (size - 1).sum(), inflation, pairs, s1, inflation * np.maximum(s2, pairs * square.mean())
-    )
+    noise = inflation * np.maximum(s2, pairs * square.mean())
+    return Dispersion(p_value, excess / (size - 1).sum(), dependence.inflation, pairs, s1, noise)
 
 
 def _residuals(

@@ -22,6 +22,7 @@ MATCHINGS = 8
 FEWEST_TO_STAND_OUT = 5  # pairs
 # Areas are easier to read than groups, so they are shown whenever their evidence is this strong.
 DECISIVE = 1e-4
+WELL_MIXED = 0.2  # the most homophily inside groups that chance and misplaced members give
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,8 @@ def stationarity(network: Network, seed: int = 0, linked: Paths | None = None) -
     rows, row = np.unique(linked.first, return_inverse=True)
     block = whole.rows(rows)
 
-    regions, tests = find_regions(network, seed), {}
+    regions = find_regions(network, seed)
+    tests: dict[str, list[Dispersion]] = {}
     for scale, part in regions.items():
         # A link helped to place its own ends, so each pair goes where its first node's other links would put it.
         home = part[linked.first]
@@ -61,9 +63,10 @@ def stationarity(network: Network, seed: int = 0, linked: Paths | None = None) -
         totals, labelled = (np.bincount(part[labels.known], weights, count(part)) for weights in (usual, None))
         mix = (totals + usual.sum() / max(len(usual), 1)) / (labelled + 1)
         placed = Placed(home, home == part[linked.second], agrees, usual_of_pair)
-        tests[scale] = dispersions(placed, matchings, mix)
-    if any(trial.inflation > 1 for trial in tests["groups"]) and tests["areas"]:
-        tests["groups"] = []  # they are too small for such dependence to die out inside them
+        # On a ring or a grid nearby pairs err together. Groups are too small to show by how much, but areas do.
+        is_smooth = tests.get("areas") and abs(_homophily_inside(placed, part, labels)) > WELL_MIXED
+        least = np.mean([trial.dependence for trial in tests["areas"]]) if is_smooth else 1
+        tests[scale] = dispersions(placed, matchings, mix, float(least))
 
     pairs = round(np.mean([len(matching.pairs) for matching in matchings]))
     one_class = agrees.all() and len(np.unique(labels.codes[linked.first])) == 1
@@ -83,6 +86,16 @@ def _agreement_by_class(linked: Paths, agrees: np.ndarray, labels: Labels) -> np
     ends = labels.codes[np.concatenate([linked.first, linked.second])]
     agreeing, total = (np.bincount(ends, weights, labels.n_classes) for weights in (np.tile(agrees, 2), None))
     return agreeing / np.maximum(total, 1)
+
+
+def _homophily_inside(placed: Placed, part: np.ndarray, labels: Labels) -> float:
+    """How much more linked members of a region agree than any two of its members do: from 0 for no more, to 1."""
+    own, region = part[labels.known].astype(np.int64), placed.region[placed.inner]
+    cells, alike = np.unique(own * labels.n_classes + labels.codes[labels.known], return_counts=True)
+    sizes = np.bincount(own, minlength=count(part))
+    chance = np.bincount(cells // labels.n_classes, alike * (alike - 1), len(sizes)) / np.maximum(sizes**2 - sizes, 1)
+    expected = chance[region].sum()
+    return float((placed.agrees[placed.inner].sum() - expected) / max(len(region) - expected, 1))
 
 
 def _combined(trials: list[Dispersion]) -> float:
