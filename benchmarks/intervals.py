@@ -22,13 +22,18 @@ def main(networks=200):
     for seed in range(networks):
         network = kw.generate(1000, types=TYPES, group_size=20, shown=1, seed=seed).network()
         for design, options in DESIGNS.items():
-            means = kw.evaluate(network, "global", metrics="accuracy", **options).means
-            tables.append(means.filter(metric="accuracy").with_columns(splits=pl.lit(design)))
+            means = kw.evaluate(network, ["shrinkage", "grf", "global"], metrics=["accuracy", "auc"], **options).means
+            tables.append(
+                means.filter(pl.col("metric") != "seconds", pl.col("low") < pl.col("high")).with_columns(
+                    splits=pl.lit(design)
+                )
+            )
     mean, low, high = pl.col("mean"), pl.col("low"), pl.col("high")
-    found = pl.concat(tables).group_by("splits", "model", maintain_order=True)
+    found = pl.concat(tables).group_by("model", "metric", "splits", maintain_order=True)
+    pl.Config.set_tbl_rows(-1)
     print(
         found.agg(
-            accuracy=mean.mean(),
+            mean=mean.mean(),
             stated_reach=(high - low).mean() / 2,
             needed_reach=(mean - mean.mean()).abs().quantile(0.95),
             covered=mean.mean().is_between(low, high).mean(),

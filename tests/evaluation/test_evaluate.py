@@ -258,3 +258,8 @@ def test_no_figure_is_known_more_finely_than_to_one_node():
     means = {row["metric"]: row for row in result.means.filter(model="wvrn").to_dicts()}
     assert means["accuracy"]["mean"] == means["precision_at_top"]["mean"] == 1
     assert 0.97 < means["accuracy"]["low"] < 0.99 and means["precision_at_top"]["low"] < 0.7
+
+
+def test_a_ranker_can_be_compared_where_both_classes_are_known(network):
+    result = kw.evaluate(network, ["wvrn", kw.OnlyPositives("wvrn", "c1")], known=np.array([0.5]), metrics="auc")
+    assert result.means.filter(model="wvrn, from positives", metric="auc")["low"].item() > 0.6

@@ -96,18 +96,25 @@ def test_nothing_dated_after_the_split_changes_a_prediction(tables, dropped, by_
     assert_frame_equal(predictions(future, models, str(CUT), **options), before, check_exact=True)
 
 
+class Hoarder:
+    def __init__(self):
+        self.met = {}
+
+    def fit(self, network):
+        self.met.update(
+            zip(network.ids.gather(network.labels.known), network.labels.codes[network.labels.known], strict=True)
+        )
+
+    def predict(self, network):
+        second = np.array([self.met.get(node, 0.5) for node in network.ids])
+        return kw.Prediction(network, network.classes, np.column_stack([1 - second, second]))
+
+
 def test_a_model_cannot_carry_labels_from_one_split_to_the_next(tables):
-    class Hoarder:
-        def __init__(self):
-            self.met = {}
-
-        def fit(self, network):
-            self.met.update(
-                zip(network.ids.gather(network.labels.known), network.labels.codes[network.labels.known], strict=True)
-            )
-
-        def predict(self, network):
-            second = np.array([self.met.get(node, 0.5) for node in network.ids])
-            return kw.Prediction(network, network.classes, np.column_stack([1 - second, second]))
-
     assert set(kw.evaluate(kw.Network(*tables), Hoarder(), known=0.5).scores["auc"]) == {0.5}
+
+
+def test_an_earlier_copy_of_the_network_does_not_teach_the_scored_labels(tables):
+    network, unrelated = kw.Network(*tables), kw.generate(240, shown=1, seed=5).network()
+    assert set(kw.evaluate(network, Hoarder(), learn_from=network.as_of(2004), known=0.5).scores["auc"]) == {0.5}
+    assert set(kw.evaluate(network, Hoarder(), learn_from=unrelated).scores["learned"]) == {240}

@@ -108,7 +108,8 @@ def evaluate(
     for path in (output, scores, predictions):
         check_output(path, TABLE_SUFFIXES)
     check_output(report, PAGE_SUFFIXES)
-    options = asdict(comparison) | splitting.keywords() | {"metrics": _each_name(comparison.metrics)}
+    options = asdict(comparison) | splitting.keywords()
+    options["metrics"] = _each_name(comparison.metrics)
     specifications = [(text, *text.partition(":")[::2]) for text in _each_name(options.pop("model")) or DEFAULT_MODELS]
     models = named_models({text: from_name(name, **_settings(given)) for text, name, given in specifications})
     # A slip in the options should fail now, and not after a long read.

@@ -27,6 +27,8 @@ def answer(model: Any, split: Split, whole: Network) -> np.ndarray:
         if values.shape != (len(split.test), len(names)):
             raise InputError(f"predict gave shape {values.shape}, not a row per node and a column per class.")
         values = values.take(split.scored, axis=0)
+        if isinstance(given, Ranking) and len(whole.classes) == 2:  # the rest is the other class
+            names[1] = next(name for name in map(str, whole.classes) if name != names[0])
     else:
         names, values = _from_table(given, split)
     if not np.isfinite(values).all():

@@ -9,7 +9,7 @@ import numpy as np
 
 from kinwise.errors import InputError, hint
 from kinwise.models.base import Model
-from kinwise.models.positives import for_labels
+from kinwise.models.positives import OnlyPositives, for_labels
 from kinwise.models.registry import MODELS, make_model
 from kinwise.network import Network
 from kinwise.prediction import Prediction
@@ -74,6 +74,8 @@ def _checked(model: Any) -> Any:
 def _name(model: Any) -> str:
     """Our models are named with the settings that differ from their defaults, as on the command line."""
     name = str(getattr(model, "name", type(model).__name__))
+    if isinstance(model, OnlyPositives):
+        return f"{name}, from positives"
     if not (isinstance(model, Model) and name in MODELS):
         return name
     usual = make_model(name).get_params()

@@ -1,11 +1,9 @@
 """How the labels are split into those that models see and those they are scored on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
-
-import numpy as np
 
 from kinwise.errors import InputError, hint
 from kinwise.tables.options import flag
@@ -89,7 +87,7 @@ class Plan:
         """`known`, ascending, with its default."""
         if self.known is None:
             return [0.2, 0.5, 0.8] if self.by == "random" else [0.2] if self.is_across else [0.0]
-        given = self.known if isinstance(self.known, list | tuple | np.ndarray) else [self.known]
+        given = self.known if isinstance(self.known, Iterable) and not isinstance(self.known, str) else [self.known]
         return sorted({_share("known", share) for share in given})
 
     def draws(self, share: float) -> int:

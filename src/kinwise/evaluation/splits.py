@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kinwise.diagnostics.coefficients import adjusted_homophily
 from kinwise.evaluation.folds import Fold, Folds, folds_by_column, folds_by_snowball, one_fold
 from kinwise.evaluation.periods import folds_by_time, positions_in
 from kinwise.evaluation.plan import Plan, percent
@@ -15,6 +16,7 @@ from kinwise.network.loading import Parts
 WAYS = {"time": folds_by_time, "column": folds_by_column, "snowball": folds_by_snowball}
 # Keeps the draw apart from a model's own folds, which hash the same ids with the same small seeds.
 SPLIT_STREAM = 0x5EED_0000
+SAME_LABELS = 0.8  # agreement beyond chance, which leaves room for some labels to have been revised
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +60,7 @@ def splits_of(whole: Network, name: str, fold: Fold, plan: Plan) -> Iterator[Spl
     if plan.across:
         train, network = network.among(taught), network.among(part)
         part, taught = part[part], taught[part]
-    if train is not None:
-        network = _in_classes_of(train, network)
+    twin = np.full(len(network), -1) if plan.learn_from is None else _same_nodes(train, network)
     origin = positions_in(whole, network)
     labelled = whole.labels.codes[origin] >= 0
     candidates = np.flatnonzero(part & labelled)
@@ -72,9 +73,29 @@ def splits_of(whole: Network, name: str, fold: Fold, plan: Plan) -> Iterator[Spl
             first_scored = max(shown, round((1 - plan.held_out) * len(order))) if plan.held_out else shown
             visible = taught.copy()
             visible[order[:shown]] = True
-            test = network.hiding(~visible)
             scored = np.sort(np.concatenate([order[first_scored:], background]))
-            yield Split(name, share, repeat, test if train is None else train, test, origin, scored)
+            learned = test = network.hiding(~visible)
+            if train is not None:
+                twins = twin[scored][twin[scored] >= 0]
+                learned = train.hiding(twins) if len(twins) else train
+                test = _in_classes_of(learned, test)
+            yield Split(name, share, repeat, learned, test, origin, scored)
+
+
+def _same_nodes(train: Network, network: Network) -> np.ndarray:
+    """Each node's position in `train`, such as last month's copy of the network, or -1 if it is not labelled there.
+
+    Unrelated networks often number their nodes alike, so ids count as the same nodes only if their labels agree.
+    """
+    twin = train.locate(network.ids, strict=False)
+    code_of = {str(name): code for code, name in enumerate(network.classes)}
+    theirs = np.array([*(code_of.get(str(name), -1) for name in train.classes), -1])[train.labels.codes[twin]]
+    both = (twin >= 0) & (theirs >= 0) & (network.labels.codes >= 0)
+    table = np.zeros((len(code_of),) * 2)
+    np.add.at(table, (network.labels.codes[both], theirs[both]), 1)
+    # With only positives, agreeing is being labelled in both.
+    agree = adjusted_homophily(table + table.T) if len(code_of) > 1 else both.sum() / max(len(train.labels.known), 1)
+    return np.where(both & (agree > SAME_LABELS), twin, -1)
 
 
 def _in_classes_of(train: Network, network: Network) -> Network:
