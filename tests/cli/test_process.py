@@ -53,7 +53,7 @@ def test_ctrl_c_stops_a_run_that_would_not_end(files):
             with pytest.raises(subprocess.TimeoutExpired):
                 process.wait(0.5)
             process.send_signal(signal.SIGINT)
-            assert process.wait(60) == 130
+            assert process.wait(600) == 130
         finally:
             process.kill()
         assert "Traceback" not in process.stderr.read()

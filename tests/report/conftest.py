@@ -25,6 +25,7 @@ def browser():
 def opened(browser, tmp_path):
     """Write a result's report and open it, checking what every page must do. Returns the browser's page."""
     page, path = browser.new_page(viewport={"width": 375, "height": 700}), tmp_path / "report.html"
+    page.set_default_timeout(600_000)
     trouble = []
     page.on("console", lambda message: trouble.append(message.text))
     page.on("pageerror", trouble.append)

@@ -169,3 +169,18 @@ def test_with_many_classes_every_reason_names_something_to_check():
     table = kw.queue(prediction, "c7", 10).table
     assert prediction.explain(table["id"][0], "c7").table.filter(source="combination")["contribution"].item() > 0.5
     assert not table["reasons"].str.contains("taken together").any()
+
+
+@pytest.mark.parametrize(("start", "span"), [(0, "7,200 steps"), (1_700_000_000, "2 hours")])
+def test_a_half_life_is_given_in_the_network_s_own_terms(drawn, start, span):
+    links = drawn.links.with_columns(time=start + pl.int_range(pl.len()))
+    prediction = kw.classify(kw.Network(drawn.nodes, links, time_unit="seconds"), "wvrn")
+    prediction.model.half_life_ = 7200
+    assert f"every {span}." in prediction.summary()
+
+
+@pytest.mark.parametrize(("labels", "typed"), [([1, 0], 1.0), ([1, 0], "1.0"), ([True, False], "true")])
+def test_the_class_may_be_typed_as_a_table_shows_it(labels, typed):
+    links = pl.DataFrame({"source": ["a", "b"], "target": ["u", "v"]})
+    queue = kw.queue(kw.Network(pl.DataFrame({"id": ["a", "b"], "label": labels}), links), typed, 1, model="wvrn")
+    assert queue.reasons == [[f"link with a (class {labels[0]})"]]

@@ -26,6 +26,7 @@ COMMANDS = {
 def program() -> int:
     """`main`, in a process of its own. Collecting the objects that imports make would take a fifth of a small job."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the models keep to one, so do not start more
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own reserves a gigabyte, which ulimit counts
     sys.modules["sklearn"] = None  # type: ignore[assignment]  # XGBoost would spend half a second importing it
     gc.set_threshold(100_000)
     status = main()

@@ -9,9 +9,9 @@ from kinwise.errors import InputError, hint
 
 
 def find_class(name: Any, classes: Iterable[Any]) -> int:
-    """The position of the class that `name` spells. `true` finds the boolean."""
+    """The position of the class that `name` spells. `true` finds the boolean, and 1.0 finds 1."""
     names = [str(each) for each in classes]
-    for spelling in (str(name).strip(), str(name).capitalize()):
+    for spelling in (str(name).strip(), str(name).capitalize(), str(name).removesuffix(".0")):
         if spelling in names:
             return names.index(spelling)
     raise InputError(f"There is no class {name!r} (--positive). {hint(name, names)}")

@@ -13,6 +13,7 @@ from kinwise.display import Reportable
 from kinwise.network import Network
 from kinwise.network.export import write_results
 from kinwise.network.spark import to_spark
+from kinwise.tables.dates import MOST_STEPS
 
 SECONDS_A_DAY = 86_400
 
@@ -112,7 +113,9 @@ class Prediction(Reportable):
         if unreached := int((~self.has_evidence[self.rows]).sum()):
             yield f"No known label can be reached from {unreached:,} of them."
         if days := self.half_life_days:
-            span = f"{days:,.0f} days" if days >= 2 else f"{days * SECONDS_A_DAY:,.6g} seconds (or steps)"
+            in_steps = all(abs(layer.period[1]) < MOST_STEPS for layer in self.network.links.layers if layer.dated)
+            span = f"{days:,.0f} days" if days >= 2 else f"{24 * days:.2g} hours"
+            span = f"{days * SECONDS_A_DAY:,.6g} steps" if in_steps else span
             yield f"Older ties count for less: half as much every {span}."
 
     def __repr__(self) -> str:

@@ -88,7 +88,7 @@ def share_bars(title: str, shares: Mapping[str, float], caption: str = "") -> Ch
         axes.xaxis.set_visible(False)
         axes.spines["bottom"].set_visible(False)
 
-    return chart(title, draw, caption, height=height_for(len(shares)) - 0.5)
+    return chart(title, draw, caption, height=height_for(max(len(shares), 2)) - 0.5)
 
 
 def reliability(curves: Mapping[str, tuple[Sequence[float], Sequence[float]]], colour: Mapping[str, str]) -> Chart:

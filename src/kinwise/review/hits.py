@@ -16,7 +16,7 @@ COVERAGE = 0.9
 FOLDS, ENOUGH_LABELS = 5, 20_000
 FEWEST_CHECKS = 10
 # How many checked labels a model's own claim is worth: one that was calibrated on held-out labels, or any other.
-CALIBRATED_WORTH, OTHER_WORTH = 10.0, 1.0
+CALIBRATED_WORTH, OTHER_WORTH = 30.0, 1.0
 
 
 class Hits(NamedTuple):

@@ -98,8 +98,9 @@ class Target:
 
 
 def class_word(name: Any) -> str:
-    """A class as it reads in a sentence, where a bare 1 would pass for a count."""
-    return f"class {name}" if str(name).lstrip("+-")[:1].isdigit() else str(name)
+    """A class as it reads in a sentence, where a bare 1 would pass for a count, and "is True" for a claim."""
+    is_bare = str(name).lstrip("+-")[:1].isdigit() or str(name).casefold() in ("true", "false", "yes", "no")
+    return f"class {name}" if is_bare else str(name)
 
 
 def network_of(subject: Any) -> Network:
