@@ -61,7 +61,7 @@ def test_a_tie_s_share_follows_what_cutting_it_does(drawn):
             cut = kw.Network(drawn.nodes, drawn.links, drawn.memberships.remove(id=id_, entity=name))
             claimed.append(share)
             measured.append(explanation.score - prediction.model.predict(cut).explain(id_, "c1").score)
-    assert len(claimed) > 10 and np.corrcoef(claimed, measured)[0, 1] > 0.8
+    assert len(claimed) > 10 and np.corrcoef(claimed, measured)[0, 1] > 0.95
 
 
 def test_the_shared_device_is_named_with_its_two_estimates():
