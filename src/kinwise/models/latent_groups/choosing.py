@@ -28,19 +28,11 @@ MOST_GROUPS = 100_000
 LINKS_COUNTED = (2, 8, 32)
 SOFTNESS = (0.0, 0.5, 0.9)
 ATTRIBUTE_WEIGHTS = (1.0, 0.2, 0.04, 0.002)
-# The settings of one step are tried in every combination. Fine groups hold too few labels to be typed without the
-# links, so a search of the level by itself would never leave the coarse ones.
-STEPS = (
-    ("attribute_weight",),
-    ("level", "link_weight"),
-    ("soft",),
-    ("attribute_weight",),
-    ("level",),
-    ("k",),
-    ("link_weight",),
-)
-# Regrouping merges small groups along the labels, which changes the best level, so it gets steps of its own.
-STEPS_WITH_REGROUPING = (("level",), ("link_weight",), ("soft",), ("level",))
+# The settings of one step are tried in every combination.
+STEPS = ("attribute_weight", "link_weight", "soft", "level", "soft", "k", "link_weight", "level")
+# Fine groups hold too few labels to be typed without the links, so neither change may gain until both are made.
+LAST_STEPS = ("level link_weight", "attribute_weight", "soft", "k", "link_weight")
+# Regrouping merges small groups along the labels, which changes the best level, so it gets a search of its own.
 # Every trial then passes over all the links several times: too slow past this many.
 REGROUPINGS, MOST_REGROUPED_LINKS = 2, 250_000
 MOST_TYPES_TRIED, LEAST_GROUPS_PER_TYPE = 100, 5
@@ -82,18 +74,18 @@ def _best(
         best = min(trials, key=lambda trial: round(loss(*trial), 2))
         return best if loss(*best) < loss(*current) - max(LEAST_NATS, np.log(len(trials))) else current
 
-    def search(current: Trial, steps: Sequence[Sequence[str]]) -> Trial:
+    def search(current: Trial, steps: Sequence[str]) -> Trial:
         for step in track(steps, "Choosing settings"):
             trials = [current]
-            for setting in (name for name in step if name in open_settings):
+            for setting in (name for name in step.split() if name in open_settings):
                 trials = [varied for trial in trials for varied in _varied(trial, setting, levels, labels)]
             current = better(current, trials)
         return current
 
-    plain = recipe, level = search((recipe, levels[0]), STEPS)
+    plain = search((recipe, levels[0]), STEPS + LAST_STEPS)
     if "regroup" not in open_settings:
         return plain
-    return better(plain, [search((replace(recipe, regroup=REGROUPINGS), level), STEPS_WITH_REGROUPING)])
+    return better(plain, [search((replace(recipe, regroup=REGROUPINGS), levels[0]), STEPS)])
 
 
 def links_mislead(
