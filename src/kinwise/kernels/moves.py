@@ -52,6 +52,8 @@ def propose_moves(
         if len(state) > CACHED_ROWS:
             for link in range(indptr[coming], indptr[coming + np.uint64(1)]):
                 prefetch(state, indices[np.uint64(link)])
+            prefetch(volume, state[coming + np.uint64(start)] >> 1)
+            prefetch(indices, indptr[np.uint64(rows[np.uint64(min(place + 8, len(rows) - 1))] - start)])
         row, local = np.uint64(rows[place]), np.uint64(rows[place] - start)
         first, stop = np.uint64(indptr[local]), np.uint64(indptr[local + np.uint64(1)])
         home, stale, count = np.uint32(state[row] >> 1), np.uint32(state[row] & 1), np.uint64(0)
@@ -82,6 +84,7 @@ def propose_moves(
             keys[slot], sums[slot], used[entry] = group, weight, slot
             heaviest = group if weight > most else heaviest
             most = max(most, weight)
+            prefetch(volume, group)
         if hasty and most - cost * volume[heaviest] > best and (len(room) == 0 or room[heaviest] >= size[row]):
             best, targets[place], advantages[place] = np.inf, heaviest, most - at_home
         if most > best:
