@@ -25,10 +25,14 @@ class Relation:
 
     def __init__(self, blocks: Blocks, name: str = "links", *, weighted: bool, is_membership: bool = False) -> None:
         self.blocks, self.name, self.weighted, self.is_membership = blocks, name, weighted, is_membership
-        self.back = self
+        self._back: Relation | None = None  # not itself: the cycle would keep the links in memory
+
+    @property
+    def back(self) -> "Relation":
+        return self._back or self
 
     def paired_with(self, back: "Relation") -> "Relation":
-        self.back, back.back = back, self
+        self._back, back._back = back, self
         return self
 
     @property
