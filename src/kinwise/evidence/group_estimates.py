@@ -9,6 +9,7 @@ from kinwise.evidence.shrink import shrunk
 from kinwise.evidence.signal import Seen, Signal
 from kinwise.evidence.view import View
 from kinwise.groups import find_groups, quick_groups
+from kinwise.groups.partition import counts_by_group
 from kinwise.kernels.dense import row_sums, softmax
 from kinwise.network import Labels
 
@@ -19,12 +20,7 @@ EM_STEPS = 25
 
 
 def _counts(group: np.ndarray, labels: Labels) -> np.ndarray:
-    cells = group[labels.known].astype(np.int64) * labels.n_classes + labels.codes[labels.known]
-    return (
-        np.bincount(cells, minlength=(group.max() + 1) * labels.n_classes)
-        .reshape(-1, labels.n_classes)
-        .astype(np.float32)
-    )
+    return counts_by_group(group, labels.codes, labels.n_classes).astype(np.float32)
 
 
 def _nested(levels: list[np.ndarray], labels: Labels) -> np.ndarray:

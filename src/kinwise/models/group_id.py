@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinwise.errors import InputError
-from kinwise.groups.finding import METHODS, find_groups, observed_groups
+from kinwise.groups.finding import METHODS, named_groups
+from kinwise.groups.partition import counts_by_group
 from kinwise.models.prior import PriorModel
 from kinwise.network import Labels, Network
 
@@ -28,16 +29,11 @@ class GroupIdModel(PriorModel):
             )
 
     def _predict(self, network: Network, labels: Labels) -> np.ndarray:
-        if self.groups in METHODS:
-            group = find_groups(network, self.groups, seed=self.seed).chosen
-        else:
-            group = observed_groups(network, self.groups).chosen
-        by_group = np.tile(self.prior_, (int(group.max()) + 1, 1))
-        seen, position = np.unique(group[labels.known], return_inverse=True)
-        if len(seen):
-            counts = np.zeros((len(seen), labels.n_classes))
-            np.add.at(counts, (position, labels.codes[labels.known]), 1)
-            by_group[seen] = self._estimate(counts)
+        group = named_groups(network, self.groups, seed=self.seed).chosen
+        counts = counts_by_group(group, labels.codes, labels.n_classes)
+        by_group, seen = np.tile(self.prior_, (len(counts), 1)), counts.any(axis=1)
+        if seen.any():
+            by_group[seen] = self._estimate(counts[seen].astype(float))
         return by_group.take(group, axis=0)
 
     def _estimate(self, counts: np.ndarray) -> np.ndarray:
