@@ -78,6 +78,8 @@ def test_diffusion_is_a_sum_over_walks(network):
     step, seeds = diffusion.DECAY * matrix / degree, network.labels.one_hot() / np.sqrt(degree)
     walks = sum(np.linalg.matrix_power(step, length) for length in range(1, diffusion._steps(seen)))
     np.testing.assert_allclose(diffusion.spread(seen).arrived, walks @ seeds, atol=1e-5)
+    onward = np.linalg.matrix_power(matrix / degree, diffusion._steps(seen)) @ (walks @ seeds + seeds)
+    np.testing.assert_allclose(diffusion._walk_on(seen).passed_on, onward, atol=1e-5)
 
 
 def test_position_spans_the_leading_eigenvectors():

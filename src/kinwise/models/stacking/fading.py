@@ -6,7 +6,7 @@ from kinwise.network import Labels, Network
 
 SHARES_OF_THE_PERIOD = (1 / 3, 1 / 10, 1 / 30, 1 / 100)
 JUDGES = ("neighbours' labels", "local estimates")
-LEAST_GAIN = 3.0  # in log-likelihood: chance rarely gives as much
+LEAST_GAIN = 5.0  # in log-likelihood: chance rarely gives as much
 
 
 def best_half_life(network: Network, labels: Labels, seed: int) -> float | None:
