@@ -11,8 +11,10 @@ import pytest
 from helpers import probabilities
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 
 import kinwise as kw
+from kinwise.evidence.encoding import encode
 from kinwise.models import saved_values, saving
 from kinwise.models.registry import MODELS, make_model
 from scripts.save_fixtures import RICH, network_for
@@ -85,6 +87,19 @@ def test_a_reloaded_model_is_the_same_and_holds_no_ids(name, path):
     for again in (loaded, make_model(name).fit(network)):
         again.save(path)
         assert path.read_bytes() == content
+
+
+@pytest.mark.parametrize("name", ["auto", "lgm"])
+def test_a_saved_model_holds_no_nodes_own_attributes(name, path):
+    drawn = kw.generate(300, attributes=3, shown=0.5)
+    nodes = drawn.nodes.with_columns(mail=pl.format("secret{}@example.org", "id"))
+    network = kw.Network(nodes, drawn.links, attributes=["x0", "x1", "x2", "mail"])
+    model = make_model(name).fit(network)
+    model.save(path)
+    assert b"secret" not in path.read_bytes()
+    if name == "auto":
+        own = encode(network.nodes, model.learned_["attribute recipe"]).narrow
+        assert cdist(model.learned_["attribute landmarks"][:, :3], own).min() > 1e-3
 
 
 @pytest.mark.parametrize(

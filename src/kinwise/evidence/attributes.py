@@ -9,7 +9,7 @@ import numpy as np
 
 from kinwise.evidence.counts import member_means
 from kinwise.evidence.encoding import Encoded, encode, learn_recipe
-from kinwise.evidence.regression import bumps, regression, solve_dual
+from kinwise.evidence.regression import blurred, bumps, regression, solve_dual
 from kinwise.evidence.signal import Seen, Signal
 from kinwise.evidence.view import NodeView, View, first_nodes
 from kinwise.kernels.dense import column_means, rowwise
@@ -102,7 +102,9 @@ def _regressions(seen: Seen) -> Iterator[Signal]:
             penalty=5,
         )
     if not seen.lean:
-        landmarks = seen.learn("attribute landmarks", lambda: together(first_nodes(network, LANDMARKS)))
+        landmarks = seen.learn(
+            "attribute landmarks", lambda: blurred(together(first_nodes(network, SAMPLE_ROWS)), LANDMARKS)
+        )
         width = max(float(landmarks.var(axis=0).sum()), 1e-3)
         yield regression(seen, "attributes, curved", together, penalty=0.5, expand=bumps(landmarks, width))
         yield regression(seen, "attributes, far out", mean_of("far", smoothed))

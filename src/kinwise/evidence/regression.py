@@ -14,6 +14,7 @@ from kinwise.network import Labels
 MOST_ROWS, LEAN_MOST_ROWS = 20_000, 10_000
 PENALTIES = 2.0 ** np.arange(-2, 8, 0.25)  # per feature
 LOGISTIC_PENALTY = 0.2  # the ridge penalty times a typical variance of a label
+BLURRED_OVER = 5
 
 Features = Callable[[View], np.ndarray]
 
@@ -103,12 +104,16 @@ def solve_dual(seen: Seen, gram: Operator, penalty: float, steps: int) -> np.nda
     return centred(conjugate_gradients(lambda a: centred(gram(centred(a))) + penalty * a, target, steps=steps)[0])
 
 
+def _squared_distances(x: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", x, x)[:, None] - 2 * x @ centres.T + np.einsum("ij,ij->i", centres, centres)
+
+
 def bumps(centres: np.ndarray, width: float) -> Operator:
     """A Gaussian bump around each centre, on which a linear fit can follow a curve."""
-    lengths = np.einsum("ij,ij->i", centres, centres)
+    return lambda x: np.exp(_squared_distances(x, centres) * np.float32(-1 / width))
 
-    def expand(x: np.ndarray) -> np.ndarray:
-        distances = np.einsum("ij,ij->i", x, x)[:, None] - 2 * x @ centres.T + lengths
-        return np.exp(distances * np.float32(-1 / width))
 
-    return expand
+def blurred(x: np.ndarray, count: int) -> np.ndarray:
+    """The first `count` rows, each as a mean of the rows most like it, so that a saved model holds no node's own."""
+    nearest = np.argsort(_squared_distances(x[:count].astype(float), x.astype(float)), axis=1, kind="stable")
+    return x[nearest[:, :BLURRED_OVER]].mean(axis=1)

@@ -29,14 +29,15 @@ class Coding(TypedDict):
 
 @fork_safe
 def codings_of(network: Network) -> list[Coding]:
-    """A coding for each attribute that has a value somewhere. Text keeps its commonest values."""
+    """A coding for each attribute that has a value somewhere. Text keeps its commonest shared values."""
     table, matrix = network.nodes.attributes, network.nodes.matrix
     columns: Iterable[pl.Series] = () if table is None else table.iter_columns()
     if matrix is not None:
         filled = (abs(matrix) > 0).sum(axis=0)
         fullest = np.sort(np.argsort(-filled, kind="stable")[:MOST_MATRIX_COLUMNS])
         columns = (_matrix_column(matrix, index) for index in fullest)
-    return [_coding(given) for column in columns if len(given := _present(column).drop_nulls())]
+    codings = (_coding(given) for column in columns if len(given := _present(column).drop_nulls()))
+    return [coding for coding in codings if coding["values"]]
 
 
 def is_coding(coding: Any) -> bool:
@@ -58,7 +59,8 @@ def _present(column: pl.Series) -> pl.Series:
 
 def _coding(given: pl.Series) -> Coding:
     if not given.dtype.is_numeric():
-        tally = given.rename("value").to_frame().group_by("value", maintain_order=True).len()
+        # A value that one node alone has predicts nothing, and in a saved model could name that node.
+        tally = given.rename("value").to_frame().group_by("value", maintain_order=True).len().filter(pl.col("len") > 1)
         commonest = tally.sort("len", descending=True, maintain_order=True)["value"].head(MOST_CATEGORIES)
         return Coding(name=given.name, values=commonest.to_list(), edges=None)
     numbers = given.unique().sort().to_numpy()
