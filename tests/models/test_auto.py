@@ -148,14 +148,16 @@ def test_two_hundred_classes():
 
 @pytest.mark.parametrize("lean", [False, True])
 def test_probabilities_are_calibrated_and_the_expected_score_holds(lean):
-    drawn = kw.generate(6000, 24_000, classes=3, shown=0.25, seed=2)
-    prediction = kw.classify(drawn.network(), lean=lean)
-    rows = prediction.to_polars().join(drawn.truth, on="id")
-    rows = rows.select(said=pl.max_horizontal("^p_.*$"), right=pl.col("predicted") == pl.col("label")).sort("said")
-    gaps = [abs(part["said"].mean() - part["right"].mean()) for part in rows.iter_slices(len(rows) // 3)]
-    trust = prediction.model.trust_
-    assert np.mean(gaps) < 0.04
-    assert trust.guess < trust.low < rows["right"].mean() < trust.high < trust.low + 0.08
+    """Whole groups are right or wrong together, so one network's gap varies from 0.01 to 0.045."""
+    gaps, held = [], 0
+    for seed in range(5):
+        drawn = kw.generate(6000, 24_000, classes=3, shown=0.25, seed=seed)
+        prediction = kw.classify(drawn.network(), lean=lean)
+        rows, trust = prediction.to_polars().join(drawn.truth, on="id"), prediction.model.trust_
+        rows = rows.select(said=pl.max_horizontal("^p_.*$"), right=pl.col("predicted") == pl.col("label")).sort("said")
+        gaps += [abs(part["said"].mean() - part["right"].mean()) for part in rows.iter_slices(len(rows) // 3)]
+        held += trust.guess < trust.low < rows["right"].mean() < trust.high < trust.low + 0.08
+    assert np.mean(gaps) < 0.03 and held >= 4
 
 
 def test_it_says_when_it_cannot_beat_guessing():
@@ -215,3 +217,11 @@ def test_shrinkage_gets_most_of_cora_right():
         label=pl.when(pl.Series(np.random.default_rng(0).random(len(truth)) < 0.5)).then("label")
     )
     assert accuracy(kw.classify(kw.Network(nodes, SHARED_DATA / "cora" / "edges.csv"), "shrinkage"), truth) >= 0.79
+
+
+def test_learning_beside_one_fold_is_as_good_as_learning_from_all_labels():
+    model = kw.Shrinkage(lean=True).fit(network := kw.generate(20_000, shown=0.9, seed=0).network())
+    beside_one_fold, learned = model.predict(network).probabilities, model.learned_
+    model.learned_ = {}  # so that predicting learns afresh
+    assert "strength: links" in learned
+    assert 0 < np.abs(model.predict(network).probabilities - beside_one_fold).max() < 0.02

@@ -39,7 +39,8 @@ def _directions(whole: Relation) -> np.ndarray:
         over_rows(lambda rows: np.multiply(summed[rows] @ whitening, scale[rows] ** 2, out=summed[rows]), len(summed))
         return summed
 
-    basis = scale * (np.random.default_rng(0).random((whole.shape[0], DIRECTIONS), np.float32) - np.float32(0.5))
+    noise = np.frombuffer(np.random.default_rng(0).bytes(whole.shape[0] * DIRECTIONS), np.int8)
+    basis = rowwise(np.multiply, noise.reshape(-1, DIRECTIONS), scale)
     for _ in range(ITERATIONS):
         basis = step(basis)
     return basis

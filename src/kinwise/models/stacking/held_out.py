@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,7 @@ class HeldOut:
     columns: list[str]
     kinds_that_learn: list[str]
     kinds_with_features: list[str]
+    learned: dict[str, Any] | None  # where one fold was enough, the other labels are enough to learn from
 
     def with_kinds(self, kinds: Iterable[str]) -> "HeldOut":
         kept = np.flatnonzero(np.isin(self.kinds, list(kinds)))
@@ -78,4 +80,5 @@ def hold_out(network: Network, labels: Labels, kinds: Sequence[str], seed: int, 
         columns=[column for _, columns in features for column in columns],
         kinds_that_learn=[kind for kind in kinds if kind in learners],
         kinds_with_features=[kind for kind, _ in features],
+        learned=seen.learned if len(folds) == 1 < len(nodes) else None,
     )

@@ -64,7 +64,7 @@ class Stack(Model):
             logits = logits + added
         self.columns_ = [] if self.trees_ is None else held.columns
         self.kinds_ = [kind for kind in self._kinds() if kind in held.kinds]
-        self.learned_ = _learn(
+        self.learned_ = held.learned or _learn(
             Seen(network, labels, lean=self.lean_), [k for k in held.kinds_that_learn if k in self.kinds_]
         )
         self._judge(held, weighed, logits, len(network) - len(labels.known))

@@ -13,7 +13,7 @@ from kinwise.network.chance import mix
 # This normal prior only chooses the point at which the likelihood is approximated. The real one is in `averaging`.
 EXPECTED, PRECISION = 0.03, 30.0
 UNSEEN_SPREAD = 1.0  # stands in for a signal that a handful of labels never set off
-CHECKING_FOLDS = 8
+CHECKING_FOLDS, MANY_ROWS = 8, 4_000  # half as many folds do for many rows
 # Weights stay above zero, so their noise can only make a fit bolder. The factor that undoes it is expected below 1.
 EXPECTED_FACTOR, FACTOR_PRECISION = 0.95, 20.0
 # A kind of evidence is worth its passes over a large network if it adds this much log-likelihood per label.
@@ -58,9 +58,8 @@ def weigh(held: HeldOut, labels: Labels, seed: int) -> Weighed:
     fit = averaged(problem, mode)
     # Dealt afresh, with each class spread evenly.
     fold = np.empty(len(held.codes), int)
-    fold[np.lexsort((mix(np.arange(len(fold), dtype=np.uint64), seed), held.codes))] = (
-        np.arange(len(fold)) % CHECKING_FOLDS
-    )
+    count = CHECKING_FOLDS // 2 if len(fold) > MANY_ROWS else CHECKING_FOLDS
+    fold[np.lexsort((mix(np.arange(len(fold), dtype=np.uint64), seed), held.codes))] = np.arange(len(fold)) % count
     said = out_of_fold(problem, mode, fold) - problem.base
 
     # The prior leaves the weights too timid where the signal is strong, and too bold where there is none.
