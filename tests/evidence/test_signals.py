@@ -87,7 +87,7 @@ def test_position_spans_the_leading_eigenvectors():
     matrix = dense(whole)
     scale = 1 / np.sqrt(matrix.sum(axis=1, keepdims=True) + matrix.sum(axis=1).mean() / 2)
     leading = np.linalg.eigh(scale * matrix * scale.T)[1][:, -3:]
-    basis = import_module("kinwise.evidence.position")._directions(whole) / scale
+    basis = import_module("kinwise.evidence.position")._directions(whole, 8) / scale
     np.testing.assert_allclose(np.linalg.norm(basis.T @ leading, axis=0), 1, atol=0.01)
 
 

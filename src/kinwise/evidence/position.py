@@ -13,7 +13,7 @@ from kinwise.kernels.threads import over_rows
 from kinwise.network import Relation
 
 DIRECTIONS = 16
-ITERATIONS = 8
+ITERATIONS, LEAN_ITERATIONS = 24, 8
 LANDMARKS, LEAN_LANDMARKS = 256, 128
 ROLE_SIZE, WIDTH = 12, 20  # squared lengths, where a position's is `DIRECTIONS`
 
@@ -29,7 +29,7 @@ def _whitening(x: np.ndarray, scale: np.ndarray) -> np.ndarray:
     return (axes / np.sqrt(spread + 1e-5 * spread[-1] + 1e-30) @ axes.T).astype(np.float32)
 
 
-def _directions(whole: Relation) -> np.ndarray:
+def _directions(whole: Relation, iterations: int) -> np.ndarray:
     """Leading eigenvectors of the regularised, normalised links, by subspace iteration, ready to be summed."""
     scale = 1 / np.sqrt(whole.strength + whole.strength.mean() / 2 + np.float32(1e-9))[:, None]
 
@@ -41,7 +41,7 @@ def _directions(whole: Relation) -> np.ndarray:
 
     noise = np.frombuffer(np.random.default_rng(0).bytes(whole.shape[0] * DIRECTIONS), np.int8)
     basis = rowwise(np.multiply, noise.reshape(-1, DIRECTIONS), scale)
-    for _ in range(ITERATIONS):
+    for _ in range(iterations):
         basis = step(basis)
     return basis
 
@@ -54,7 +54,8 @@ def position(seen: Seen) -> Iterator[Signal]:
     def on_sphere(place: np.ndarray) -> np.ndarray:
         return place * (np.float32(DIRECTIONS**0.5) / (np.sqrt(row_sums(place * place)) + np.float32(1e-9)))
 
-    directions = network.links.remember("directions", lambda: _directions(network.links.whole))
+    iterations, count = (LEAN_ITERATIONS, LEAN_LANDMARKS) if seen.lean else (ITERATIONS, LANDMARKS)
+    directions = network.links.remember(("directions", seen.lean), lambda: _directions(network.links.whole, iterations))
 
     def place(view: View) -> np.ndarray:
         return rowwise(on_sphere, view.sum(network.links.whole, directions))
@@ -65,7 +66,6 @@ def position(seen: Seen) -> Iterator[Signal]:
         """A hub and a leaf of one region may differ, and in another way than those of the next region."""
         return np.hstack([place(view), standard(role(view), scale) * np.float32(ROLE_SIZE / scale.shape[1]) ** 0.5])
 
-    count = LEAN_LANDMARKS if seen.lean else LANDMARKS
-    landmarks = network.links.remember(("landmarks", count), lambda: with_role(first_nodes(network, count)))
+    landmarks = network.links.remember(("landmarks", seen.lean), lambda: with_role(first_nodes(network, count)))
     yield regression(seen, "position", place, penalty=20, carries=False)
     yield regression(seen, "position and role", with_role, penalty=1, expand=bumps(landmarks, WIDTH), carries=False)
