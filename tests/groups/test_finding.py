@@ -106,6 +106,12 @@ def test_quick_groups_are_the_best_level_of_a_hasty_search(mixed):
     np.testing.assert_array_equal(quick.levels, [full.levels[full.best]])
 
 
+def test_quick_groups_give_up_where_links_are_random():
+    links = pl.DataFrame(np.random.default_rng(0).integers(20_000, size=(300_000, 2)), ["source", "target"])
+    assert quick_groups(kw.Network(links=links)) is None
+    assert quick_groups(kw.generate(20_000, 300_000).network()) is not None
+
+
 @pytest.mark.parametrize("settings", WAYS)
 def test_levels_are_nested_dense_and_connected_from_the_best_up(mixed, settings):
     network = kw.Network(*mixed)

@@ -26,6 +26,11 @@ def test_a_newcomer_gets_what_a_full_predict_gives(drawn, model, most):
     assert gaps(drawn, drawn.nodes, "p_c1", model=model).mean() < most
 
 
+def test_a_newcomer_joins_the_group_that_it_is_most_tied_to():
+    drawn = kw.generate(6000, 60_000, memberships=1000, seed=1)
+    assert gaps(drawn, drawn.nodes, "p_c1", lean=True).mean() < 0.01
+
+
 def test_so_it_does_with_only_positives_known(drawn):
     nodes = drawn.nodes.with_columns(pl.when(pl.col("label") == "c1").then("label"))
     assert gaps(drawn, nodes, "p_c1", model="shrinkage", positive="c1", base_rate=0.2).mean() < 0.03

@@ -7,7 +7,6 @@ import numpy as np
 
 from kinwise.evidence.shrink import shrunk
 from kinwise.evidence.signal import Seen, Signal
-from kinwise.evidence.view import View
 from kinwise.groups import find_groups, quick_groups
 from kinwise.groups.partition import counts_by_group
 from kinwise.kernels.dense import row_sums, softmax
@@ -51,9 +50,9 @@ def _typed(counts: np.ndarray, shares: np.ndarray) -> np.ndarray:
 
 def group_estimates(seen: Seen) -> Iterator[Signal]:
     network, labels = seen.network, seen.labels
-    if not network.relations:
+    if not network.relations or (groups := (quick_groups if seen.lean else find_groups)(network)) is None:
         return
-    whole, groups = network.links.whole, (quick_groups if seen.lean else find_groups)(network)
+    whole, group = network.links.whole, groups.levels[groups.best]
 
     @cache
     def nested() -> np.ndarray:
@@ -61,15 +60,7 @@ def group_estimates(seen: Seen) -> Iterator[Signal]:
 
     @cache
     def typed() -> np.ndarray:
-        group = groups.levels[groups.best]
-        return np.log(_typed(_counts(group, labels), labels.shares) / labels.shares).take(group, axis=0)
-
-    def own_group(view: View) -> np.ndarray:
-        """A newcomer has no group yet, and takes after those of its neighbours."""
-        is_new = view.own(np.ones((len(network), 1), np.float32)) == 0
-        if not is_new.any():
-            return view.own(typed())
-        return np.where(is_new, view.sum(whole, typed()) / np.maximum(view.strength(whole), 1), view.own(typed()))
+        return np.log(_typed(_counts(group, labels), labels.shares) / labels.shares)
 
     yield Signal("neighbours' groups", lambda view: view.sum(whole, nested()) / (view.strength(whole) + 1))
-    yield Signal("own group's type", own_group)
+    yield Signal("own group's type", lambda view: view.of_group(group, typed()))

@@ -24,6 +24,9 @@ class View(Protocol):
     def own(self, x: np.ndarray) -> np.ndarray:
         """Each node's own row of `x`; zeros for a node that is not in the network."""
 
+    def of_group(self, group: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """The row of `x` for each node's `group`. A newcomer joins the group that it is most tied to."""
+
     def features(self, key: Hashable, compute: Callable[["View"], np.ndarray]) -> np.ndarray:
         """`compute(self)`, for values that never depend on a label and so may be kept under `key`."""
 
@@ -53,6 +56,9 @@ class NodeView:
 
     def own(self, x: np.ndarray) -> np.ndarray:
         return x[: len(self._network)] if self._nodes is None else x.take(self._nodes, axis=0)
+
+    def of_group(self, group: np.ndarray, x: np.ndarray) -> np.ndarray:
+        return x.take(self.own(group), axis=0)
 
     def features(self, key: Hashable, compute: Callable[[View], np.ndarray]) -> np.ndarray:
         return self.own(self._network.links.remember(key, lambda: compute(NodeView(self._network))))

@@ -61,12 +61,12 @@ def find_groups(
     return network.links.remember(key, lambda: with_unshared_entities(search(), network))
 
 
-def quick_groups(network: Network) -> Groups:
-    """Only the best level of a hasty `find_groups`, in less time and memory."""
+def quick_groups(network: Network) -> Groups | None:
+    """Only the best level of a hasty `find_groups`, in less time and memory; None if there are no small groups."""
 
-    def search() -> Groups:
-        _, best, resolution = Search(ties_of(network), None, None, 0, hasty=True).likeliest()
-        return with_unshared_entities(Groups([best], 0, len(network), resolution), network)
+    def search() -> Groups | None:
+        best = Search(ties_of(network), None, None, 0, hasty=True).best_if_quick()
+        return None if best is None else with_unshared_entities(Groups([best], 0, len(network)), network)
 
     return network.links.remember("quick groups", search)
 

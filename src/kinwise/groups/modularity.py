@@ -25,6 +25,8 @@ LEAST_MERGED = 0.1
 # A hasty ladder keeps a contracted graph for refining only if that has at most this share of the links of the one
 # below it. That bounds its memory, however many steps it takes.
 REFINED_SHARE = 0.6
+# If the first step leaves more than this share of the links, there are no small groups, and the climb would be long.
+QUICK_SHARE = 0.87
 
 
 class Step(NamedTuple):
@@ -48,12 +50,15 @@ class Search:
         if self.resolution is not None:
             finer, best = self._at(self.resolution)
             return nested(self.base, finer, connected_parts(self.base.links, best), [], self.resolution)
-        finer, best, resolution = self.likeliest()
+        finer, best, resolution = self._likeliest(*self._climb(1.0, to_best=True))
         return nested(self.base, finer, best, self._above(best, resolution), resolution)
 
-    def likeliest(self) -> tuple[list[np.ndarray], np.ndarray, float]:
+    def best_if_quick(self) -> np.ndarray | None:
+        steps, top = self._climb(1.0, to_best=True, most_left=QUICK_SHARE)
+        return self._likeliest(steps, top)[1] if steps else None
+
+    def _likeliest(self, steps: list[Step], top: Graph) -> tuple[list[np.ndarray], np.ndarray, float]:
         """The levels up to the one that describes the links best, that one refined, and its resolution."""
-        steps, top = self._climb(1.0, to_best=True)
         resolution = likeliest_resolution(top) if steps else 1.0
         return _composed(steps), connected_parts(self.base.links, self._refined(steps, resolution)), resolution
 
@@ -82,7 +87,7 @@ class Search:
         climbs = [climb(first, start) for start in ([None] if core is None else [None, core])]
         return [Step(group, first), *max(climbs, key=lambda climbed: climbed[0])[1]]
 
-    def _climb(self, least: float, to_best: bool) -> tuple[list[Step], Graph]:
+    def _climb(self, least: float, to_best: bool, most_left: float = 1.0) -> tuple[list[Step], Graph]:
         """Steps down the ladder until nothing merges or, if `to_best`, they describe the links worse; and their top."""
         graph, steps, best, worth_refining = self.base, list[Step](), 0.0, True
         for resolution in self._ladder(graph.linked.sum() / FINEST, least):
@@ -90,7 +95,7 @@ class Search:
             if count(group) < len(graph):
                 above = graph.contracted(group)
                 saved = saving(above, self.base.entries // 2)
-                if to_best and best > max(saved, 0):
+                if (to_best and best > max(saved, 0)) or above.entries > most_left * self.base.entries:
                     break
                 if not worth_refining:
                     steps[-1] = steps[-1]._replace(graph=None)

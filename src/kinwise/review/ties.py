@@ -1,7 +1,7 @@
 """The links and memberships of a few nodes, and views that read evidence over only some of them."""
 
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -93,6 +93,14 @@ class TieView:
         rows[self.nodes < 0] = 0
         return rows
 
+    def of_group(self, group: np.ndarray, x: np.ndarray) -> np.ndarray:
+        rows = x.take(group[self.nodes], axis=0) * (self.nodes >= 0)[:, None]
+        if len(self.ties) and (self.nodes < 0).all():  # only a newcomer has ties and no place
+            near, at = np.unique(group[self.ties.vertex], return_inverse=True)
+            pull = np.bincount(at, self.ties.weight)
+            rows[:] = x[near[np.isclose(pull, pull.max())]].mean(axis=0)
+        return rows
+
     def features(self, key: Hashable, compute: Callable[[View], np.ndarray]) -> np.ndarray:
         return compute(self)
 
@@ -104,7 +112,8 @@ def unlinked(ties: Ties) -> View:
 
 def nobody(ties: Ties) -> View:
     """In place of each node, one that has no ties and is not in the network."""
-    return unlinked(replace(ties, nodes=np.full(len(ties.nodes), -1)))
+    none = np.empty(0, int)
+    return unlinked(Ties(ties.network, np.full(len(ties.nodes), -1), none, none, none, none, none))
 
 
 def joining(ties: Ties, others: np.ndarray) -> View:
