@@ -21,6 +21,7 @@ class Case:
     memberships: int = 0
     classes: int = 7
     variance: str = "high"
+    group_size: int = 30
     inside: float = 0.5
     shown: float = 0.1
     tail: float | None = None

@@ -16,6 +16,7 @@ def rows(base):
         middle.size(): middle,
         "heavy-tailed degrees": middle.but(tail=2.3),
         "memberships, no links": middle.but(links=0, memberships=middle.links),
+        "groups of 10,000 nodes, not 30": middle.but(group_size=10_000),
         "2 classes": middle.but(classes=2),
         "50 classes": middle.but(classes=50),
         "integer ids": middle.but(text_ids=False),
