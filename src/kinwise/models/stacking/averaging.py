@@ -1,7 +1,7 @@
 """The weights' posterior mean, under a prior that expects a few signals to matter and most not to.
 
 With few labels the likeliest weights back whichever signal was lucky. The mean backs each as far as it may be right.
-It is found by expectation propagation (Minka 2001), on a normal likelihood.
+It is found by expectation propagation, on a normal likelihood.
 """
 
 import math
