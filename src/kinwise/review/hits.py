@@ -7,6 +7,7 @@ import numpy as np
 from kinwise.errors import InputError
 from kinwise.evidence.shrink import best_strength
 from kinwise.groups import find_groups
+from kinwise.groups.partition import counts_by_group
 from kinwise.models.registry import make_model
 from kinwise.prediction.classes import find_class
 from kinwise.prediction.top_ranks import top_ranks
@@ -58,9 +59,8 @@ def _checks_like(ranks: np.ndarray, scores: np.ndarray) -> np.ndarray:
 
 def _crowding(target: Target, nodes: np.ndarray) -> float:
     """The design effect. Two nodes of a group err together as far as its labels leave its share of positives open."""
-    group, known = find_groups(target.network).chosen, target.network.labels.known
-    counts = np.zeros((group.max() + 1, 2), np.float32)
-    np.add.at(counts, (group[known], target.outcomes[known]), 1)
+    group = find_groups(target.network).chosen
+    counts = counts_by_group(group, target.outcomes, 2).astype(np.float32)
     usual = (counts.sum(axis=0) + 0.5) / (counts.sum() + 1)
     correlation = 1 / (best_strength(counts, np.broadcast_to(usual, counts.shape)) + counts.sum(axis=1) + 1)
     queued = np.bincount(group[nodes], minlength=len(counts))
