@@ -23,9 +23,13 @@ def _counts(group: np.ndarray, labels: Labels) -> np.ndarray:
 
 
 def _nested(levels: list[np.ndarray], labels: Labels) -> np.ndarray:
-    estimate = labels.shares
+    """The class shares of each of the finest groups."""
+    estimate, around = labels.shares[None], np.zeros_like(levels[0])
     for group in reversed(levels):
-        estimate = shrunk(_counts(group, labels).take(group, axis=0), estimate, STRENGTH)
+        counts = _counts(group, labels)
+        parent = np.empty(len(counts), around.dtype)
+        parent[group] = around
+        estimate, around = shrunk(counts, estimate[parent], STRENGTH), group
     return estimate
 
 
@@ -56,7 +60,7 @@ def group_estimates(seen: Seen) -> Iterator[Signal]:
 
     @cache
     def nested() -> np.ndarray:
-        return np.log(_nested(groups.levels, labels) / labels.shares)
+        return np.log(_nested(groups.levels, labels) / labels.shares).take(groups.levels[0], axis=0)
 
     @cache
     def typed() -> np.ndarray:
