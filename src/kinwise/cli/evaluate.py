@@ -123,8 +123,9 @@ def evaluate(
     try:
         network = inputs.read(nodes)
     except InputError as error:
-        of_by_time = inputs.time == splitting.by_time
-        raise InputError(str(error).replace("(--time)", "(--by-time)" if of_by_time else "(--time)")) from error
+        if inputs.time != splitting.by_time:
+            raise
+        raise InputError(str(error).replace("(--time)", "(--by-time)")) from error
     if splitting.learn_from is not None:
         options["learn_from"] = inputs.read_folder(splitting.learn_from)
     result = evaluation.evaluate(network, models, keep_predictions=predictions is not None, **options)

@@ -64,13 +64,15 @@ class Search:
 
     def _at(self, resolution: float) -> tuple[list[np.ndarray], np.ndarray]:
         """Louvain's levels and their refined top. Given time, the ladder is tried too, and often does better."""
-        climbs = [self._louvain(resolution)]
-        if not self.hasty:
-            climbs.append(self._climb(resolution, to_best=False)[0])
-        found = [(_composed(steps), self._refined(steps, resolution)) for steps in climbs]
+
+        def finished(steps: list[Step]) -> tuple[list[np.ndarray], np.ndarray]:
+            return _composed(steps), self._refined(steps, resolution)
+
+        louvain = finished(self._louvain(resolution))
         if self.hasty:
-            return found[0]
-        return max(found, key=lambda levels: self.base.contracted(levels[1]).modularity(resolution))
+            return louvain
+        ladder = finished(self._climb(resolution, to_best=False)[0])
+        return max(louvain, ladder, key=lambda levels: self.base.contracted(levels[1]).modularity(resolution))
 
     def _louvain(self, resolution: float) -> list[Step]:
         """Steps at one resolution. Above the first, the better of a climb from single rows and one from the core."""
