@@ -12,8 +12,8 @@ import polars as pl
 
 import kinwise as kw
 from benchmarks.review_data import FRAUD, Case, show
+from kinwise.explanation.causes import causes, ties_of
 from kinwise.models.registry import MODELS
-from kinwise.review.causes import causes, ties_of
 
 NETWORKS = {**FRAUD, "movies": "high_gross"}
 ATTRIBUTES = {"movies": ["year", "genre", "country"]}

@@ -19,7 +19,7 @@ import numpy as np
 import polars as pl
 
 import kinwise as kw
-from kinwise.network.spark import session_for
+from kinwise.spark import session_for
 
 MASTER = os.environ.get("KINWISE_TEST_MASTER", "local-cluster[2,1,2048]")
 MODEL = "shrinkage"

@@ -12,7 +12,7 @@ import polars as pl
 import kinwise as kw
 from kinwise.evaluation.plan import Plan
 from kinwise.evaluation.splits import Split, make_folds, splits_of
-from kinwise.evidence.metrics import auc
+from kinwise.learning.metrics import auc
 from papers.data import Data
 from papers.effort import Effort
 from papers.latent_groups import TASKS, commonest, task

@@ -12,8 +12,8 @@ from helpers import dense, sketch
 
 import kinwise as kw
 from kinwise.kernels import sums
-from kinwise.network.prepared import storing
-from kinwise.network.prepared.archive import CONTENTS, DATA
+from kinwise.prepared import storing
+from kinwise.prepared.archive import CONTENTS, DATA
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from helpers import sketch
 
 import kinwise as kw
 from kinwise.diagnostics import snowballing, snowballs
-from kinwise.network.links import Links
+from kinwise.graph.links import Links
 
 
 def test_the_first_snowball_is_a_ball_and_all_but_the_last_are_full():

@@ -10,12 +10,12 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.metrics import adjusted_rand_score
 
 import kinwise as kw
+from kinwise.graph import blocks
 from kinwise.groups import contraction, find_groups, modularity, named_groups, observed_groups, quick_groups, spectral
 from kinwise.groups.connection import connected_parts
 from kinwise.groups.contraction import Graph
 from kinwise.groups.partition import renumbered
 from kinwise.groups.ties import ties_of
-from kinwise.network import blocks
 
 WAYS = [{}, {"hasty": True}, {"resolution": 1}, {"resolution": 1, "hasty": True}, {"method": "spectral"}]
 

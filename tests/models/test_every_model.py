@@ -8,8 +8,8 @@ from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
 import kinwise as kw
+from kinwise.graph import blocks
 from kinwise.models.registry import MODELS, model_class
-from kinwise.network import blocks
 
 pytestmark = pytest.mark.parametrize("model", MODELS)
 

@@ -9,7 +9,7 @@ from helpers import by_id
 from sklearn.metrics import roc_auc_score
 
 import kinwise as kw
-from kinwise.network.chance import uniform
+from kinwise.graph.hashing import uniform
 
 CLASSES = ["A", "B", "C"]
 

@@ -14,9 +14,10 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 import kinwise as kw
-from kinwise.evidence.encoding import encode
-from kinwise.models import saved_values, saving
+from kinwise.learning.encoding import encode
+from kinwise.models import saving
 from kinwise.models.registry import MODELS, make_model
+from kinwise.storage import records
 from scripts.save_fixtures import RICH, network_for
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures" / "models"
@@ -128,10 +129,10 @@ def test_every_kind_of_value_comes_back(monkeypatch):
     arrays = [np.arange(6, dtype=">i2").reshape(2, 3).T, np.empty((0, 4), np.float32), np.array(True)]
     plain = {"z": [None, 2**70, -np.inf, b"\0\xff", {"float": "nan"}], "a": Note("é", (1, 0.1))}
     with pytest.raises(ValueError, match="cannot hold this Note"):
-        saved_values.encode(plain, bytearray())
-    monkeypatch.setitem(saved_values.RECORDS, "Note", __name__)
-    header = json.dumps(saved_values.encode((plain, arrays), data := bytearray()), allow_nan=False)
-    plain_again, arrays_again = saved_values.Decoder(memoryview(data)).decode(json.loads(header))
+        records.encode(plain, bytearray())
+    monkeypatch.setitem(records.RECORDS, "Note", __name__)
+    header = json.dumps(records.encode((plain, arrays), data := bytearray()), allow_nan=False)
+    plain_again, arrays_again = records.Decoder(memoryview(data)).decode(json.loads(header))
     assert plain_again == plain and list(plain_again) == ["z", "a"]
     for array, again in zip(arrays, arrays_again, strict=True):
         np.testing.assert_array_equal(again, array.astype(array.dtype.name), strict=True)

@@ -7,11 +7,12 @@ from scipy.special import log_softmax, softmax
 from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 
-from kinwise.models.stacking import trees, trust
-from kinwise.models.stacking.averaging import Prior, posterior_mean, prior_given
-from kinwise.models.stacking.doubt import doubted, fit_doubt
-from kinwise.models.stacking.weighing import averaged, out_of_fold
-from kinwise.models.stacking.weights import OFFSET_PRECISION, Problem
+from kinwise.learning import trust
+from kinwise.stacking import trees
+from kinwise.stacking.averaging import Prior, posterior_mean, prior_given
+from kinwise.stacking.doubt import doubted, fit_doubt
+from kinwise.stacking.weighing import averaged, out_of_fold
+from kinwise.stacking.weights import OFFSET_PRECISION, Problem
 
 
 def problem_with(classes, rows=300):

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import kinwise as kw
-from kinwise.network import memory
+from kinwise.graph import memory
 from kinwise.tables.sizes import fewest_rows
 
 ROWS = 300_000
@@ -74,7 +74,7 @@ def test_control_groups(tmp_path, monkeypatch, line, files):
 def test_a_limit_on_the_address_space():
     script = """
 import psutil, resource
-from kinwise.network.memory import require_room_for_scores
+from kinwise.graph.memory import require_room_for_scores
 require_room_for_scores(10**6, 100)
 resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
 require_room_for_scores(10**6, 100)

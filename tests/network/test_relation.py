@@ -9,8 +9,8 @@ from helpers import dense, sketch
 from scipy.sparse.csgraph import connected_components
 
 import kinwise as kw
-from kinwise.network import blocks
-from kinwise.network.components import components
+from kinwise.graph import blocks
+from kinwise.graph.components import components
 
 
 @pytest.fixture(autouse=True)

@@ -4,8 +4,8 @@ import pytest
 from helpers import sketch
 
 import kinwise as kw
-from kinwise.review.causes import causes, ties_of
-from kinwise.review.target import Target
+from kinwise.explanation.causes import causes, ties_of
+from kinwise.explanation.target import Target
 
 
 def largest_gap(prediction, positive):

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from kinwise.network.spark.session import session_for, what_to_install
+from kinwise.spark.session import session_for, what_to_install
 
 MASTER = os.environ.get("KINWISE_TEST_MASTER", "local-cluster[2,1,2048]")
 

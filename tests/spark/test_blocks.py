@@ -14,8 +14,8 @@ import pytest
 from spark.agreeing import assert_same_prediction
 
 import kinwise as kw
+from kinwise.graph.blocks import LocalBlocks
 from kinwise.groups import contraction
-from kinwise.network.blocks import LocalBlocks
 
 pytestmark = pytest.mark.spark
 
@@ -51,7 +51,7 @@ def test_links_between_groups_are_totalled_on_executors_and_come_to_the_driver_i
     local = contraction.links_between(drawn.network().relations[0], group, 500)
     monkeypatch.setattr(contraction, "LOCAL_LINKS_PER_ROW", 0)
     monkeypatch.setattr(contraction, "LOCAL_LINKS_FLOOR", 0)
-    monkeypatch.setattr("kinwise.network.spark.blocks.MOST_GATHERED_TOTALS", 100 if few else 0)
+    monkeypatch.setattr("kinwise.spark.blocks.MOST_GATHERED_TOTALS", 100 if few else 0)
     ours = contraction.links_between(drawn.network(spark=spark).relations[0], group, 500)
     assert isinstance(ours.blocks, LocalBlocks) == few
     np.testing.assert_array_equal(ours.sum(np.eye(5)), local.sum(np.eye(5)))
@@ -92,8 +92,8 @@ def test_a_broadcast_lasts_while_blocks_are_made_with_it_and_no_longer(spark):
 
 @pytest.mark.slow
 def test_large_results_come_in_several_jobs_and_out_carries_values_in(spark, monkeypatch):
-    monkeypatch.setattr("kinwise.network.spark.jobs.SMALL_RESULT_BYTES", 1000)
-    monkeypatch.setattr("kinwise.network.spark.jobs.heap_bytes", lambda context: 4000)
+    monkeypatch.setattr("kinwise.spark.jobs.SMALL_RESULT_BYTES", 1000)
+    monkeypatch.setattr("kinwise.spark.jobs.heap_bytes", lambda context: 4000)
     drawn, x = kw.generate(2000), np.random.default_rng(0).random((2000, 20))
     ours, local = drawn.network(spark=spark).relations[0], drawn.network().relations[0]
     np.testing.assert_array_equal(ours.sum(x), local.sum(x))
@@ -120,7 +120,7 @@ def test_a_table_that_changes_is_refused_when_it_has_to_be_read_again(spark, tmp
 @pytest.mark.slow
 def test_killing_an_executor_in_mid_run_changes_nothing(spark, tmp_path, monkeypatch):
     """The network is large enough for broadcasts, which the new executor must fetch."""
-    from kinwise.network.spark import blocks
+    from kinwise.spark import blocks
 
     spark.conf.set("spark.kinwise.blocks", "4")
     drawn = kw.generate(40_000, 120_000, seed=1)

@@ -144,7 +144,7 @@ def test_the_same_errors_from_frames(spark, role, columns, match):
 @pytest.mark.parametrize("source", ["parquet", "frame", "csv"])
 def test_a_table_that_several_tasks_share(spark, tmp_path, source, monkeypatch):
     """Ids, kinds and faults are each met in another task than the first."""
-    monkeypatch.setattr("kinwise.network.spark.spreading.TEXT_BYTES_PER_TASK", 30_000_000)
+    monkeypatch.setattr("kinwise.spark.spreading.TEXT_BYTES_PER_TASK", 30_000_000)
     rows = (10 if source == "csv" else 2) * BATCH_ROWS + 10  # one task reads text, and hands it on in runs
     ends = np.random.default_rng(0).integers(300_000, size=(2, rows))
     links = pl.DataFrame({"source": ends[0], "target": ends[1], "kind": "pays"})
@@ -172,7 +172,7 @@ def test_a_table_that_several_tasks_share(spark, tmp_path, source, monkeypatch):
 
 
 def test_more_nodes_than_the_driver_can_hold_are_refused(spark, monkeypatch):
-    from kinwise.network.spark import limit
+    from kinwise.spark import limit
 
     monkeypatch.setattr(limit, "installed_memory", lambda: 10 * limit.DRIVER_BYTES_PER_NODE)
     with pytest.raises(kw.InputError, match=r"about 21 nodes .* the limit is 10"):

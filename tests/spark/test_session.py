@@ -8,7 +8,7 @@ import pytest
 from helpers import run
 
 import kinwise as kw
-from kinwise.network.spark import session
+from kinwise.spark import session
 
 LINKS = pl.DataFrame({"source": ["a"], "target": ["b"]})
 

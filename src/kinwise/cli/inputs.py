@@ -98,7 +98,7 @@ class Inputs:
         """Read the network, and say what was read. If `output` is a graph file, check that the network fits in one."""
         from kinwise.network import Network
         from kinwise.network.export import check_drawable
-        from kinwise.network.prepared import is_prepared
+        from kinwise.prepared import is_prepared
         from kinwise.tables import ReadOptions, parse_date
 
         if nodes is None and self.links is None and self.memberships is None:
@@ -133,7 +133,7 @@ class Inputs:
 
     def read_folder(self, folder: Path) -> "Network":
         """Read another network: prepared, or as tables named nodes, links (or edges) and memberships."""
-        from kinwise.network.prepared import is_prepared
+        from kinwise.prepared import is_prepared
 
         if is_prepared(folder):
             return Inputs(attributes=self.attributes, as_of=self.as_of, date_order=self.date_order).read(folder)

@@ -19,7 +19,7 @@ def prepare(
     inputs: Inputs = DEFAULT_INPUTS,
 ) -> None:
     """Store a network in a folder, which every command then takes in place of the tables."""
-    from kinwise.network.prepared import check_target
+    from kinwise.prepared import check_target
 
     if inputs.spark:
         raise InputError("A prepared folder is for one machine. Leave out --spark.")

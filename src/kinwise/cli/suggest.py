@@ -23,8 +23,8 @@ def suggest(
         top: How many nodes to list.
     """
     from kinwise import review
+    from kinwise.explanation.target import check_top
     from kinwise.review.excluding import excluded_ids
-    from kinwise.review.target import check_top
     from kinwise.tables import check_output
 
     files, ids = files_and_ids(exclude)

@@ -14,9 +14,9 @@ from kinwise.diagnostics.shuffling import Measurement, measure
 from kinwise.diagnostics.snowballing import snowball_table, usual_sizes
 from kinwise.errors import InputError
 from kinwise.forks import fork_safe
+from kinwise.graph.layer import Layer
+from kinwise.graph.links import Links
 from kinwise.network import Network, require_network
-from kinwise.network.layer import Layer
-from kinwise.network.links import Links
 
 LENGTHS = (1, 2, 3)
 

@@ -13,9 +13,10 @@ from kinwise.diagnostics.dispersion import Dispersion, Placed, dispersions
 from kinwise.diagnostics.matching import random_matching
 from kinwise.diagnostics.paths import Paths, Walks
 from kinwise.diagnostics.regions import find_regions
+from kinwise.graph.labels import Labels
 from kinwise.groups.partition import count
 from kinwise.kernels.sampling import vote_without
-from kinwise.network import Labels, Network
+from kinwise.network import Network
 
 LEVEL = 0.05
 MATCHINGS = 8

@@ -8,7 +8,9 @@ import numpy as np
 import polars as pl
 
 from kinwise.diagnostics.coefficients import contingency_coefficient, corrected
-from kinwise.network import UNKNOWN, Labels, Network, Relation
+from kinwise.graph.labels import UNKNOWN, Labels
+from kinwise.graph.relation import Relation
+from kinwise.network import Network
 
 
 def autocorrelation(network: Network) -> float:

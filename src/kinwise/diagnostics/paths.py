@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinwise.diagnostics.linked import vertex_values
+from kinwise.graph.labels import Labels
+from kinwise.graph.relation import Relation
 from kinwise.kernels.sampling import follow_ranks
-from kinwise.network import Labels, Relation
 
 MOST_WALKS = 100_000
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from kinwise.diagnostics.coefficients import adjusted_homophily, contingency_coefficient
 from kinwise.diagnostics.paths import Paths
-from kinwise.network import Labels
+from kinwise.graph.labels import Labels
 
 FEWEST_SHUFFLES, MOST_SHUFFLES = 199, 999
 SHUFFLING_WORK = 20_000_000  # pairs and cells looked at, which sets the number of shuffles between those two

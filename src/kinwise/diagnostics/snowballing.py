@@ -7,10 +7,10 @@ import polars as pl
 
 from kinwise.diagnostics.linked import local_autocorrelation
 from kinwise.errors import InputError
+from kinwise.graph.blocks import Block, joined
+from kinwise.graph.hashing import mix
 from kinwise.kernels.sampling import roll_snowballs
 from kinwise.network import Network
-from kinwise.network.block import Block, joined
-from kinwise.network.chance import mix
 
 SMALLEST, SIZES, LABELS_WANTED = 25, 5, 5
 MOST_SNOWBALLS = 200

@@ -3,8 +3,8 @@
 import numpy as np
 
 from kinwise.evaluation.metrics import Scored
+from kinwise.graph.hashing import mix
 from kinwise.network import Network
-from kinwise.network.chance import mix
 
 REGIONS = 20
 LARGEST_SHARE = 0.125

@@ -12,8 +12,8 @@ from kinwise.evaluation.jackknife import regions, without_each_region
 from kinwise.evaluation.metrics import METRICS, RANKING_METRICS, Scored
 from kinwise.evaluation.plan import require_choice, require_whole
 from kinwise.evaluation.splits import Split
+from kinwise.learning.classes import find_class
 from kinwise.network import Network
-from kinwise.prediction.classes import find_class
 
 TESTS = ("corrected", "plain")
 

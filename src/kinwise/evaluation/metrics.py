@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinwise.evidence.metrics import auc, log_loss
+from kinwise.learning.metrics import auc, log_loss
 
 BINS = 10
 

@@ -9,8 +9,8 @@ from kinwise.diagnostics.coefficients import adjusted_homophily
 from kinwise.evaluation.folds import Fold, Folds, folds_by_column, folds_by_snowball, one_fold
 from kinwise.evaluation.periods import folds_by_time, positions_in
 from kinwise.evaluation.plan import Plan, percent
+from kinwise.graph.hashing import mix
 from kinwise.network import Network
-from kinwise.network.chance import mix
 from kinwise.network.loading import Parts
 
 WAYS = {"time": folds_by_time, "column": folds_by_column, "snowball": folds_by_snowball}

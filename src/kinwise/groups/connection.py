@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from kinwise.graph.blocks import Block
+from kinwise.graph.relation import Relation
 from kinwise.groups.partition import leaders, renumbered, rows_in
 from kinwise.kernels import joining
-from kinwise.network.block import Block
-from kinwise.network.relation import Relation
 
 
 def connected_parts(links: Relation, group: np.ndarray) -> np.ndarray:

@@ -6,13 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from kinwise.graph import blocks as row_blocks
+from kinwise.graph.blocks import LINKS_PER_BLOCK, Block, LocalBlocks, balanced_cuts
+from kinwise.graph.relation import Relation, merged_as_float32
 from kinwise.groups.partition import count, members_by_group, rows_in
 from kinwise.kernels import merging, moves
 from kinwise.kernels.threads import in_threads
-from kinwise.network import block as one_block
-from kinwise.network.block import Block
-from kinwise.network.blocks import LINKS_PER_BLOCK, LocalBlocks, balanced_cuts
-from kinwise.network.relation import Relation, merged_as_float32
 
 # Links between groups come to this process once they are this few: so many per row of the network, or the floor.
 LOCAL_LINKS_PER_ROW = 20
@@ -85,7 +84,7 @@ def links_between(links: Relation, group: np.ndarray, network_rows: int) -> Rela
     most = max(LOCAL_LINKS_PER_ROW * network_rows, LOCAL_LINKS_FLOOR)
     if entries > most and sum(links.blocks.map(_count_crossing, group)) > most:
         crossing = links.blocks.transform(_crossing, group)
-        raw = crossing.regroup(one_block.as_pairs, [(crossing, group, 0)], shape)
+        raw = crossing.regroup(row_blocks.as_pairs, [(crossing, group, 0)], shape)
         return Relation(raw.transform(merged_as_float32), weighted=True)
     cuts = balanced_cuts(np.bincount(group, links.degree).astype(np.int64), max(LEAST_BATCH, entries // MOST_BATCHES))
     merged = [block for batch in pairwise(cuts.tolist()) for block in _merged(links, group, *batch, shape[1])]
@@ -95,7 +94,7 @@ def links_between(links: Relation, group: np.ndarray, network_rows: int) -> Rela
 def _merged(links: Relation, group: np.ndarray, first: int, stop: int, groups: int) -> list[Block]:
     """The rows of the groups from `first` to before `stop`."""
     rows = np.flatnonzero((first <= group) & (group < stop)).astype(np.int32)
-    sifted, own = one_block.joined(links.blocks.map(_crossing, group, rows)), group.take(rows) - first
+    sifted, own = row_blocks.joined(links.blocks.map(_crossing, group, rows)), group.take(rows) - first
     members, bounds = members_by_group(own)
     lengths = np.minimum(np.bincount(own, np.diff(sifted.indptr)).astype(np.int64), groups)
     # Made here and not in the threads, whose memory the allocator keeps from everyone else once it is freed.

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from kinwise.graph.blocks import Block
+from kinwise.graph.hashing import mix
 from kinwise.groups.contraction import Graph
 from kinwise.groups.partition import renumbered, rows_in
 from kinwise.kernels import moves
-from kinwise.network.block import Block
-from kinwise.network.chance import mix
 
 ROUNDS = 4
 MOST_SWEEPS = 40

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinwise.network.block import Block
+from kinwise.graph.blocks import Block
 
 
 @dataclass(frozen=True, eq=False)

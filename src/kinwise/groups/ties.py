@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from kinwise.graph.blocks import Block, keep_links
+from kinwise.graph.relation import Relation
 from kinwise.groups.contraction import Graph
 from kinwise.groups.partition import Groups, renumbered
 from kinwise.network import Network
-from kinwise.network.block import Block, keep_links
-from kinwise.network.relation import Relation
 
 
 def ties_of(network: Network) -> Graph:

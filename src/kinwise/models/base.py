@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from kinwise.errors import InputError, hint
+from kinwise.graph.labels import UNKNOWN, Labels
+from kinwise.graph.memory import require_room_for_scores
 from kinwise.kernels.threads import serial_blas
-from kinwise.network import UNKNOWN, Labels, Network, require_network
-from kinwise.network.memory import require_room_for_scores
+from kinwise.network import Network, require_network
 from kinwise.prediction import Prediction
 
 

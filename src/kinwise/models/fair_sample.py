@@ -5,7 +5,7 @@ Such labels teach a classifier that being near a positive is a good sign, and it
 
 import numpy as np
 
-from kinwise.evidence.metrics import placements
+from kinwise.learning.metrics import placements
 from kinwise.network import Network
 
 STEPS = 3

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinwise.errors import InputError
+from kinwise.graph.labels import Labels
 from kinwise.groups.finding import METHODS, named_groups
 from kinwise.groups.partition import counts_by_group
 from kinwise.models.prior import PriorModel
-from kinwise.network import Labels, Network
+from kinwise.network import Network
 
 
 @dataclass(eq=False)

@@ -6,10 +6,12 @@ from typing import ClassVar
 import numpy as np
 
 from kinwise.errors import InputError
+from kinwise.graph.labels import Labels
+from kinwise.graph.relation import Relation
 from kinwise.kernels.dense import softmax
 from kinwise.kernels.logistic import Regression, fit_logistic
 from kinwise.models.prior import PriorModel
-from kinwise.network import Labels, Network, Relation
+from kinwise.network import Network
 
 
 @dataclass(eq=False)

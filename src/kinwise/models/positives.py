@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 
 from kinwise.errors import InputError
+from kinwise.graph.hashing import mix
+from kinwise.graph.labels import UNKNOWN
+from kinwise.learning.classes import find_class, log_odds
 from kinwise.models.base import Model
 from kinwise.models.fair_sample import negatives_were_picked
 from kinwise.models.registry import DEFAULT, make_model
-from kinwise.network import UNKNOWN, Network
-from kinwise.network.chance import mix
+from kinwise.network import Network
 from kinwise.network.loading import Parts
-from kinwise.prediction.classes import find_class, log_odds
 from kinwise.prediction.ranking import Ranking, chances, known_odds
 
 NAME_THE_CLASS = "Name the class to look for with --positive (positive= in Python)."

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from kinwise.errors import ConvergenceWarning
+from kinwise.graph.labels import Labels
 from kinwise.models.base import Model
-from kinwise.network import Labels, Network
+from kinwise.network import Network
 
 
 @dataclass(eq=False)

@@ -8,12 +8,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from kinwise.errors import InputError
-from kinwise.evidence.counts import all_neighbour_labels, class_table
-from kinwise.evidence.metrics import mean_auc
+from kinwise.features.counts import all_neighbour_labels, class_table
+from kinwise.graph.hashing import uniform
+from kinwise.graph.labels import Labels
 from kinwise.kernels.dense import softmax
+from kinwise.learning.metrics import mean_auc
 from kinwise.models.base import Model
-from kinwise.network import Labels, Network
-from kinwise.network.chance import uniform
+from kinwise.network import Network
 
 # A probability of zero would let one neighbour veto a class for good.
 FLOOR = 1e-6

@@ -6,13 +6,15 @@ from typing import Any, ClassVar
 import numpy as np
 
 from kinwise.errors import InputError
-from kinwise.evidence.counts import neighbour_labels
+from kinwise.features.counts import neighbour_labels
+from kinwise.graph.blocks import joined
+from kinwise.graph.labels import Labels
+from kinwise.graph.relation import Relation
 from kinwise.kernels.dense import row_sums, softmax
 from kinwise.kernels.gibbs import NO_WEIGHT, gibbs_sweep
 from kinwise.kernels.logistic import fit_logistic
 from kinwise.models.prior import PriorModel
-from kinwise.network import Labels, Network, Relation
-from kinwise.network.block import joined
+from kinwise.network import Network
 from kinwise.prediction import Prediction
 from kinwise.progress import track
 

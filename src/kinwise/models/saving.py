@@ -14,7 +14,7 @@ from kinwise.limits import MOST_CLASSES
 from kinwise.models.base import Model
 from kinwise.models.positives import OnlyPositives
 from kinwise.models.registry import MODELS, model_class
-from kinwise.models.saved_values import Decoder, encode, has_form
+from kinwise.storage.records import Decoder, encode, has_form
 from kinwise.tables import atomic_path
 
 FORMAT_VERSION = 1

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from kinwise.models.stacking.stack import Stack
+from kinwise.models.stack import Stack
 
 
 @dataclass(eq=False)

@@ -5,11 +5,12 @@ from functools import partial
 
 import numpy as np
 
+from kinwise.graph.among import among, neighbour_weight, precise_sum
+from kinwise.graph.labels import Labels
 from kinwise.kernels.dense import rowwise
 from kinwise.kernels.solve import Operator
 from kinwise.models.prior import PriorModel
-from kinwise.network import Labels, Network
-from kinwise.network.among import among, neighbour_weight, precise_sum
+from kinwise.network import Network
 
 # Classes are spread this many at a time, which keeps the columns in the cache and bounds the memory.
 MOST_COLUMNS = 6

@@ -1,7 +1,5 @@
-"""Nodes, links and memberships as immutable arrays."""
+"""The network that users build, from their tables and files."""
 
-from kinwise.network.labels import UNKNOWN, Labels
 from kinwise.network.network import Network, require_network
-from kinwise.network.relation import Relation
 
-__all__ = ["UNKNOWN", "Labels", "Network", "Relation", "require_network"]
+__all__ = ["Network", "require_network"]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kinwise.network.block import Block
+from kinwise.graph.blocks import Block
 from kinwise.network.loading import Parts
 from kinwise.network.network import Network
 from kinwise.tables.dates import parse_times

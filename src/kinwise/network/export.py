@@ -7,9 +7,9 @@ import polars as pl
 
 from kinwise import tables
 from kinwise.errors import InputError
+from kinwise.graph import blocks as row_blocks
+from kinwise.graph.layer import Layer
 from kinwise.limits import MOST_DRAWN
-from kinwise.network import block as one_block
-from kinwise.network.layer import Layer
 from kinwise.network.network import Network
 from kinwise.tables.output import TABLE_OR_GRAPH_SUFFIXES, names_a_graph
 
@@ -70,7 +70,7 @@ def _vertices(network: Network, table: pl.DataFrame) -> pl.DataFrame:
 
 def _links(layer: Layer, ids: pl.Series, first_column: int) -> pl.DataFrame:
     """Each link once, with the weight that the user gave it."""
-    block = one_block.joined(layer.forward.map(one_block.merge_repeats))
+    block = row_blocks.joined(layer.forward.map(row_blocks.merge_repeats))
     rows, columns = block.row_of_each_link(), block.indices + first_column
     links = pl.DataFrame({"source": ids.gather(rows), "target": ids.gather(columns)})
     links = links.with_columns(

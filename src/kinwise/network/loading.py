@@ -11,15 +11,15 @@ import polars as pl
 from kinwise import tables
 from kinwise.errors import InputError, hint
 from kinwise.forks import fork_safe
-from kinwise.network.attributes import attribute_columns, matrix_in_node_order, names_or_matrix, with_other_attributes
-from kinwise.network.links import Links
-from kinwise.network.memory import require_room_to_read
-from kinwise.network.node_table import NodeSource, one_row_per_node, source_for_later
-from kinwise.network.nodes import Nodes, encode_labels
-from kinwise.network.prepared import is_prepared, open_prepared
-from kinwise.network.reading import Read, read_locally
-from kinwise.network.spark import session_for
+from kinwise.graph.attributes import attribute_columns, matrix_in_node_order, names_or_matrix, with_other_attributes
+from kinwise.graph.building import Read, read_locally
+from kinwise.graph.links import Links
+from kinwise.graph.memory import require_room_to_read
+from kinwise.graph.node_table import NodeSource, one_row_per_node, source_for_later
+from kinwise.graph.nodes import Nodes, encode_labels
 from kinwise.network.strays import refuse_strays
+from kinwise.prepared import is_prepared, open_prepared
+from kinwise.spark import session_for
 from kinwise.tables import Columns, ReadOptions, Table
 from kinwise.tables.frames import pinned
 from kinwise.tables.raw import as_given
@@ -64,7 +64,7 @@ def load(
         raise InputError("Give at least one of nodes, links and memberships.")
     names, matrix = names_or_matrix(attributes)
     if session := session_for(spark, (nodes, links, memberships)):
-        from kinwise.network.spark.frames import opened
+        from kinwise.spark.frames import opened
 
         sources = {"nodes": nodes, "links": links, "memberships": memberships}
         nodes, links, memberships = (opened(session, source, noun) for noun, source in sources.items())
@@ -82,8 +82,8 @@ def load(
     (rows,) = node_table.batches()
     directed = bool(declared if directed is None else directed)
     if session:
-        from kinwise.network.spark.reading import read_on_spark
-        from kinwise.network.spark.spreading import Input
+        from kinwise.spark.reading import read_on_spark
+        from kinwise.spark.spreading import Input
 
         sides = (links, link_table), (memberships, member_table)
         inputs = [Input(source, table, columns, options) for source, table in sides if table]

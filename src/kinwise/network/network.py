@@ -11,15 +11,15 @@ import polars as pl
 from kinwise import tables
 from kinwise.errors import InputError
 from kinwise.forks import fork_safe
-from kinwise.network import cutting, summary
-from kinwise.network.components import components
-from kinwise.network.labels import Labels
-from kinwise.network.links import Links
+from kinwise.graph import cutting, summary
+from kinwise.graph.components import components
+from kinwise.graph.labels import Labels
+from kinwise.graph.links import Links
+from kinwise.graph.nodes import Nodes
+from kinwise.graph.relation import Relation
 from kinwise.network.loading import Parts, load
-from kinwise.network.nodes import Nodes
-from kinwise.network.prepared import store
 from kinwise.network.relabelling import relabelled
-from kinwise.network.relation import Relation
+from kinwise.prepared import store
 
 
 class Network:

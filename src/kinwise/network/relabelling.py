@@ -7,8 +7,8 @@ from typing import Any
 import polars as pl
 
 from kinwise.errors import InputError, hint
+from kinwise.graph.nodes import encode_labels
 from kinwise.network.loading import Parts, split_options
-from kinwise.network.nodes import encode_labels
 from kinwise.tables.pandas_frames import is_pandas
 from kinwise.tables.read import NO_LABEL_COLUMN, read_nodes
 from kinwise.tables.roles import folded, telltale

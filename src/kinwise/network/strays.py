@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from kinwise.errors import InputError
-from kinwise.network.links import Links
-from kinwise.network.nodes import Nodes
+from kinwise.graph.links import Links
+from kinwise.graph.nodes import Nodes
 from kinwise.tables import Table
 from kinwise.tables.raw import shown
 

@@ -12,7 +12,7 @@ import polars as pl
 from kinwise.display import Reportable
 from kinwise.network import Network
 from kinwise.network.export import write_results
-from kinwise.network.spark import to_spark
+from kinwise.spark import to_spark
 from kinwise.tables.dates import MOST_STEPS
 
 SECONDS_A_DAY = 86_400
@@ -62,7 +62,7 @@ class Prediction(Reportable):
 
     def to_spark(self) -> Any:
         """`to_polars`, as a DataFrame in the Spark session that holds the links, or else in the running one."""
-        return to_spark(self.to_polars(), self.network)
+        return to_spark(self.to_polars(), self.network.links)
 
     def write(self, path: Any) -> None:
         """Write the table, whole or not at all, in the format that the path's suffix names. It may be a graph."""

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import polars as pl
 from matplotlib.axes import Axes
 
-from kinwise.models.stacking.scoring import BASE
+from kinwise.explanation.causes import ESTIMATES
+from kinwise.explanation.wording import chance_text, counted
 from kinwise.report import drawing
 from kinwise.report.neighbourhood import neighbourhood
 from kinwise.report.page import Chart, Page, Section, Table, Tile, first_of, number, short
 from kinwise.report.queue import LONGEST_REASON
 from kinwise.review import Explanation
-from kinwise.review.causes import ESTIMATES
-from kinwise.review.wording import chance_text, counted
+from kinwise.stacking.scoring import BASE
 
 MOST_ROWS = 40
 

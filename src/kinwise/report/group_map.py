@@ -8,7 +8,8 @@ from matplotlib.colors import to_rgb
 from matplotlib.patches import Circle
 
 from kinwise.diagnostics.paths import Walks
-from kinwise.network import UNKNOWN, Labels, Network
+from kinwise.graph.labels import UNKNOWN, Labels
+from kinwise.network import Network
 from kinwise.report.classes import class_colours
 from kinwise.report.drawing import GREY, chart
 from kinwise.report.page import Chart, first_of, short

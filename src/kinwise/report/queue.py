@@ -4,10 +4,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from kinwise.explanation.wording import chance_text
 from kinwise.report import drawing
 from kinwise.report.page import Chart, Page, Section, Table, Tile, first_of, listing, short
 from kinwise.review import Queue
-from kinwise.review.wording import chance_text
 
 MOST_ROWS, MOST_GROUPS, MOST_MEMBERS = 1_000, 8, 12
 LONGEST_REASON = 300

@@ -1,7 +1,7 @@
 """The reviewer's work: what to look at first, why, and what to label next."""
 
-from kinwise.review.explaining import Explanation, explain
-from kinwise.review.newcomers import score_newcomer
+from kinwise.explanation.explaining import Explanation, explain
+from kinwise.explanation.newcomers import score_newcomer
 from kinwise.review.queueing import Queue, queue
 from kinwise.review.suggesting import Suggestions, suggest
 

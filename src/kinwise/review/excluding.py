@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from kinwise.errors import InputError
+from kinwise.explanation.results import Listing
 from kinwise.network import Network
-from kinwise.review.results import Listing
 from kinwise.tables import Columns
 from kinwise.tables.raw import RawTable
 from kinwise.tables.read import open_table, whole_columns

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from kinwise.errors import InputError
-from kinwise.evidence.shrink import best_strength
+from kinwise.explanation.target import Target
+from kinwise.features.shrink import best_strength
 from kinwise.groups import find_groups
 from kinwise.groups.partition import counts_by_group
+from kinwise.learning.classes import find_class
+from kinwise.learning.top_ranks import top_ranks
 from kinwise.models.registry import make_model
-from kinwise.prediction.classes import find_class
-from kinwise.prediction.top_ranks import top_ranks
-from kinwise.review.target import Target
 
 COVERAGE = 0.9
 FOLDS, ENOUGH_LABELS = 5, 20_000

@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 
 from kinwise.display import Reportable
+from kinwise.explanation.results import Listing
+from kinwise.explanation.target import Target, check_top, group_numbers, network_of, predicted
+from kinwise.explanation.wording import SEPARATOR, counted, leading_reasons
 from kinwise.forks import fork_safe
 from kinwise.review.excluding import not_found, open_nodes
 from kinwise.review.hits import Hits, expected_hits
-from kinwise.review.results import Listing
 from kinwise.review.ring_listing import ring_reasons, ring_table
 from kinwise.review.rings import find_rings, start_of
-from kinwise.review.target import Target, check_top, group_numbers, network_of, predicted
-from kinwise.review.wording import SEPARATOR, counted, leading_reasons
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from kinwise.explanation.target import Target
+from kinwise.explanation.ties import Ties, layers
+from kinwise.explanation.wording import kind_of, known_among
 from kinwise.review.rings import Ring
-from kinwise.review.target import Target
-from kinwise.review.ties import Ties, layers
-from kinwise.review.wording import kind_of, known_among
 
 MOST_NAMED = 200  # members of a ring in one cell
 

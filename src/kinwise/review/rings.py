@@ -7,17 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kinwise.errors import InputError
+from kinwise.explanation.target import Target
+from kinwise.explanation.ties import Ties
+from kinwise.graph.blocks import Pairs, from_pairs
+from kinwise.graph.components import components
+from kinwise.graph.links import Links
+from kinwise.graph.relation import Relation, merged_as_float32
 from kinwise.groups import find_groups
 from kinwise.groups.partition import members_by_group
 from kinwise.network import Network
-from kinwise.network.block import Pairs
-from kinwise.network.blocks import from_pairs
-from kinwise.network.components import components
-from kinwise.network.links import Links
 from kinwise.network.loading import Parts
-from kinwise.network.relation import Relation, merged_as_float32
-from kinwise.review.target import Target
-from kinwise.review.ties import Ties
 
 MOST_MERGED = 200  # nodes; past this, finer groups are not joined into one ring
 RINGS_AT_ONCE = 2_000

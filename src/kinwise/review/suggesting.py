@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from kinwise.explanation.results import Listing
+from kinwise.explanation.target import check_top, group_numbers, network_of, predicted
+from kinwise.explanation.wording import counted
 from kinwise.forks import fork_safe
 from kinwise.network import Network
 from kinwise.prediction import Prediction
 from kinwise.review.excluding import not_found, open_nodes
-from kinwise.review.results import Listing
-from kinwise.review.target import check_top, group_numbers, network_of, predicted
-from kinwise.review.wording import counted
 
 LEAST_WORTH = 1e-9
 

@@ -10,8 +10,9 @@ import polars as pl
 
 from kinwise.errors import InputError
 from kinwise.forks import fork_safe
-from kinwise.models.saved_values import has_form
-from kinwise.network import UNKNOWN, Network
+from kinwise.graph.labels import UNKNOWN
+from kinwise.network import Network
+from kinwise.storage.records import has_form
 
 MOST_CATEGORIES = 100
 MOST_EXACT_NUMBERS = 12

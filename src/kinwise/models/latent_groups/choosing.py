@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from kinwise.evidence.metrics import log_loss
+from kinwise.graph.labels import Labels
+from kinwise.learning.metrics import log_loss
 from kinwise.models.latent_groups.em import Types
 from kinwise.models.latent_groups.link_terms import Rates
 from kinwise.models.latent_groups.membership import Membership
 from kinwise.models.latent_groups.recipe import Effort, Recipe, State
-from kinwise.network import Labels
 from kinwise.progress import track
 
 FOLDS = 5

@@ -10,10 +10,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from kinwise.graph.relation import Relation
 from kinwise.groups.contraction import Graph
 from kinwise.kernels.dense import softmax
 from kinwise.models.latent_groups.em import Tallies, Types
-from kinwise.network.relation import Relation
 
 # Groups update together, so two linked ones could swap types for ever. Each goes only part of the way, and less
 # once the updates swing back and forth.

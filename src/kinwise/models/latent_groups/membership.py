@@ -5,15 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
+from kinwise.graph.blocks import Block
+from kinwise.graph.labels import Labels
+from kinwise.graph.relation import Relation
 from kinwise.groups.connection import connected_parts
 from kinwise.groups.contraction import Graph
 from kinwise.groups.moving import moved
 from kinwise.groups.partition import count, counts_by_group, typical_size
 from kinwise.groups.planted import likeliest_resolution
 from kinwise.models.latent_groups.link_terms import SPARE, LinkTerms, Rates
-from kinwise.network import Labels
-from kinwise.network.block import Block
-from kinwise.network.relation import Relation
 
 # In regrouping, what is left of a link between two nodes that are surely of different classes.
 _LEAST_AGREEMENT = 0.1

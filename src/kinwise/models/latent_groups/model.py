@@ -10,6 +10,7 @@ import polars as pl
 
 from kinwise.errors import ConvergenceWarning, InputError
 from kinwise.forks import fork_safe
+from kinwise.graph.labels import Labels
 from kinwise.groups import Groups, named_groups
 from kinwise.groups.finding import METHODS
 from kinwise.groups.ties import ties_of
@@ -22,8 +23,8 @@ from kinwise.models.latent_groups.filling import likeliest_values, missing_from,
 from kinwise.models.latent_groups.link_terms import Rates
 from kinwise.models.latent_groups.membership import Membership
 from kinwise.models.latent_groups.recipe import MOST, Effort, Recipe, State
-from kinwise.models.saved_values import has_form
-from kinwise.network import Labels, Network
+from kinwise.network import Network
+from kinwise.storage.records import has_form
 
 MOST_TYPES = 2_000
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kinwise.graph.labels import Labels
 from kinwise.kernels.dense import softmax
 from kinwise.models.latent_groups.em import Tallies, Types, learn_types
 from kinwise.models.latent_groups.link_terms import Rates
 from kinwise.models.latent_groups.membership import Membership
-from kinwise.network import Labels
 
 MOST = {"soft": 1, "link_weight": 1, "attribute_weight": 1, "regroup": 100}
 

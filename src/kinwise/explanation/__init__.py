@@ -1,0 +1,1 @@
+"""Why a node has its score."""

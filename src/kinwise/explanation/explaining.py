@@ -1,0 +1,110 @@
+"""One node's score, as a table that sums to it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from kinwise.display import Reportable
+from kinwise.errors import InputError
+from kinwise.explanation.causes import ENTITY, NEIGHBOUR, causes, local_and_global, ties_of
+from kinwise.explanation.results import Listing
+from kinwise.explanation.target import Target
+from kinwise.explanation.wording import chance_text, reason
+from kinwise.forks import fork_safe
+from kinwise.prediction import Prediction
+from kinwise.prediction.ranking import Ranking
+from kinwise.stacking.scoring import BASE
+
+SUMMARY_ROWS = 5
+ROUNDING = 1e-6
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation(Listing, Reportable):
+    """`table` has a row for each neighbour, shared entity and trait, and `evidence` one for each signal.
+
+    In both, `contribution` sums to `score`, the node's log-odds of being in the class.
+    """
+
+    evidence: pl.DataFrame
+    target: Target
+    node: int
+
+    @property
+    def id(self) -> Any:
+        return self.target.network.ids[self.node]
+
+    @property
+    def score(self) -> float:
+        return float(self.target.scores[self.node])
+
+    @property
+    def probability(self) -> float | None:
+        return float(self.target.chances[self.node]) if self.target.has_probabilities else None
+
+    @property
+    def rank(self) -> int:
+        """Its place among the unlabelled nodes, as in the queue."""
+        scores, is_open = self.target.scores, self.target.outcomes < 0
+        return int((is_open & (scores > self.score)).sum() + (is_open & (scores == self.score))[: self.node + 1].sum())
+
+    def figures(self) -> dict[str, Any]:
+        return {
+            **{"id": self.id, "class": self.target.name, "model": self.target.prediction.model.name},
+            **{"score": self.score, "probability": self.probability, "rank": self.rank},
+            **{"contributions": self.table.to_dicts(), "evidence": self.evidence.to_dicts()},
+        }
+
+    def headline(self) -> str:
+        chance = "" if self.probability is None else f", a probability of {chance_text(self.probability)}"
+        return f"{self.id} scores {self.score:+.2f} for {self.target.name}{chance}"
+
+    def summary(self) -> str:
+        rest = self.table["contribution"][SUMMARY_ROWS:]
+        lines = [line for cause in self.table[:SUMMARY_ROWS].iter_rows(named=True) for line in _lines(cause)]
+        lines += [f"{rest.sum():+6.2f}  {len(rest):,} smaller"] * (len(rest) > 0)
+        unlabelled = len(self.target.prediction.rows)
+        return "\n  ".join([f"{self.headline()}. It ranks {self.rank:,} of {unlabelled:,}.", *lines])
+
+
+def _lines(cause: dict[str, Any]) -> Iterator[str]:
+    yield f"{cause['contribution']:+6.2f}  {cause['reason']}"
+    if cause["local_estimate"] is not None:
+        parts = (f"{n} {cause[f'{n}_estimate']:.0%}, weight {cause[f'{n}_weight']:.2f}" for n in ("local", "global"))
+        yield f"          estimates: {'; '.join(parts)}"
+
+
+@fork_safe
+def explain(prediction: Prediction, id: Any, positive: Any = None) -> Explanation:
+    """See `Prediction.explain`."""
+    nodes = prediction.network.locate([id])
+    node = int(nodes[0])
+    if prediction.network.labels.codes[node] >= 0:
+        raise InputError(
+            f"{id!r} is labelled, so it has no score. To see what it would get, fit and predict on "
+            f"network.hiding(network.locate([{id!r}]))."
+        )
+    if positive is None and not isinstance(prediction, Ranking):
+        positive = prediction.classes[int(prediction.probabilities[node].argmax())]
+    target = Target.of(prediction, positive)
+    target.require_scorings("explain its scores")
+    ties = ties_of(target, nodes)
+    table, shares = causes(target, ties)
+    assert shares is not None
+    table = pl.concat([table.drop("node"), local_and_global(target, ties, table)], how="horizontal_extend")
+    is_silent = (pl.col("contribution").abs() < ROUNDING) & ~pl.col("source").is_in([BASE, ENTITY, NEIGHBOUR])
+    table = _closed(table.filter(~is_silent), target.scores[node])
+    table.insert_column(4, pl.Series("reason", [reason(cause, target) for cause in table.iter_rows(named=True)]))
+    by_signal = [(kind, name, float(values[0])) for (kind, name), values in shares.by_signal.items()]
+    evidence = pl.DataFrame(by_signal, ["source", "name", "contribution"], orient="row")
+    return Explanation(table, _closed(evidence, target.scores[node]), target, node)
+
+
+def _closed(table: pl.DataFrame, score: np.float64) -> pl.DataFrame:
+    """Largest first. The model adds up in float32, and the base rate takes what that rounds away."""
+    value = pl.col("contribution")
+    table = table.with_columns(value + (pl.col("source") == BASE) * (float(score) - value.sum()))
+    return table.sort(value.abs(), descending=True, maintain_order=True)

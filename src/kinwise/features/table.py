@@ -1,0 +1,63 @@
+"""The evidence as a table, for a model of the user's own."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from kinwise.errors import InputError
+from kinwise.features.kinds import EVIDENCE, signals
+from kinwise.features.signal import Seen
+from kinwise.features.view import NodeView
+from kinwise.graph.labels import Labels
+from kinwise.graph.memory import require_room_for_scores
+from kinwise.kernels.threads import serial_blas
+from kinwise.network import Network, require_network
+from kinwise.progress import track
+
+
+@serial_blas
+def evidence(network: Network, *, folds: int = 10, lean: bool = False, seed: int = 0) -> pl.DataFrame:
+    """One row per node, in the order of the user's tables: `id`, then float32 columns of what `auto` weighs.
+
+    A labelled node's row is computed with its fold of labels hidden, so it is safe to train on. Scores are called
+    `<signal>__<class>`; the other columns use no labels. `lean` takes fewer passes over the links, for fewer columns.
+
+    >>> import kinwise as kw
+    >>> table = kw.evidence(kw.generate(300, seed=1).network())
+    >>> table.height, table.columns[0]
+    (300, 'id')
+    """
+    _check(network, folds, seed)
+    labels = network.labels
+    require_room_for_scores(len(network), labels.n_classes, len(EVIDENCE))
+    # Folds with like class shares would let a node's label choose which others are hidden with it.
+    hidden = Labels(np.minimum(labels.codes, 0), 1).folds(network.nodes.keys, folds, seed)
+    unlabelled = np.flatnonzero(labels.codes < 0)
+    row_of_node = np.argsort(order := np.argsort(network.nodes.arrival))
+    columns: dict[tuple[str, str], np.ndarray] = {}
+    for nodes in track([nodes for nodes in (unlabelled, *hidden) if len(nodes)], "Reading the evidence"):
+        view, rows = NodeView(network, nodes), row_of_node[nodes]
+        for _, signal in signals(Seen(network, labels.hiding(nodes), lean=lean), EVIDENCE):
+            names = [(name, "") for name in signal.columns] or [(signal.name, f"__{name}") for name in network.classes]
+            for name, values in zip(names, signal.read(view).T, strict=True):
+                if name not in columns:
+                    columns[name] = np.zeros(len(network), np.float32)
+                columns[name][rows] = values
+    table: dict[str, pl.Series | np.ndarray] = {"id": network.ids.gather(order)}
+    for (title, of_class), values in columns.items():
+        # Libraries of boosted trees refuse punctuation in the name of a feature.
+        plain = re.sub(r"\W+", "_", title.replace("'", "")).strip("_")
+        while plain + of_class in table:
+            plain += "_"
+        table[plain + of_class] = values
+    return pl.DataFrame(table)
+
+
+def _check(network: Network, folds: int, seed: int) -> None:
+    require_network(network)
+    if len(network.classes) < 2:
+        raise InputError("Evidence needs known labels of at least two classes.")
+    for name, value, least in (("folds", folds, 2), ("seed", seed, 0)):
+        if not isinstance(value, int | np.integer) or value < least:
+            raise InputError(f"evidence: {name} must be a whole number of at least {least}, not {value!r}.")

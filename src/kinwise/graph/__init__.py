@@ -1,0 +1,1 @@
+"""Nodes, labels, links and memberships as immutable arrays."""

@@ -1,0 +1,81 @@
+"""All the links of a network, and whatever has been worked out from them alone."""
+
+import threading
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from kinwise.graph import blocks as row_blocks
+from kinwise.graph.blocks import LocalBlocks, Pairs, from_pairs
+from kinwise.graph.layer import Layer
+from kinwise.graph.relation import Relation, merged_as_float32
+
+Value = TypeVar("Value")
+
+
+class Links:
+    """Networks that differ only in their labels share one of these."""
+
+    def __init__(self, layers: Iterable[Layer], keys: np.ndarray) -> None:
+        self.layers = tuple(sorted((layer for layer in layers if layer.size), key=lambda layer: layer.name))
+        self.relations = tuple(relation for layer in self.layers for relation in layer.relations)
+        self._keys = keys
+        self._remembered: dict[Hashable, Any] = {}
+        self._lock = threading.RLock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Links, (self.layers, self._keys)
+
+    def remember(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """`compute()`, once per key. Only for work that never looks at a label."""
+        if key not in self._remembered:
+            with self._lock:
+                if key not in self._remembered:
+                    self._remembered[key] = compute()
+        value: Value = self._remembered[key]
+        return value
+
+    def faded(self, half_life: float) -> "Links":
+        layers = (replace(layer, half_life=half_life) if layer.dated else layer for layer in self.layers)
+        return self.remember(("faded", half_life), lambda: Links(layers, self._keys))
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the links are in this process's memory."""
+        return all(isinstance(layer.forward, LocalBlocks) for layer in self.layers)
+
+    @property
+    def linked(self) -> np.ndarray:
+        """Whether each node has a link or a membership."""
+        return sum((relation.degree for relation in self.relations), np.zeros(len(self._keys), np.int32)) > 0
+
+    @property
+    def vertex_keys(self) -> np.ndarray:
+        """The key of each row of `whole`."""
+        return np.concatenate(
+            [self._keys, *(layer.entity_keys for layer in self.layers if layer.entity_keys is not None)]
+        )
+
+    @property
+    def whole(self) -> Relation:
+        """Every kind and direction as one symmetric relation. Its rows are the nodes, then each layer's entities."""
+        return self.remember("whole", self._join)
+
+    def _join(self) -> Relation:
+        size = len(self._keys)
+        if not self.relations:
+            nothing = np.empty(0, np.int32)
+            return Relation(from_pairs([Pairs(nothing, nothing)], (size, size)), weighted=False)
+        if len(self.relations) == 1 and not self.relations[0].is_membership:
+            return self.relations[0]
+        sources = []
+        for relation in self.relations:
+            if relation.is_membership:
+                sources += [(relation.blocks, 0, size), (relation.back.blocks, size, 0)]
+                size += relation.shape[1]
+            else:
+                sources.append((relation.blocks, 0, 0))
+        raw = self.relations[0].blocks.regroup(row_blocks.as_pairs, sources, (size, size))
+        return Relation(raw.transform(merged_as_float32), "all links", weighted=True)

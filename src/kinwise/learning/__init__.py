@@ -1,0 +1,1 @@
+"""What every learner shares: label types, splits, metrics, encoding, trees and calibration."""

@@ -1,7 +1,0 @@
-"""A network stored once, in a folder that is mapped into memory. docs/prepare.md has the format."""
-
-from kinwise.network.prepared.archive import check_target, is_prepared
-from kinwise.network.prepared.opening import open_prepared
-from kinwise.network.prepared.storing import store
-
-__all__ = ["check_target", "is_prepared", "open_prepared", "store"]
