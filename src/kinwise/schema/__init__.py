@@ -1,0 +1,1 @@
+"""Tables tied by keys: their description, their sources, and their rows as arrays."""
