@@ -1,8 +1,8 @@
-"""Lets a result become a pandas frame, write its own report and show itself in a notebook."""
+"""Lets a result become a pandas frame."""
 
-import os
-from importlib import import_module
 from typing import Any
+
+from kinwise.lazy import load
 
 
 class Tabular:
@@ -19,12 +19,14 @@ class Tabular:
 
 
 class Reportable(Tabular):
-    """Reports are built on the results, so a result finds them by name, and only when asked for one."""
+    """The results whose pages still lie in `report/`."""
 
-    def report(self, path: str | os.PathLike[str]) -> None:
-        """Write one self-contained HTML page, whole or not at all."""
-        import_module("kinwise.report").write_report(self, path)
+    def _page(self) -> Any:
+        module = {"Diagnosis": "diagnosis", "Evaluation": "evaluation", "GroupTable": "groups"}[type(self).__name__]
+        return load(f"kinwise.report.{module}", "page")(self)
 
-    def _repr_html_(self) -> str:
-        html: str = import_module("kinwise.report").notebook_html(self)
-        return html
+    def report(self, path: Any) -> None:
+        load("kinwise.report", "Reportable").report(self, path)
+
+    def _repr_html_(self) -> Any:
+        return load("kinwise.report", "Reportable")._repr_html_(self)

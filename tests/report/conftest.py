@@ -3,8 +3,6 @@ import shutil
 
 import pytest
 
-from kinwise.report import write_report
-
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
@@ -32,7 +30,7 @@ def opened(browser, tmp_path):
     page.on("request", lambda request: request.url == path.as_uri() or trouble.append(request.url))
 
     def open_report(result):
-        write_report(result, path)
+        result.report(path)
         page.goto(path.as_uri())
         assert trouble == []
         assert page.locator("script, img").count() == 0

@@ -1,5 +1,7 @@
 import html
 import re
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -9,8 +11,7 @@ from helpers import sketch
 
 import kinwise as kw
 from kinwise.models.latent_groups import group_table
-from kinwise.report import write_report
-from kinwise.report.group_map import _layout
+from kinwise.diagnostics.group_map import _layout
 from kinwise.report.writing import render
 
 SCRIPT, MARKUP = "<script>alert(1)</script>", "$\\x$ <img src=x> 詐欺"
@@ -83,8 +84,8 @@ def test_many_groups_and_classes_are_cut_and_the_page_says_so(opened):
 
 def test_the_headline_admits_a_model_that_does_no_better_than_guessing():
     prediction = RESULTS["prediction"](kw.generate(400, types=[[0.5, 0.5]], shown=0.5).network())
-    assert "not clearly better than by guessing</h1>" in render(prediction)
-    assert "does not score itself" in render(replace(prediction, model=None))
+    assert "not clearly better than by guessing</h1>" in render(prediction._page())
+    assert "does not score itself" in render(replace(prediction, model=None)._page())
 
 
 def test_the_map_keeps_discs_apart_and_tied_groups_near():
@@ -106,8 +107,9 @@ def test_a_notebook_shows_the_same_page_in_a_frame(kind, tmp_path):
 
 def test_a_failure_leaves_the_earlier_report(tmp_path):
     (path := tmp_path / "report.html").write_text("earlier")
-    with pytest.raises(kw.InputError, match="no report for a Network"):
-        write_report(sketch("a-b"), path)
+    broken = replace(kw.classify(sketch("a-b b-c", a="x", c="y"), "global"), probabilities=np.zeros((0, 2)))
+    with pytest.raises(IndexError):
+        broken.report(path)
     assert path.read_text() == "earlier"
 
 
@@ -121,7 +123,7 @@ def test_a_split_across_networks_is_charted_part_by_part(opened):
 
 def test_the_page_names_the_network_that_was_learned_on():
     taught, scored = (kw.generate(nodes, shown=1.0).network() for nodes in (230, 120))
-    assert "another network (230 nodes" in render(kw.evaluate(scored, ["global"], learn_from=taught, repeats=1))
+    assert "another network (230 nodes" in render(kw.evaluate(scored, ["global"], learn_from=taught, repeats=1)._page())
 
 
 @pytest.mark.parametrize(
@@ -134,10 +136,16 @@ def test_the_page_names_the_network_that_was_learned_on():
 )
 def test_the_headline_claims_no_more_than_the_tests_show(models, types, headline):
     evaluation = kw.evaluate(kw.generate(400, types=types, shown=1.0).network(), models, known=0.5, repeats=2)
-    assert re.search(f"{headline}</h1>", render(evaluation))
+    assert re.search(f"{headline}</h1>", render(evaluation._page()))
 
 
 def test_classes_with_long_like_names_can_be_told_apart(opened):
     drawn = kw.generate(400, classes=8, variance="none", shown=1.0)
     network = kw.Network(drawn.nodes.with_columns(label="department of " + pl.col("label")), drawn.links)
     assert set(opened(kw.diagnose(network)).locator("th .upright").all_inner_texts()) == set(network.classes)
+
+
+def test_a_prediction_loads_no_drawing_library_until_it_is_drawn():
+    code = "import sys, kinwise as kw; kw.Prediction, kw.Auto, kw.queue; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "kinwise.prediction" in loaded and not {"matplotlib", "jinja2"} & set(loaded)

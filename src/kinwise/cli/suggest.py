@@ -23,7 +23,7 @@ def suggest(
         top: How many nodes to list.
     """
     from kinwise import review
-    from kinwise.explanation.target import check_top
+    from kinwise.review.arguments import check_top
     from kinwise.review.excluding import excluded_ids
     from kinwise.tables import check_output
 

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from kinwise.display import Reportable
+from kinwise.report import Reportable
+from kinwise.report.page import Page
 from kinwise.errors import InputError
 from kinwise.explanation.causes import ENTITY, NEIGHBOUR, causes, local_and_global, ties_of
 from kinwise.explanation.results import Listing
 from kinwise.explanation.target import Target
 from kinwise.explanation.wording import chance_text, reason
 from kinwise.forks import fork_safe
-from kinwise.prediction import Prediction
-from kinwise.prediction.ranking import Ranking
+from kinwise.scores import RankScores, Scores
 from kinwise.stacking.scoring import BASE
 
 SUMMARY_ROWS = 5
@@ -48,8 +48,7 @@ class Explanation(Listing, Reportable):
     @property
     def rank(self) -> int:
         """Its place among the unlabelled nodes, as in the queue."""
-        scores, is_open = self.target.scores, self.target.outcomes < 0
-        return int((is_open & (scores > self.score)).sum() + (is_open & (scores == self.score))[: self.node + 1].sum())
+        return self.target.rank(self.node)
 
     def figures(self) -> dict[str, Any]:
         return {
@@ -69,6 +68,11 @@ class Explanation(Listing, Reportable):
         unlabelled = len(self.target.prediction.rows)
         return "\n  ".join([f"{self.headline()}. It ranks {self.rank:,} of {unlabelled:,}.", *lines])
 
+    def _page(self) -> Page:
+        from kinwise.explanation.page import page
+
+        return page(self.headline(), self.target, self.node, self.table, self.evidence)
+
 
 def _lines(cause: dict[str, Any]) -> Iterator[str]:
     yield f"{cause['contribution']:+6.2f}  {cause['reason']}"
@@ -78,7 +82,7 @@ def _lines(cause: dict[str, Any]) -> Iterator[str]:
 
 
 @fork_safe
-def explain(prediction: Prediction, id: Any, positive: Any = None) -> Explanation:
+def explain(prediction: Scores, id: Any, positive: Any = None) -> Explanation:
     """See `Prediction.explain`."""
     nodes = prediction.network.locate([id])
     node = int(nodes[0])
@@ -87,7 +91,7 @@ def explain(prediction: Prediction, id: Any, positive: Any = None) -> Explanatio
             f"{id!r} is labelled, so it has no score. To see what it would get, fit and predict on "
             f"network.hiding(network.locate([{id!r}]))."
         )
-    if positive is None and not isinstance(prediction, Ranking):
+    if positive is None and not isinstance(prediction, RankScores):
         positive = prediction.classes[int(prediction.probabilities[node].argmax())]
     target = Target.of(prediction, positive)
     target.require_scorings("explain its scores")

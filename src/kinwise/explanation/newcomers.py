@@ -18,8 +18,8 @@ from kinwise.graph.numbering import comparable
 from kinwise.graph.relation import Relation
 from kinwise.kernels.dense import softmax
 from kinwise.network import Network
-from kinwise.prediction import Prediction
-from kinwise.prediction.ranking import Ranking, chances, known_odds
+from kinwise.scores import RankScores, Scores
+from kinwise.scores.ranking import chances, known_odds
 
 STAND_INS, LONE_CANDIDATES = 64, 4_000
 
@@ -30,7 +30,7 @@ class _Given(NamedTuple):
     weights: np.ndarray
 
 
-def score_newcomer(prediction: Prediction, links: Any, incoming: Any, memberships: Any) -> dict[str, Any]:
+def score_newcomer(prediction: Scores, links: Any, incoming: Any, memberships: Any) -> dict[str, Any]:
     """See `Prediction.newcomer`."""
     target = Target(prediction, 0)
     target.require_scorings("score a newcomer without predicting again")
@@ -47,7 +47,7 @@ def score_newcomer(prediction: Prediction, links: Any, incoming: Any, membership
         logits.append(scoring.logits(view).astype(float))
     reached = prediction.network.reaches_a_label[ties.vertex[: sum(int((own.columns >= 0).sum()) for own in given)]]
     evidence = {"has_evidence": bool(reached.any())}
-    if isinstance(prediction, Ranking):
+    if isinstance(prediction, RankScores):
         column = target.column_in(target.scorings[0])
         score = known_odds(np.mean([row[0, column] - row[0, 1 - column] for row in logits]), len(logits))
         chance = {f"p_{target.name}": float(chances(score, prediction.shift, True))}

@@ -13,7 +13,7 @@ from kinwise.features.signal import Signal
 from kinwise.features.view import NodeView, View
 from kinwise.kernels.dense import softmax
 from kinwise.kernels.threads import serial_blas
-from kinwise.prediction.ranking import known_odds
+from kinwise.scores.ranking import known_odds
 from kinwise.stacking.scoring import BASE, Scoring
 
 # These kinds of evidence describe the node. All others pass on what its neighbours and entities say.

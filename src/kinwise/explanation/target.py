@@ -1,10 +1,8 @@
 """A prediction, seen as one class against the rest."""
 
 from collections.abc import Iterator
-from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,23 +10,21 @@ import numpy as np
 from kinwise.errors import InputError
 from kinwise.groups import find_groups
 from kinwise.learning.classes import find_class, log_odds
-from kinwise.models.classify import classify
-from kinwise.models.positives import NAME_THE_CLASS, with_base_rate
-from kinwise.models.registry import DEFAULT
 from kinwise.network import Network
-from kinwise.prediction import Prediction
-from kinwise.prediction.ranking import Ranking
+from kinwise.scores import RankScores, Scores
 from kinwise.stacking.scoring import Scoring
+
+NAME_THE_CLASS = "Name the class to look for with --positive (positive= in Python)."
 
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    prediction: Prediction
+    prediction: Scores
     column: int
 
     @classmethod
-    def of(cls, prediction: Prediction, positive: Any) -> "Target":
-        if isinstance(prediction, Ranking):
+    def of(cls, prediction: Scores, positive: Any) -> "Target":
+        if isinstance(prediction, RankScores):
             return cls(prediction, 0 if positive is None else find_class(positive, prediction.classes[:1]))
         if positive is None:
             raise InputError(NAME_THE_CLASS)
@@ -48,16 +44,16 @@ class Target:
 
     @property
     def only_positives(self) -> bool:
-        return isinstance(self.prediction, Ranking)
+        return isinstance(self.prediction, RankScores)
 
     @property
     def has_probabilities(self) -> bool:
-        return not isinstance(self.prediction, Ranking) or self.prediction.base_rate is not None
+        return not isinstance(self.prediction, RankScores) or self.prediction.base_rate is not None
 
     @cached_property
     def scores(self) -> np.ndarray:
         """Each node's log-odds."""
-        if isinstance(self.prediction, Ranking):
+        if isinstance(self.prediction, RankScores):
             return self.prediction.scores
         return log_odds(self.prediction.probabilities, self.column)
 
@@ -76,6 +72,15 @@ class Target:
         """The share of known positives: among the labels, or among all nodes if there is no other label to go by."""
         among = len(self.network) if self.only_positives else len(self.network.labels.known)
         return float((self.outcomes == 1).sum() + 0.5) / (among + 1)
+
+    def best_first(self, nodes: np.ndarray) -> np.ndarray:
+        """Give the nodes in ascending order: ties then go by the ids' hashes."""
+        return nodes[np.argsort(-self.scores[nodes], kind="stable")]
+
+    def rank(self, node: int) -> int:
+        """A node's place among the unlabelled nodes, as in the queue."""
+        is_open, score = self.outcomes < 0, self.scores[node]
+        return int((is_open & (self.scores > score)).sum() + (is_open & (self.scores == score))[: node + 1].sum())
 
     @property
     def scorings(self) -> list[Scoring]:
@@ -101,33 +106,6 @@ def class_word(name: Any) -> str:
     """A class as it reads in a sentence, where a bare 1 would pass for a count, and "is True" for a claim."""
     is_bare = str(name).lstrip("+-")[:1].isdigit() or str(name).casefold() in ("true", "false", "yes", "no")
     return f"class {name}" if is_bare else str(name)
-
-
-def network_of(subject: Any) -> Network:
-    if isinstance(subject, Prediction):
-        return subject.network
-    if not isinstance(subject, Network):
-        raise InputError(f"Expected a Network or a Prediction, not a {type(subject).__name__}.")
-    return subject
-
-
-def predicted(subject: Any, model: Any, **options: Any) -> Prediction:
-    """A prediction as it is, or a network's under a model that is fitted first unless it already is."""
-    is_fitted = isinstance(subject, Prediction) or hasattr(model, "classes_")
-    if is_fitted and options.get("only_positives") is not None:
-        raise InputError("only_positives chooses how a model is fitted, and this one is fitted already.")
-    if isinstance(subject, Prediction):
-        if model is not None or options.get("base_rate") is not None:
-            raise InputError("A prediction has its model and base rate already. To choose them, pass the network.")
-        return subject
-    if is_fitted:
-        return with_base_rate(copy(model), options.get("positive"), options.get("base_rate")).predict(subject)
-    return classify(subject, DEFAULT if model is None else model, **options)
-
-
-def check_top(top: Any) -> None:
-    if isinstance(top, bool) or not isinstance(top, Integral) or top < 1:
-        raise InputError(f"top must be a whole number above 0, not {top!r}.")
 
 
 def group_numbers(network: Network) -> np.ndarray:

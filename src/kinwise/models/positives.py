@@ -16,9 +16,10 @@ from kinwise.models.fair_sample import negatives_were_picked
 from kinwise.models.registry import DEFAULT, make_model
 from kinwise.network import Network
 from kinwise.network.loading import Parts
-from kinwise.prediction.ranking import Ranking, chances, known_odds
+from kinwise.prediction.ranking import Ranking
+from kinwise.scores.ranking import chances, known_odds
+from kinwise.explanation.target import NAME_THE_CLASS
 
-NAME_THE_CLASS = "Name the class to look for with --positive (positive= in Python)."
 ROUNDS = 4
 STREAM = 7_919  # keeps these draws apart from the folds that the same seed deals
 

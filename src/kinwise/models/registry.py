@@ -1,9 +1,9 @@
 """Models by name. Each is imported only when it is used."""
 
-from importlib import import_module
 from typing import Any
 
 from kinwise.errors import InputError, hint
+from kinwise.lazy import load
 
 DEFAULT = "auto"
 
@@ -29,7 +29,7 @@ def model_class(name: str) -> Any:
     if name not in MODELS:
         raise InputError(f"There is no model {name!r}. {hint(name, MODELS, most=len(MODELS))}")
     module, attribute = MODELS[name].split(".")
-    return getattr(import_module(f"kinwise.models.{module}"), attribute)
+    return load(f"kinwise.models.{module}", attribute)
 
 
 def make_model(model: Any, **settings: Any) -> Any:

@@ -1,5 +1,5 @@
-"""Results as self-contained HTML pages."""
+"""The parts of a self-contained HTML page. Each result builds its own page from them."""
 
-from kinwise.report.writing import notebook_html, write_report
+from kinwise.report.writing import Reportable
 
-__all__ = ["notebook_html", "write_report"]
+__all__ = ["Reportable"]

@@ -12,8 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from kinwise.diagnostics.verdict import share_text
-from kinwise.report.page import Chart, short
+from kinwise.report.page import Chart, share_text, short
 
 # Blue and orange come first, as the pair that colour-blind readers tell apart best.
 PALETTE = ("#2a78c4", "#e8833a", "#1a9e77", "#c2458c", "#7357c2", "#d4b106", "#56b9e0", "#8c5a3c", "#a3c661", "#b02a30")

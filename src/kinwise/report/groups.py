@@ -8,7 +8,7 @@ from matplotlib.ticker import PercentFormatter
 from kinwise.models.latent_groups import GroupTable
 from kinwise.report import drawing
 from kinwise.report.classes import class_colours, column_names, commonest, upright_columns
-from kinwise.report.group_map import group_map
+from kinwise.diagnostics.group_map import group_map
 from kinwise.report.page import Cell, Chart, Page, Section, Table, Tile, first_of, listing, number, short
 
 MOST_TYPES, MOST_GROUPS = 20, 10

@@ -7,6 +7,7 @@ from typing import Any
 from kinwise.network import Network
 
 MISSING = "–"
+LONGEST_REASON = 300
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,11 @@ def number(value: Any, form: str = ".3f") -> str:
 
 def p_number(value: float | None) -> str:
     return "< 0.001" if value is not None and value < 0.001 else number(value)
+
+
+def share_text(share: float) -> str:
+    """A percentage that is 0% or 100% only when it is exactly so."""
+    return "under 1%" if 0 < share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
 def short(name: object, most: int = 40) -> str:

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from kinwise.display import Reportable
+from kinwise.report import Reportable
+from kinwise.report.page import Page, Tile
 from kinwise.explanation.results import Listing
-from kinwise.explanation.target import Target, check_top, group_numbers, network_of, predicted
+from kinwise.explanation.target import Target, group_numbers
+from kinwise.review.arguments import check_top, network_of, predicted
 from kinwise.explanation.wording import SEPARATOR, counted, leading_reasons
 from kinwise.forks import fork_safe
 from kinwise.review.excluding import not_found, open_nodes
@@ -61,6 +63,19 @@ class Queue(Listing, Reportable):
     def summary(self) -> str:
         return "\n  ".join([f"{self.headline()}.", *self.remarks()])
 
+    def _page(self) -> Page:
+        from kinwise.explanation import queue_page
+
+        target, hits = self.target, self.hits
+        expected = [Tile(f"{hits.expected:,.0f}", "Expected hits", f"90% interval {hits.low:,} to {hits.high:,}")] if hits else []
+        lead = [*self.remarks(), " ".join(target.prediction.summary().split())]
+        if self.of_rings:
+            sections = queue_page.ring_sections(target, self.table, self.members, self.reasons)
+        else:
+            sections = queue_page.node_sections(target, self.nodes, self.reasons)
+        tiles = queue_page.tiles(target, len(self.nodes), *expected)
+        return Page("Queue", self.headline(), lead, tiles, sections, target.network)
+
 
 @fork_safe
 def queue(
@@ -102,11 +117,11 @@ def queue(
     target = Target.of(prediction, positive)
     if of_rings:
         found = find_rings(target, is_open, top, since)
-        cases = [_best_first(target, ring.nodes[is_open[ring.nodes]]) for ring in found]
+        cases = [target.best_first(ring.nodes[is_open[ring.nodes]]) for ring in found]
         leaders, nodes = np.array([case[0] for case in cases], int), np.concatenate([np.empty(0, int), *cases])
         ranks = np.repeat(np.arange(1, len(cases) + 1), [len(case) for case in cases])
     else:
-        leaders = nodes = _best_first(target, np.flatnonzero(is_open))[:top]
+        leaders = nodes = target.best_first(np.flatnonzero(is_open))[:top]
         ranks = np.arange(1, len(nodes) + 1)
     members = pl.DataFrame({"id": network.ids.gather(nodes), "rank": ranks, "score": target.scores[nodes]})
     if target.has_probabilities:
@@ -119,8 +134,3 @@ def queue(
         group=group_numbers(network)[leaders], reasons=pl.Series(map(SEPARATOR.join, reasons), dtype=pl.String)
     )
     return Queue(table, target, nodes, members, reasons, of_rings, expected_hits(target, nodes), unknown)
-
-
-def _best_first(target: Target, nodes: np.ndarray) -> np.ndarray:
-    """Ties go by the ids' hashes, which ascend with the nodes."""
-    return nodes[np.argsort(-target.scores[nodes], kind="stable")]

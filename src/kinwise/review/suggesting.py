@@ -11,7 +11,8 @@ import numpy as np
 import polars as pl
 
 from kinwise.explanation.results import Listing
-from kinwise.explanation.target import check_top, group_numbers, network_of, predicted
+from kinwise.explanation.target import group_numbers
+from kinwise.review.arguments import check_top, network_of, predicted
 from kinwise.explanation.wording import counted
 from kinwise.forks import fork_safe
 from kinwise.network import Network

@@ -8,16 +8,19 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from kinwise.groups import find_groups
-from kinwise.prediction import Prediction
+from kinwise.scores import RankScores, Scores
+from kinwise.explanation import queue_page
+from kinwise.explanation.target import Target
+from kinwise.explanation.wording import leading_reasons
 from kinwise.report import drawing
 from kinwise.report.classes import MOST_CLASSES
-from kinwise.report.group_map import group_map
+from kinwise.diagnostics.group_map import group_map
 from kinwise.report.page import Chart, Page, Section, Table, Tile, first_of, listing, number, short
 
-MOST_EVIDENCE, SUREST = 10, 4
+MOST_EVIDENCE, SUREST, TOP_RANKS = 10, 4, 100
 
 
-def page(prediction: Prediction) -> Page:
+def page(prediction: Scores) -> Page:
     network, rows, trust = prediction.network, prediction.rows, getattr(prediction.model, "trust_", None)
     chosen, confidence = prediction.probabilities.argmax(axis=1), prediction.probabilities.max(axis=1)
     unreached = int((~prediction.has_evidence[rows]).sum())
@@ -48,6 +51,16 @@ def page(prediction: Prediction) -> Page:
         )
     sections.append(_where(prediction, chosen))
     return Page("Prediction", _answer(len(rows), trust), lead, tiles, sections, network)
+
+
+def ranking_page(ranking: RankScores) -> Page:
+    """With only positives known, the page shows the top of the ranking, as a queue does."""
+    target = Target.of(ranking, None)
+    nodes = target.best_first(np.sort(ranking.rows))[:TOP_RANKS]
+    answer = f"{len(ranking.rows):,} nodes ranked for {short(target.name)}"
+    lead = [line.strip() for line in ranking.summary().splitlines()]
+    sections = queue_page.node_sections(target, nodes, leading_reasons(target, nodes))
+    return Page("Ranking", answer, lead, queue_page.tiles(target, len(nodes)), sections, ranking.network)
 
 
 def _answer(predicted: int, trust: Any) -> str:
@@ -88,7 +101,7 @@ def _confidence(confidence: np.ndarray) -> Chart:
     return drawing.chart("How sure the model is", draw, height=2.2)
 
 
-def _by_class(prediction: Prediction, chosen: np.ndarray, confidence: np.ndarray) -> Table:
+def _by_class(prediction: Scores, chosen: np.ndarray, confidence: np.ndarray) -> Table:
     network, rows, classes = prediction.network, prediction.rows, prediction.classes.to_list()
     known = network.figures()["labels_per_class"]
     counts = np.bincount(chosen[rows], minlength=len(classes))
@@ -109,7 +122,7 @@ def _by_class(prediction: Prediction, chosen: np.ndarray, confidence: np.ndarray
     return Table(header, cells, first_of(len(cells), len(classes), "classes"), (0, 4))
 
 
-def _where(prediction: Prediction, chosen: np.ndarray) -> Section:
+def _where(prediction: Scores, chosen: np.ndarray) -> Section:
     network = prediction.network
     # A model from another network may know other classes than this one does.
     names = list(dict.fromkeys(map(str, [*network.classes, *prediction.classes])))

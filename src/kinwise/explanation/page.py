@@ -8,23 +8,22 @@ from matplotlib.axes import Axes
 from kinwise.explanation.causes import ESTIMATES
 from kinwise.explanation.wording import chance_text, counted
 from kinwise.report import drawing
-from kinwise.report.neighbourhood import neighbourhood
-from kinwise.report.page import Chart, Page, Section, Table, Tile, first_of, number, short
-from kinwise.report.queue import LONGEST_REASON
-from kinwise.review import Explanation
+from kinwise.explanation.neighbourhood import neighbourhood
+from kinwise.report.page import LONGEST_REASON, Chart, Page, Section, Table, Tile, first_of, number, short
+from kinwise.explanation.target import Target
 from kinwise.stacking.scoring import BASE
 
 MOST_ROWS = 40
 
 
-def page(explanation: Explanation) -> Page:
-    target, table = explanation.target, explanation.table
+def page(headline: str, target: Target, node: int, table: pl.DataFrame, evidence: pl.DataFrame) -> Page:
+    score = float(target.scores[node])
     ties = table.filter(pl.col("global_estimate").is_not_null())
-    tiles = [Tile(f"{explanation.score:+.2f}", "Score", f"log-odds of {short(target.name)}")]
-    if explanation.probability is not None:
-        tiles.append(Tile(chance_text(explanation.probability), "Probability"))
+    tiles = [Tile(f"{score:+.2f}", "Score", f"log-odds of {short(target.name)}")]
+    if target.has_probabilities:
+        tiles.append(Tile(chance_text(target.chances[node]), "Probability"))
     tiles += [
-        Tile(f"{explanation.rank:,}", "Rank", f"of {len(target.prediction.rows):,} unlabelled"),
+        Tile(f"{target.rank(node):,}", "Rank", f"of {len(target.prediction.rows):,} unlabelled"),
         Tile(f"{len(ties):,}", "Ties", "links and shared entities"),
     ]
     causes = table.filter(pl.col("source") != BASE)["reason"]
@@ -35,15 +34,14 @@ def page(explanation: Explanation) -> Page:
         "estimate, which counts for more when those nodes are few."
     )
     sections = [
-        Section("What is it tied to?", "", [neighbourhood(explanation, ties)] if len(ties) else [], []),
-        Section("How does the score add up?", estimates, tables=[_contributions(explanation)]),
-        Section("Which evidence says so?", "The same score, split another way.", [_by_evidence(explanation)]),
+        Section("What is it tied to?", "", [neighbourhood(target, node, ties)] if len(ties) else [], []),
+        Section("How does the score add up?", estimates, tables=[_contributions(table, score)]),
+        Section("Which evidence says so?", "The same score, split another way.", [_by_evidence(evidence)]),
     ]
-    return Page("Explanation", short(explanation.headline(), 200), lead, tiles, sections, target.network)
+    return Page("Explanation", short(headline, 200), lead, tiles, sections, target.network)
 
 
-def _contributions(explanation: Explanation) -> Table:
-    table = explanation.table
+def _contributions(table: pl.DataFrame, score: float) -> Table:
     forms = dict(zip(ESTIMATES, (".0%", ".0%", ".2f", ".2f"), strict=True))
 
     def row(value: float, text: str, estimates: Sequence[str] = ("",) * len(forms)) -> list[str]:
@@ -57,11 +55,11 @@ def _contributions(explanation: Explanation) -> Table:
         rows.append(row(float(rest.sum()), counted(len(rest), "smaller cause")))
     header = ["Adds", "Local", "Global", "Local weight", "Global weight", "Cause"]
     caption = first_of(min(len(table), MOST_ROWS), len(table), "causes")
-    return Table(header, [*rows, row(explanation.score, "the score")], caption, (5,))
+    return Table(header, [*rows, row(score, "the score")], caption, (5,))
 
 
-def _by_evidence(explanation: Explanation) -> Chart:
-    totals = explanation.evidence.group_by("source", maintain_order=True).agg(pl.col("contribution").sum())
+def _by_evidence(evidence: pl.DataFrame) -> Chart:
+    totals = evidence.group_by("source", maintain_order=True).agg(pl.col("contribution").sum())
     names, values = totals.sort("contribution", descending=True, maintain_order=True).get_columns()
 
     def draw(axes: Axes) -> None:

@@ -10,15 +10,15 @@ from kinwise.explanation.causes import ENTITY
 from kinwise.explanation.wording import kind_of
 from kinwise.report.drawing import BLUE, GREY, INK, ORANGE, RULE, chart
 from kinwise.report.page import Chart, first_of, short
-from kinwise.review import Explanation
+from kinwise.explanation.target import Target
 
 MOST_TIES, MOST_DOTS = 10, 12
 TIE_AT, DOTS_AT, DOT_STEP = 1.0, 1.75, 0.06  # distances to either side of the node
 
 
-def neighbourhood(explanation: Explanation, ties: pl.DataFrame) -> Chart:
+def neighbourhood(target: Target, node: int, ties: pl.DataFrame) -> Chart:
     """`ties` are rows of the explanation's table, weightiest first. They take turns to stand right and left."""
-    shown, positive = ties[:MOST_TIES].to_dicts(), str(explanation.target.name)
+    shown, positive = ties[:MOST_TIES].to_dicts(), str(target.name)
     heaviest, rows = max(abs(shown[0]["contribution"]), 1e-9), -(-len(shown) // 2)
 
     def draw(axes: Axes) -> None:
@@ -26,13 +26,13 @@ def neighbourhood(explanation: Explanation, ties: pl.DataFrame) -> Chart:
             _draw_tie(axes, tie, -1 if place % 2 else 1, (rows - 1) / 2 - place // 2, heaviest, positive)
         axes.plot(0, 0, "o", color=INK, markersize=20)
         backing = {"facecolor": "white", "edgecolor": RULE, "boxstyle": "round"}
-        _write(axes, short(explanation.id, 20), (0, 0), 20, weight="bold", bbox=backing)
+        _write(axes, short(target.network.ids[node], 20), (0, 0), 20, weight="bold", bbox=backing)
         reach = DOTS_AT + MOST_DOTS * DOT_STEP
         axes.set(xlim=(-reach, reach), ylim=(-rows / 2 - 0.1, rows / 2 + 0.1))
         axes.set_axis_off()
 
     legend = {short(positive): ORANGE, "another class": BLUE, "unlabelled": GREY}
-    if explanation.target.only_positives and len(explanation.target.network.classes) < 2:
+    if target.only_positives and len(target.network.classes) < 2:
         del legend["another class"]
     caption = (
         "Circles are nodes and squares are shared entities. An orange line raises the score and a blue one lowers it. "
