@@ -10,8 +10,8 @@ import pytest
 from helpers import sketch
 
 import kinwise as kw
-from kinwise.models.latent_groups import group_table
 from kinwise.diagnostics.group_map import _layout
+from kinwise.models.latent_groups import group_table
 from kinwise.report.writing import render
 
 SCRIPT, MARKUP = "<script>alert(1)</script>", "$\\x$ <img src=x> 詐欺"
@@ -107,7 +107,7 @@ def test_a_notebook_shows_the_same_page_in_a_frame(kind, tmp_path):
 
 def test_a_failure_leaves_the_earlier_report(tmp_path):
     (path := tmp_path / "report.html").write_text("earlier")
-    broken = replace(kw.classify(sketch("a-b b-c", a="x", c="y"), "global"), probabilities=np.zeros((0, 2)))
+    broken = replace(kw.classify(sketch("a-b b-c a=x c=y"), "global"), probabilities=np.zeros((0, 2)))
     with pytest.raises(IndexError):
         broken.report(path)
     assert path.read_text() == "earlier"

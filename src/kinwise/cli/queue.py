@@ -33,8 +33,8 @@ def queue(
         members: Also write one row for each node to review, with its ring's rank.
     """
     from kinwise import review
-    from kinwise.review.arguments import check_top
     from kinwise.explanation.target import NAME_THE_CLASS
+    from kinwise.review.arguments import check_top
     from kinwise.review.excluding import excluded_ids
     from kinwise.review.rings import start_of
     from kinwise.tables import check_output, write_table

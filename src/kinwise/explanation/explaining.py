@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from kinwise.report import Reportable
-from kinwise.report.page import Page
 from kinwise.errors import InputError
 from kinwise.explanation.causes import ENTITY, NEIGHBOUR, causes, local_and_global, ties_of
 from kinwise.explanation.results import Listing
 from kinwise.explanation.target import Target
 from kinwise.explanation.wording import chance_text, reason
 from kinwise.forks import fork_safe
+from kinwise.report import Reportable
+from kinwise.report.page import Page
 from kinwise.scores import RankScores, Scores
 from kinwise.stacking.scoring import BASE
 

@@ -7,10 +7,10 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from kinwise.explanation.causes import ENTITY
+from kinwise.explanation.target import Target
 from kinwise.explanation.wording import kind_of
 from kinwise.report.drawing import BLUE, GREY, INK, ORANGE, RULE, chart
 from kinwise.report.page import Chart, first_of, short
-from kinwise.explanation.target import Target
 
 MOST_TIES, MOST_DOTS = 10, 12
 TIE_AT, DOTS_AT, DOT_STEP = 1.0, 1.75, 0.06  # distances to either side of the node

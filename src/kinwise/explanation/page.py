@@ -6,11 +6,11 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from kinwise.explanation.causes import ESTIMATES
+from kinwise.explanation.neighbourhood import neighbourhood
+from kinwise.explanation.target import Target
 from kinwise.explanation.wording import chance_text, counted
 from kinwise.report import drawing
-from kinwise.explanation.neighbourhood import neighbourhood
 from kinwise.report.page import LONGEST_REASON, Chart, Page, Section, Table, Tile, first_of, number, short
-from kinwise.explanation.target import Target
 from kinwise.stacking.scoring import BASE
 
 MOST_ROWS = 40

@@ -73,7 +73,9 @@ def _nodes(target: Target, nodes: np.ndarray, groups: np.ndarray, reasons: list[
     return Section("Who first, and why?", text, tables=[table])
 
 
-def ring_sections(target: Target, rings: pl.DataFrame, members: pl.DataFrame, reasons: list[list[str]]) -> list[Section]:
+def ring_sections(
+    target: Target, rings: pl.DataFrame, members: pl.DataFrame, reasons: list[list[str]]
+) -> list[Section]:
     by_ring = members.group_by("rank", maintain_order=True).agg("id")["id"]
     rows = [
         [

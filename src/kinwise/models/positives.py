@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from kinwise.errors import InputError
+from kinwise.explanation.target import NAME_THE_CLASS
 from kinwise.graph.hashing import mix
 from kinwise.graph.labels import UNKNOWN
 from kinwise.learning.classes import find_class, log_odds
@@ -18,7 +19,6 @@ from kinwise.network import Network
 from kinwise.network.loading import Parts
 from kinwise.prediction.ranking import Ranking
 from kinwise.scores.ranking import chances, known_odds
-from kinwise.explanation.target import NAME_THE_CLASS
 
 ROUNDS = 4
 STREAM = 7_919  # keeps these draws apart from the folds that the same seed deals

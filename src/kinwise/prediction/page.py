@@ -7,15 +7,15 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from kinwise.groups import find_groups
-from kinwise.scores import RankScores, Scores
+from kinwise.diagnostics.group_map import group_map
 from kinwise.explanation import queue_page
 from kinwise.explanation.target import Target
 from kinwise.explanation.wording import leading_reasons
+from kinwise.groups import find_groups
 from kinwise.report import drawing
 from kinwise.report.classes import MOST_CLASSES
-from kinwise.diagnostics.group_map import group_map
 from kinwise.report.page import Chart, Page, Section, Table, Tile, first_of, listing, number, short
+from kinwise.scores import RankScores, Scores
 
 MOST_EVIDENCE, SUREST, TOP_RANKS = 10, 4, 100
 

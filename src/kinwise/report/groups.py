@@ -5,10 +5,10 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
+from kinwise.diagnostics.group_map import group_map
 from kinwise.models.latent_groups import GroupTable
 from kinwise.report import drawing
 from kinwise.report.classes import class_colours, column_names, commonest, upright_columns
-from kinwise.diagnostics.group_map import group_map
 from kinwise.report.page import Cell, Chart, Page, Section, Table, Tile, first_of, listing, number, short
 
 MOST_TYPES, MOST_GROUPS = 20, 10

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from kinwise.report import Reportable
-from kinwise.report.page import Page, Tile
 from kinwise.explanation.results import Listing
 from kinwise.explanation.target import Target, group_numbers
-from kinwise.review.arguments import check_top, network_of, predicted
 from kinwise.explanation.wording import SEPARATOR, counted, leading_reasons
 from kinwise.forks import fork_safe
+from kinwise.report import Reportable
+from kinwise.report.page import Page, Tile
+from kinwise.review.arguments import check_top, network_of, predicted
 from kinwise.review.excluding import not_found, open_nodes
 from kinwise.review.hits import Hits, expected_hits
 from kinwise.review.ring_listing import ring_reasons, ring_table
@@ -67,7 +67,11 @@ class Queue(Listing, Reportable):
         from kinwise.explanation import queue_page
 
         target, hits = self.target, self.hits
-        expected = [Tile(f"{hits.expected:,.0f}", "Expected hits", f"90% interval {hits.low:,} to {hits.high:,}")] if hits else []
+        expected = (
+            [Tile(f"{hits.expected:,.0f}", "Expected hits", f"90% interval {hits.low:,} to {hits.high:,}")]
+            if hits
+            else []
+        )
         lead = [*self.remarks(), " ".join(target.prediction.summary().split())]
         if self.of_rings:
             sections = queue_page.ring_sections(target, self.table, self.members, self.reasons)

@@ -12,11 +12,11 @@ import polars as pl
 
 from kinwise.explanation.results import Listing
 from kinwise.explanation.target import group_numbers
-from kinwise.review.arguments import check_top, network_of, predicted
 from kinwise.explanation.wording import counted
 from kinwise.forks import fork_safe
 from kinwise.network import Network
 from kinwise.prediction import Prediction
+from kinwise.review.arguments import check_top, network_of, predicted
 from kinwise.review.excluding import not_found, open_nodes
 
 LEAST_WORTH = 1e-9
