@@ -73,8 +73,8 @@ def _shrinkage_in_memory(small, case):
 
 
 def _groups_in_memory(small, case):
-    for hasty in (True, False):  # loads the kernels
-        groups.find_groups(small.network(), resolution=1, hasty=hasty)
+    for fast in (True, False):  # loads the kernels
+        groups.find_groups(small.network(), resolution=1, fast=fast)
     network = case.network()
     found, seconds = timed(lambda: groups.find_groups(network, resolution=1))
     block = network.links.whole.rows(np.arange(len(network)))

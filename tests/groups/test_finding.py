@@ -11,13 +11,13 @@ from sklearn.metrics import adjusted_rand_score
 
 import kinwise as kw
 from kinwise.graph import blocks
-from kinwise.groups import contraction, find_groups, modularity, named_groups, observed_groups, quick_groups, spectral
+from kinwise.groups import contraction, find_groups, louvain, named_groups, observed_groups, quick_groups, spectral
 from kinwise.groups.connection import connected_parts
 from kinwise.groups.contraction import Graph
 from kinwise.groups.partition import renumbered
 from kinwise.groups.ties import ties_of
 
-WAYS = [{}, {"hasty": True}, {"resolution": 1}, {"resolution": 1, "hasty": True}, {"method": "spectral"}]
+WAYS = [{}, {"fast": True}, {"resolution": 1}, {"resolution": 1, "fast": True}, {"method": "spectral"}]
 
 
 def recovery(drawn, **settings):
@@ -38,7 +38,7 @@ def mixed():
     return drawn.nodes, drawn.links.with_columns(weight=np.random.default_rng(0).random(900)), drawn.memberships
 
 
-@pytest.mark.parametrize("settings", [{}, {"hasty": True}, {"method": "spectral"}])
+@pytest.mark.parametrize("settings", [{}, {"fast": True}, {"method": "spectral"}])
 def test_a_hundred_planted_groups_of_thirty_are_recovered(settings):
     assert recovery(kw.generate(3000, 15_000, inside=0.85, seed=5), **settings) > 0.93
 
@@ -66,12 +66,12 @@ def test_entities_with_one_member_do_not_shatter_groups(method):
     assert recovery(padded, method=method) > max(0.8, recovery(drawn, method=method) - 0.05)
 
 
-@pytest.mark.parametrize("hasty", [False, True])
+@pytest.mark.parametrize("fast", [False, True])
 @pytest.mark.parametrize("resolution", [0.5, 1, 4])
-def test_modularity_is_as_high_as_networkx_gets(mixed, resolution, hasty):
+def test_modularity_is_as_high_as_networkx_gets(mixed, resolution, fast):
     network = kw.Network(*mixed)
     graph = nx.from_numpy_array(dense(ties_of(network).links))
-    group = find_groups(network, resolution=resolution, hasty=hasty).levels[-1]
+    group = find_groups(network, resolution=resolution, fast=fast).levels[-1]
     ours = [np.flatnonzero(group == number).tolist() for number in range(group.max() + 1)]
     theirs = nx.community.louvain_communities(graph, resolution=resolution, seed=0)
     ours, theirs = (nx.community.modularity(graph, parts, resolution=resolution) for parts in (ours, theirs))
@@ -83,10 +83,10 @@ def test_the_groups_around_hubs_become_one_core(monkeypatch):
 
     def found():
         network = drawn.network()
-        return ties_of(network).contracted(find_groups(network, resolution=1, hasty=True).chosen)
+        return ties_of(network).contracted(find_groups(network, resolution=1, fast=True).chosen)
 
     with_core = found()
-    monkeypatch.setattr(modularity, "with_core_merged", lambda *_: None)
+    monkeypatch.setattr(louvain, "with_core_merged", lambda *_: None)
     without = found()
     assert with_core.modularity() > 1.003 * without.modularity()
     assert with_core.volume.max() > 2 * without.volume.max()
@@ -94,15 +94,15 @@ def test_the_groups_around_hubs_become_one_core(monkeypatch):
 
 def test_a_core_that_does_harm_is_not_kept(mixed, monkeypatch):
     def found(core):
-        monkeypatch.setattr(modularity, "with_core_merged", lambda graph, *_: core(len(graph)))
-        return find_groups(kw.Network(*mixed), resolution=1, hasty=True).chosen
+        monkeypatch.setattr(louvain, "with_core_merged", lambda graph, *_: core(len(graph)))
+        return find_groups(kw.Network(*mixed), resolution=1, fast=True).chosen
 
     np.testing.assert_array_equal(found(lambda rows: np.zeros(rows, np.int32)), found(lambda _: None))
 
 
-def test_quick_groups_are_the_best_level_of_a_hasty_search(mixed):
+def test_quick_groups_are_the_best_level_of_a_fast_search(mixed):
     network = kw.Network(*mixed)
-    quick, full = quick_groups(network), find_groups(network, hasty=True)
+    quick, full = quick_groups(network), find_groups(network, fast=True)
     np.testing.assert_array_equal(quick.levels, [full.levels[full.best]])
 
 
@@ -135,6 +135,14 @@ def test_threads_blocks_and_row_order_change_nothing(mixed, settings, monkeypatc
         monkeypatch.setattr(module, "LINKS_PER_BLOCK", 400)
     shuffled = kw.Network(*(table.sample(fraction=1, shuffle=True, seed=1) for table in mixed))
     np.testing.assert_array_equal(find_groups(shuffled, **settings).levels, expected)
+
+
+@pytest.mark.parametrize("settings", [{}, {"resolution": 1}])
+def test_a_complete_graph_is_contracted_only_a_few_times(settings, monkeypatch):
+    contracted, sizes = Graph.contracted, []
+    monkeypatch.setattr(Graph, "contracted", lambda graph, group: sizes.append(len(graph)) or contracted(graph, group))
+    find_groups(kw.Network(links=pl.DataFrame(np.c_[np.triu_indices(300, 1)], ["source", "target"])), **settings)
+    assert len(sizes) < 10
 
 
 def test_lone_nodes_do_not_change_which_levels_are_kept():

@@ -1,4 +1,8 @@
-"""Cutting groups into their connected parts."""
+"""Cutting groups into their connected components, since Louvain can leave a group disconnected.
+
+The method is Afforest: Sutton, Ben-Nun and Barak (2018), "Optimizing parallel graph connectivity computation via
+subgraph sampling".
+"""
 
 import numpy as np
 

@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from kinwise.errors import InputError, hint
-from kinwise.groups.modularity import Search
+from kinwise.groups.louvain import Louvain
 from kinwise.groups.partition import Groups, renumbered
 from kinwise.groups.ties import ties_of, with_unshared_entities
 from kinwise.network import Network, require_network
 
 METHODS = ("modularity", "spectral")
-HASTY_LINKS = 1_000_000
+FAST_LINKS = 1_000_000
 
 
 def find_groups(
@@ -21,17 +21,17 @@ def find_groups(
     resolution: float | None = None,
     largest: int | None = None,
     seed: int = 0,
-    hasty: bool | None = None,
+    fast: bool | None = None,
 ) -> Groups:
     """Nested groups from the links alone, worked out once for each network and setting.
 
     Args:
         network: Links of every kind and direction count alike, and a membership is a link to its entity.
-        method: `modularity` for local moves and contraction, or `spectral` for recursive bisection.
+        method: `modularity` for the Louvain method, or `spectral` for recursive bisection.
         resolution: Modularity's resolution; higher gives smaller groups. By default the links choose it.
         largest: The most nodes that a group may hold.
         seed: The same seed gives the same groups, on any number of threads.
-        hasty: Take fewer and rougher steps. By default, only past a million links.
+        fast: Take fewer and rougher steps. By default, only past a million links.
     """
     require_network(network)
     if method not in METHODS:
@@ -54,18 +54,18 @@ def find_groups(
             from kinwise.groups.spectral import bisected
 
             return bisected(graph, most, seed)
-        hurry = graph.entries > 2 * HASTY_LINKS if hasty is None else hasty
-        return Search(graph, None if resolution is None else float(resolution), most, seed, hurry).groups()
+        hurry = graph.entries > 2 * FAST_LINKS if fast is None else fast
+        return Louvain(graph, None if resolution is None else float(resolution), most, seed, hurry).groups()
 
-    key = ("groups", method, resolution, largest, seed, hasty)
+    key = ("groups", method, resolution, largest, seed, fast)
     return network.links.remember(key, lambda: with_unshared_entities(search(), network))
 
 
 def quick_groups(network: Network) -> Groups | None:
-    """Only the best level of a hasty `find_groups`, in less time and memory; None if there are no small groups."""
+    """Only the best level of a fast `find_groups`, in less time and memory; None if there are no small groups."""
 
     def search() -> Groups | None:
-        best = Search(ties_of(network), None, None, 0, hasty=True).best_if_quick()
+        best = Louvain(ties_of(network), None, None, 0, fast=True).best_if_quick()
         return None if best is None else with_unshared_entities(Groups([best], 0, len(network)), network)
 
     return network.links.remember("quick groups", search)

@@ -1,4 +1,4 @@
-"""The levels that are kept around the best one."""
+"""Which levels of a Louvain search are kept, above and below the best one."""
 
 import numpy as np
 

@@ -1,25 +1,5 @@
-"""How well the rows of a contracted graph describe the links, as the groups of a degree-corrected planted partition."""
+"""The former name of `planted_partition`."""
 
-import numpy as np
+from kinwise.groups.planted_partition import likeliest_resolution
 
-from kinwise.groups.contraction import Graph
-
-
-def saving(graph: Graph, links: int) -> float:
-    """Nats saved in describing this many links, less the cost of naming each node's group."""
-    within, between = np.log(_densities(graph))
-    sizes = graph.linked[graph.linked > 0]
-    naming = -(sizes * np.log(sizes / sizes.sum())).sum()
-    return float(links * (graph.inside * within + (1 - graph.inside) * between) - naming)
-
-
-def likeliest_resolution(graph: Graph) -> float:
-    """The resolution at which modularity is the model's likelihood: the logarithmic mean of the two densities."""
-    within, between = _densities(graph)
-    return max(1.0, float((within - between) / np.log(within / between))) if within > between else 1.0
-
-
-def _densities(graph: Graph) -> tuple[float, float]:
-    """How many times as dense as chance the links are inside groups, and between them."""
-    inside, expected = np.clip([graph.inside, graph.expected_inside], 1e-9, 1 - 1e-9)
-    return inside / expected, (1 - inside) / (1 - expected)
+__all__ = ["likeliest_resolution"]

@@ -1,4 +1,4 @@
-"""Connected parts inside groups, from a few links of each row at a time."""
+"""Union-find for the connected components inside groups, from a few links of each row at a time."""
 
 import numpy as np
 

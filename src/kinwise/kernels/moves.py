@@ -1,4 +1,4 @@
-"""Local moves between groups.
+"""The local moves of the Louvain method.
 
 A row's `state` is twice its group, plus 1 if it moved, or tried to, when it last had its turn.
 """
@@ -33,7 +33,7 @@ def propose_moves(
     size: np.ndarray,
     room: np.ndarray,
     price: float,
-    hasty: bool,
+    fast: bool,
     keys: np.ndarray,
     sums: np.ndarray,
     used: np.ndarray,
@@ -42,7 +42,7 @@ def propose_moves(
 ) -> None:
     """For each of `rows` that gains by moving: its best group, and how much more link weight it has there than at home.
 
-    Joining a group costs `price` times the row's strength times the group's volume. A `hasty` row settles for the
+    Joining a group costs `price` times the row's strength times the group's volume. With `fast`, a row takes the
     group to which it has most weight, if that gains at all. Ties then go to its first neighbour, whom many share.
     """
     weighted, mask = len(weights) > 0, np.uint32(len(keys) - 1)
@@ -85,7 +85,7 @@ def propose_moves(
             heaviest = group if weight > most else heaviest
             most = max(most, weight)
             prefetch(volume, group)
-        if hasty and most - cost * volume[heaviest] > best and (len(room) == 0 or room[heaviest] >= size[row]):
+        if fast and most - cost * volume[heaviest] > best and (len(room) == 0 or room[heaviest] >= size[row]):
             best, targets[place], advantages[place] = np.inf, heaviest, most - at_home
         if most > best:
             for entry in range(count):

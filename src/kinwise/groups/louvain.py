@@ -1,0 +1,171 @@
+"""The Louvain method: local moves and contraction, which give nested groups.
+
+Blondel, Guillaume, Lambiotte and Lefebvre (2008), "Fast unfolding of communities in large networks". Two things are
+added. The resolution falls from step to step (the ladder), so that small groups form before large ones. And the result
+is refined on the way back down, as in Rotta and Noack (2011), "Multilevel local search algorithms for modularity
+clustering".
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from kinwise.groups.connection import connected_parts
+from kinwise.groups.contraction import Graph
+from kinwise.groups.core import with_core_merged
+from kinwise.groups.local_moves import TOLERANCE, local_moves
+from kinwise.groups.nesting import nested
+from kinwise.groups.partition import Groups, count
+from kinwise.groups.planted_partition import description_saved, likeliest_resolution
+
+# These were tuned for modularity and time on generated networks, with `benchmarks/groups.py`.
+# The first resolution is rows / FINEST, at which a group of s nodes must hold over s / FINEST of its members' links.
+FINEST = 64
+LADDER_STEP, FAST_LADDER_STEP = 3, 8  # the factor by which the resolution falls
+FAST_TOLERANCE = 2 * TOLERANCE
+# Above the best level, a contraction must remove this share of the linked rows to be worth its cost.
+LEAST_MERGED = 0.1
+# To bound its memory, a fast search keeps a graph for refinement only if contraction left at most this share of links.
+REFINED_SHARE = 0.6
+# If the first step leaves more than this share of the links, there are no small groups.
+QUICK_SHARE = 0.87
+# In a nearly complete graph all rows propose the same move, so a step merges only a few. The search ends when a step at
+# the last resolution leaves this share of the links.
+STALLED_SHARE = 0.95
+
+
+class Step(NamedTuple):
+    """`graph` is the graph below, contracted by `group`. It is None if it was dropped to save memory."""
+
+    group: np.ndarray
+    graph: Graph | None
+
+
+@dataclass(frozen=True)
+class Louvain:
+    """One search for groups. With no `resolution`, the links choose it. `fast` takes fewer and rougher steps."""
+
+    base: Graph
+    resolution: float | None
+    largest: int | None
+    seed: int
+    fast: bool
+
+    def groups(self) -> Groups:
+        if self.resolution is not None:
+            finer, best = self._at(self.resolution)
+            return nested(self.base, finer, connected_parts(self.base.links, best), [], self.resolution)
+        finer, best, resolution = self._likeliest(*self._climb(1.0, to_best=True))
+        return nested(self.base, finer, best, self._above(best, resolution), resolution)
+
+    def best_if_quick(self) -> np.ndarray | None:
+        steps, top = self._climb(1.0, to_best=True, most_left=QUICK_SHARE)
+        return self._likeliest(steps, top)[1] if steps else None
+
+    def _likeliest(self, steps: list[Step], top: Graph) -> tuple[list[np.ndarray], np.ndarray, float]:
+        """The levels up to the one that describes the links best, that one refined, and its resolution."""
+        resolution = likeliest_resolution(top) if steps else 1.0
+        return _composed(steps), connected_parts(self.base.links, self._refined(steps, resolution)), resolution
+
+    def _at(self, resolution: float) -> tuple[list[np.ndarray], np.ndarray]:
+        """Plain Louvain's levels and their refined top. Unless `fast`, the ladder is tried too, and the better wins."""
+
+        def finished(steps: list[Step]) -> tuple[list[np.ndarray], np.ndarray]:
+            return _composed(steps), self._refined(steps, resolution)
+
+        louvain = finished(self._louvain(resolution))
+        if self.fast:
+            return louvain
+        ladder = finished(self._climb(resolution, to_best=False)[0])
+        return max(louvain, ladder, key=lambda levels: self.base.contracted(levels[1]).modularity(resolution))
+
+    def _louvain(self, resolution: float) -> list[Step]:
+        """Steps at one resolution. Above the first, the better of a climb from single rows and one from the core."""
+
+        def climb(graph: Graph, start: np.ndarray | None) -> tuple[float, list[Step]]:
+            steps = []
+            while count(group := self._moved(graph, start, resolution)) < len(graph):
+                below, graph, start = graph, graph.contracted(group), None
+                steps.append(Step(group, graph))
+                if self._stalled(below, graph):
+                    break
+            return graph.modularity(resolution), steps
+
+        first = self.base.contracted(group := self._moved(self.base, None, resolution))
+        core = None if self.largest else with_core_merged(first, resolution, TOLERANCE)
+        climbs = [climb(first, start) for start in ([None] if core is None else [None, core])]
+        return [Step(group, first), *max(climbs, key=lambda climbed: climbed[0])[1]]
+
+    def _climb(self, least: float, to_best: bool, most_left: float = 1.0) -> tuple[list[Step], Graph]:
+        """Steps down the ladder until nothing merges or, if `to_best`, they describe the links worse; and their top."""
+        graph, steps, best, worth_refining = self.base, list[Step](), 0.0, True
+        for resolution in self._ladder(graph.linked.sum() / FINEST, least):
+            group = self._moved(graph, None, resolution, self.fast)
+            if count(group) < len(graph):
+                above = graph.contracted(group)
+                saved = description_saved(above, self.base.entries // 2)
+                if (to_best and best > max(saved, 0)) or above.entries > most_left * self.base.entries:
+                    break
+                if not worth_refining:
+                    steps[-1] = steps[-1]._replace(graph=None)
+                worth_refining = not self.fast or above.entries <= REFINED_SHARE * graph.entries
+                steps.append(Step(group, above))
+                below, graph, best = graph, above, saved
+                if resolution == least and self._stalled(below, above):
+                    break
+            elif resolution == least:
+                break
+        return steps, graph
+
+    def _stalled(self, below: Graph, above: Graph) -> bool:
+        return above.entries > max(STALLED_SHARE * below.entries, self.base.entries / 2)
+
+    def _above(self, best: np.ndarray, resolution: float) -> list[np.ndarray]:
+        """Levels of connected groups, down the ladder from `best` and its resolution."""
+        if resolution <= 1:
+            return []
+        levels, graph, group = [best], self.base.contracted(best), None
+        for lower in islice(self._ladder(resolution, 1.0), 1, None):
+            group = self._moved(graph, group, lower)
+            worthwhile = len(graph) - count(group) > LEAST_MERGED * np.count_nonzero(graph.links.degree)
+            if worthwhile or lower == 1:
+                group = connected_parts(graph.links, group)
+                if count(group) == len(graph) and lower == 1:
+                    break
+                levels.append(group.take(levels[-1]))
+                if not worthwhile:
+                    break
+                graph, group = graph.contracted(group), None
+        return levels[1:]
+
+    def _refined(self, steps: list[Step], resolution: float) -> np.ndarray:
+        """The top step's groups, after merging them and then moving ever smaller pieces between them."""
+        *below, top = self.base, *(step.graph for step in steps)
+        assert top is not None
+        group = self._moved(top, None, resolution)
+        for step, graph in zip(steps[::-1], below[::-1], strict=True):
+            group = group.take(step.group)
+            if graph is not None:
+                group = self._moved(graph, group, resolution)
+        return group
+
+    def _moved(self, graph: Graph, start: np.ndarray | None, resolution: float, fast: bool = False) -> np.ndarray:
+        # A sweep over fewer links costs less, so a smaller gain justifies another.
+        tolerance = (FAST_TOLERANCE if self.fast else TOLERANCE) * graph.entries / max(self.base.entries, 1)
+        return local_moves(
+            graph, start, resolution, largest=self.largest, seed=self.seed, tolerance=tolerance, fast=fast
+        )
+
+    def _ladder(self, resolution: float, least: float) -> Iterator[float]:
+        """Ever lower resolutions, and then `least` for ever."""
+        while True:
+            yield float(max(resolution, least))
+            resolution /= FAST_LADDER_STEP if self.fast else LADDER_STEP
+
+
+def _composed(steps: list[Step]) -> list[np.ndarray]:
+    """Each step's groups, over the network's own rows."""
+    return list(accumulate((step.group for step in steps), lambda below, above: above.take(below)))
