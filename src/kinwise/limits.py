@@ -1,6 +1,7 @@
 """Stated limits on input, all well above real use. docs/inputs.md lists them."""
 
 MOST_CLASSES = 1_000
+MOST_LABEL = 1e30  # labels that are numbers are held as float32, which ends at 3e38
 MOST_KINDS = 64
 MOST_NODES = 2**31 - 1
 MOST_COLUMNS = 50_000

@@ -255,4 +255,4 @@ def test_an_index_without_a_heading_is_pointed_out(file):
 
 def test_whole_labels_read_alike_whether_or_not_pandas_saw_gaps(file):
     assert nodes(file("id,label\na,1.0\nb,-1.0\nc,\n")) == nodes(file("id,label\na,1\nb,-1\nc,\n"))
-    assert nodes(file("id,label\na,1.0\nb,1.5\n")) == [("a", "1.0"), ("b", "1.5")]
+    assert nodes(file("id,label\na,1.0\nb,1.5\n"), label_type="class") == [("a", "1.0"), ("b", "1.5")]

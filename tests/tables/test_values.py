@@ -61,8 +61,6 @@ def test_a_stray_word_does_not_make_numbers_categories():
         (["fraud", "fraud ", " ", None, "nan", "NA", "NULL", "none"], ["fraud", "fraud", *[None] * 5, "none"]),
         (["EU", "NA", "AS"], ["EU", "NA", "AS"]),
         (["café", "cafe\u0301"], ["café", "café"]),
-        (["1", "1.0", "2.0", "2.5"], ["1", "1", "2.0", "2.5"]),
-        ([0.5, float("nan")], [0.5, None]),
         ([True, None], [True, None]),
     ],
 )

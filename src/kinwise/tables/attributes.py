@@ -3,7 +3,8 @@
 import polars as pl
 
 from kinwise.tables.dates import parse_times
-from kinwise.tables.numbers import UNIT, is_missing, parse_numbers
+from kinwise.tables.missing import is_missing
+from kinwise.tables.numbers import UNIT, parse_numbers
 from kinwise.tables.options import ReadOptions
 from kinwise.tables.raw import Cells
 

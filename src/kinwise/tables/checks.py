@@ -5,6 +5,7 @@ import polars as pl
 from kinwise.limits import MOST_FIELD_BYTES
 from kinwise.tables.dates import parse_times
 from kinwise.tables.labels import check_kinds
+from kinwise.tables.missing import missing_ids, missing_option, named_missing
 from kinwise.tables.numbers import parse_numbers
 from kinwise.tables.options import ReadOptions
 from kinwise.tables.raw import Cells
@@ -34,6 +35,16 @@ def check_batch(batch: pl.DataFrame, name: str, options: ReadOptions) -> pl.Data
     return pl.DataFrame(checked)
 
 
+def check_keys(cells: Cells, options: ReadOptions, notes: list[str], heading: str) -> pl.Series:
+    """Ids that may be absent, as in a shared column: null for a blank, and for a word such as NA, which is noted."""
+    if (ids := _as_ids(cells)).dtype != pl.String:
+        return ids
+    words = [] if "" in named_missing(options, ids.name, heading) else missing_ids(ids)
+    if words and (note := f"took {', '.join(map(repr, words))} in the column {heading!r} as missing") not in notes:
+        notes.append(note)
+    return ids.set(ids.is_in(words) | (ids.str.strip_chars_start() == ""), None)
+
+
 def id_dtype(dtype: pl.DataType) -> pl.DataType:
     """The type that ids of this type have once checked."""
     if dtype.is_integer():
@@ -42,10 +53,14 @@ def id_dtype(dtype: pl.DataType) -> pl.DataType:
 
 
 def _check_ids(cells: Cells) -> pl.Series:
+    if (ids := _as_ids(cells)).has_nulls():
+        cells.refuse(ids.is_null(), f"the {ids.name} is missing. Pass {missing_option(ids.name)} to skip such rows.")
+    return ids
+
+
+def _as_ids(cells: Cells) -> pl.Series:
     ids = cells.values.fill_nan(None) if cells.values.dtype.is_float() else cells.values
     cells.require_plain("text or whole numbers")
-    if ids.has_nulls():
-        cells.refuse(ids.is_null(), f"the {ids.name} is missing.")
     if ids.dtype.is_float():
         exact = 2 ** (53 if ids.dtype == pl.Float64 else 24 if ids.dtype == pl.Float32 else 11)
         cells.refuse(ids.abs() >= exact, "{} is a float too large to be exact. Store ids as integers or text.")

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from kinwise.errors import InputError
-from kinwise.tables.numbers import is_missing
+from kinwise.tables.missing import is_missing
 from kinwise.tables.options import ReadOptions
 from kinwise.tables.raw import Cells, shown
 

@@ -5,9 +5,6 @@ import polars as pl
 from kinwise.tables.options import ReadOptions
 from kinwise.tables.raw import Cells
 
-# Lower case. What R, pandas, databases, Weka and spreadsheets write where they have no value.
-MISSING_WORDS = ("", "nan", "na", "n/a", "#n/a", "<na>", "null", "\\n", "?")
-
 UNIT = r"[\p{Sc}%]"
 _ONE_GROUP = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
@@ -65,7 +62,3 @@ def _read_with(text: pl.Series, decimal: str, thousands: str) -> pl.Series:
         pl.when(grouped).then(cell.str.replace_all(separator, "")).when(~cell.str.contains(thousands, literal=True))
     ).then(cell)
     return text.to_frame().select(bare.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)).to_series()
-
-
-def is_missing(text: pl.Series) -> pl.Series:
-    return text.str.strip_chars().str.to_lowercase().is_in(MISSING_WORDS).fill_null(True)

@@ -1,5 +1,6 @@
 """What users can say about their files. Imports nothing heavy, since `--help` needs it."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -30,6 +31,7 @@ _CHOICES = {
     "date_order": ("day-first", "month-first"),
     "label_case": ("fold", "keep"),
     "time_unit": ("seconds", "years"),
+    "label_type": ("class", "number", "set"),
 }
 
 
@@ -45,11 +47,16 @@ class ReadOptions:
     date_order: Literal["day-first", "month-first"] | None = None
     label_case: Literal["fold", "keep"] | None = None
     time_unit: Literal["seconds", "years"] | None = None
+    label_type: Literal["class", "number", "set"] | None = None
+    # Given as {column: value or values}, or as "COLUMN=VALUE" texts. Kept as sorted (column, text) pairs.
+    missing: Any = None
 
     def __post_init__(self) -> None:
+        if self.missing is not None:
+            object.__setattr__(self, "missing", _missing_pairs(self.missing))
         for option, choices in _CHOICES.items():
             if (value := getattr(self, option)) not in (None, *choices):
-                raise InputError(f"{flag(option)} must be {choices[0]!r} or {choices[1]!r}, not {value!r}.")
+                raise InputError(f"{flag(option)} must be {' or '.join(map(repr, choices))}, not {value!r}.")
         if self.delimiter is not None:
             delimiter = _DELIMITER_NAMES.get(self.delimiter, self.delimiter)
             if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
@@ -60,6 +67,22 @@ class ReadOptions:
                 "a".encode(self.encoding)
             except (LookupError, ValueError):
                 raise InputError(f"--encoding {self.encoding!r} is unknown. Try 'cp1252' or 'utf-16'.") from None
+
+
+def _missing_pairs(given: Any) -> tuple[tuple[str, str], ...] | None:
+    if isinstance(given, Mapping):
+        given = [(column, value) for column, values in given.items() for value in _several(values) or [""]]
+    pairs = set()
+    for entry in _several(given):
+        pair = entry.split("=", 1) if isinstance(entry, str) else _several(entry)
+        if len(pair) != 2 or not str(pair[0]).strip():
+            raise InputError(f"--missing takes COLUMN=VALUE, as in --missing label=-1, not {entry!r}.")
+        pairs.add((str(pair[0]).strip(), "" if pair[1] is None else str(pair[1]).strip()))
+    return tuple(sorted(pairs)) or None
+
+
+def _several(values: Any) -> list[Any]:
+    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
 
 
 def flag(option: str) -> str:

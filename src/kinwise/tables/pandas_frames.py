@@ -5,6 +5,7 @@ from dataclasses import fields
 from functools import cache
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from kinwise.tables.arrow import from_arrow
@@ -62,6 +63,9 @@ def series_of(values: list[Any]) -> pl.Series:
     values = [value.item() if hasattr(value, "item") and getattr(value, "ndim", 1) == 0 else value for value in values]
     values = [None if isinstance(value, float) and value != value else value for value in values]
     types = {type(value) for value in values if value is not None}
+    if types and types <= {list, set, frozenset, np.ndarray}:
+        lists = [value if value is None else list(map(_text, value)) for value in values]
+        return pl.Series(lists, dtype=pl.List(pl.String))
     with suppress(TypeError, OverflowError):
         if len(types) > 1 and types <= {bool, int, float}:
             if all(abs(value) < 2**53 for value in values if isinstance(value, int)):

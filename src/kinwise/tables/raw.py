@@ -68,7 +68,7 @@ class Cells:
         if bad.any():
             at = bad.arg_true()[0]
             cell = f"the {self.values.name.removeprefix('extra:')} {shown(self.values[at])}"
-            raise row_error(self.table, self.rows[at], problem.replace("{}", cell))
+            raise row_error(self.table, self.rows[at], problem.replace("{}", cell, 1))
 
     def require_plain(self, wanted: str) -> None:
         """Raise unless each value can be written as text."""

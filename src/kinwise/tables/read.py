@@ -14,8 +14,9 @@ from kinwise.tables.attributes import check_attribute
 from kinwise.tables.checks import ID_ROLES, check_batch, id_dtype
 from kinwise.tables.delimited import open_delimited
 from kinwise.tables.frames import open_frame
-from kinwise.tables.labels import check_labels, refuse_lookalikes
+from kinwise.tables.labels import check_labels, joined_sets, refuse_lookalikes
 from kinwise.tables.leftovers import refuse_false_nodes, refuse_rounded_ids
+from kinwise.tables.missing import missing_ids, named_missing, with_named_missing
 from kinwise.tables.options import Columns, ReadOptions, Source, flag
 from kinwise.tables.pandas_frames import with_ids_from_index
 from kinwise.tables.parquet import is_parquet, open_parquet
@@ -71,7 +72,8 @@ def read_nodes(source: Source, columns: Columns, options: ReadOptions, extra: Se
     raw, options = open_table(source, NODES, columns, options)
     roles = find_columns(raw, NODES, columns)
     positions = roles | find_extra(raw, extra, roles, as_attributes=True)
-    nodes = whole_columns(raw, positions)
+    (nodes,) = _with_ids([whole_columns(raw, positions)], raw, roles, options)
+    label_heading = raw.headings[roles["label"]] if "label" in roles else ""
     if "label" not in roles:
         nodes = nodes.insert_column(2, pl.lit(None, pl.String).alias("label"))
         if others := [heading for at, heading in enumerate(raw.headings) if heading and at not in positions.values()]:
@@ -82,9 +84,11 @@ def read_nodes(source: Source, columns: Columns, options: ReadOptions, extra: Se
     nodes = check_batch(nodes, raw.name, options)
     attributes = [Cells(nodes[name], nodes["row"], raw.name) for name in positions if name not in roles]
     nodes = nodes.with_columns(
-        check_labels(Cells(nodes["label"], nodes["row"], raw.name), options, raw.notes),
+        check_labels(Cells(nodes["label"], nodes["row"], raw.name), options, raw.notes, label_heading or "label"),
         *in_threads(lambda cells: check_attribute(cells, options), attributes),
     )
+    if options.label_type == "set":
+        nodes = nodes.with_columns(joined_sets(nodes["id"], nodes["label"]))
     return _table(raw, roles, lambda: iter([nodes]))
 
 
@@ -115,7 +119,7 @@ def open_table(source: Source, shape: Shape, columns: Columns, options: ReadOpti
     if not isinstance(source, str | os.PathLike):
         if "id" in shape.required and columns.id is None:
             source = with_ids_from_index(source)
-        return open_frame(source, f"the {shape.noun} table"), options
+        return with_named_missing(open_frame(source, f"the {shape.noun} table"), options), options
     path = Path("/dev/stdin" if os.fspath(source) == "-" else source).expanduser()
     suffix = format_suffix(path)
     if is_parquet(path):
@@ -126,7 +130,27 @@ def open_table(source: Source, shape: Shape, columns: Columns, options: ReadOpti
         raise InputError(f"{path.name}: kinwise does not read {suffix} files. Save the table as CSV, Parquet or xlsx.")
     else:
         raw = open_delimited(path, shape, columns, options)
-    return raw, replace(options, delimiter=raw.delimiter)
+    return with_named_missing(raw, options), replace(options, delimiter=raw.delimiter)
+
+
+def _with_ids(
+    batches: Iterable[pl.DataFrame], raw: RawTable, roles: dict[str, int], options: ReadOptions
+) -> Iterator[pl.DataFrame]:
+    """Skip the rows that lack an id in a column that `--missing` names, or whose entity is a word such as NA."""
+    named = {role: named_missing(options, role, raw.headings[at]) for role, at in roles.items() if role in ID_ROLES}
+    skipped, words = 0, set()
+    for batch in batches:
+        rows = batch.height
+        if optional := [role for role, values in named.items() if values]:
+            batch = batch.drop_nulls(optional).drop_nans([role for role in optional if batch[role].dtype.is_float()])
+        if "" not in named.get("entity", [""]) and (found := missing_ids(batch["entity"])):
+            batch = batch.filter(~pl.col("entity").is_in(found).fill_null(False))
+            words.update(found)
+        skipped += rows - batch.height
+        yield batch
+    spelt = f" ({', '.join(map(repr, sorted(words)))})" * bool(words)
+    if skipped and (note := f"skipped {skipped:,} row{'s' * (skipped > 1)} with a missing id{spelt}") not in raw.notes:
+        raw.notes.append(note)
 
 
 def _table(raw: RawTable, roles: dict[str, int], batches: Callable[[], Iterator[pl.DataFrame]]) -> Table:
@@ -147,7 +171,7 @@ def _read_pairs(source: Source, shape: Shape, columns: Columns, options: ReadOpt
 
     def batches() -> Iterator[pl.DataFrame]:
         kinds: set[str] = set()
-        for batch in raw.read(roles):
+        for batch in _with_ids(raw.read(roles), raw, roles, options):
             if batch.is_empty():
                 continue
             if raw.sample is not None:
