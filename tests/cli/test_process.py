@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+import kinwise as kw
 from kinwise.cli import COMMANDS
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and terminals")
@@ -58,6 +59,45 @@ def test_ctrl_c_stops_a_run_that_would_not_end(files):
             process.kill()
         assert "Traceback" not in process.stderr.read()
     assert Path("out.csv").read_text() == "earlier"
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_a_full_disk_behind_standard_output_is_one_line(files, options):
+    with Path("/dev/full").open("w") as full:
+        command = [*KINWISE, "classify", *files, "--model", "wvrn", *options]
+        done = subprocess.run(command, **PIPES | {"stdout": full})
+    assert done.returncode == 2
+    assert done.stderr.endswith("Error: Cannot write to standard output: No space left on device.\n")
+    assert "Traceback" not in done.stderr
+
+
+def test_sigterm_leaves_no_draft(files):
+    script = """
+import os, signal, sys, kinwise.cli
+os.fsync = lambda descriptor: signal.raise_signal(signal.SIGTERM)  # the draft is written, and not yet in place
+sys.exit(kinwise.cli.program())
+"""
+    Path("out.csv").write_text("earlier")
+    before = set(Path().iterdir())
+    done = subprocess.run([sys.executable, "-c", script, "classify", *files, "--model", "wvrn", "-o", "out.csv"])
+    assert done.returncode == 143
+    assert set(Path().iterdir()) == before
+    assert Path("out.csv").read_text() == "earlier"
+
+
+@pytest.mark.slow
+def test_numba_disable_jit_applies_only_to_the_users_functions(tmp_path):
+    script = """
+import numba, kinwise as kw
+print(kw.classify(kw.generate(120, seed=1).network(), "wvrn").to_polars().write_csv(), end="")
+plain = lambda: 0
+assert numba.njit(plain) is plain
+"""
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1", "NUMBA_CACHE_DIR": str(tmp_path)}  # nothing is compiled yet
+    done = subprocess.run([sys.executable, "-c", script], env=environment, **PIPES)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout == kw.classify(kw.generate(120, seed=1).network(), "wvrn").to_polars().write_csv()
 
 
 def test_progress_is_drawn_only_on_a_terminal(files):

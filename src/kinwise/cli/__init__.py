@@ -1,7 +1,9 @@
 """The command line. Command modules import the library inside their functions, so that help is instant."""
 
+import errno
 import gc
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -9,6 +11,7 @@ from collections.abc import Sequence
 from kinwise.errors import InputError
 
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 COMMANDS = {
     "classify": "Predict the unknown labels.",
@@ -28,6 +31,9 @@ def program() -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the models keep to one, so do not start more
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own reserves a gigabyte, which ulimit counts
     sys.modules["sklearn"] = None  # type: ignore[assignment]  # XGBoost would spend half a second importing it
+    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(number) == signal.SIG_DFL:  # under nohup, SIGHUP stays ignored
+            signal.signal(number, lambda received, _frame: sys.exit(128 + received))  # unwinding deletes drafts
     gc.set_threshold(100_000)
     status = main()
     gc.freeze()
@@ -55,6 +61,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
             app(sys.argv[1:] if arguments is None else arguments, exit_on_error=False, print_error=False)
+        print(end="", flush=True)  # a failure to write must come here, not at exit
     except (InputError, CycloptsError) as error:
         print(f"Error: {explained(error)}", file=sys.stderr)
         return BAD_INPUT
@@ -63,8 +70,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:
-        # The reader, such as `head`, has left; without this, flushing at exit would fail again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # the reader, such as `head`, has left
+        _discard_output()
         return BROKEN_PIPE
+    except OSError as error:
+        if error.errno not in DISK_FULL:
+            raise
+        _discard_output()
+        print(f"Error: Cannot write {error.filename or 'to standard output'}: {error.strerror}.", file=sys.stderr)
+        return BAD_INPUT
     return 0
+
+
+def _discard_output() -> None:
+    """Without this, flushing standard output at exit would fail again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

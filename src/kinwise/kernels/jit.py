@@ -1,11 +1,13 @@
 """How kernels are compiled. numba's cache does not notice edits here: clear `__pycache__` after one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import cgutils, config, types
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
 # How many links ahead a kernel asks for memory: enough to cover one trip to DRAM.
@@ -15,12 +17,24 @@ LANES = 16  # float32 values in a cache line
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first call. No `prange`: our own thread pool survives forks and concurrent callers."""
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)  # type: ignore[call-overload]
-    try:
+    with _jit_enabled():
+        compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)  # type: ignore[call-overload]
+    if config.DISABLE_JIT:
+        compiled.compile = _jit_enabled()(compiled.compile)
+    with suppress(RuntimeError):  # no folder is writable, so every run compiles
         compiled.enable_caching()
-    except RuntimeError:  # no folder is writable, so every run compiles
-        return compiled
     return compiled
+
+
+@contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """Kernels rely on machine arithmetic, so NUMBA_DISABLE_JIT applies only to the user's own functions."""
+    with global_compiler_lock:
+        disabled, config.DISABLE_JIT = config.DISABLE_JIT, False
+        try:
+            yield
+        finally:
+            config.DISABLE_JIT = disabled
 
 
 def _prefetch(_context: Any, array: Any, offset: Any) -> Any:
