@@ -15,9 +15,8 @@ from scipy.spatial.distance import cdist
 
 import kinwise as kw
 from kinwise.learning.encoding import encode
-from kinwise.models import saving
 from kinwise.models.registry import MODELS, make_model
-from kinwise.storage import records
+from kinwise.storage import container, records
 from scripts.save_fixtures import RICH, network_for
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures" / "models"
@@ -129,11 +128,14 @@ def test_every_kind_of_value_comes_back(monkeypatch):
     arrays = [np.arange(6, dtype=">i2").reshape(2, 3).T, np.empty((0, 4), np.float32), np.array(True)]
     plain = {"z": [None, 2**70, -np.inf, b"\0\xff", {"float": "nan"}], "a": Note("é", (1, 0.1))}
     with pytest.raises(ValueError, match="cannot hold this Note"):
-        records.encode(plain, bytearray())
-    monkeypatch.setitem(records.RECORDS, "Note", __name__)
-    header = json.dumps(records.encode((plain, arrays), data := bytearray()), allow_nan=False)
-    plain_again, arrays_again = records.Decoder(memoryview(data)).decode(json.loads(header))
-    assert plain_again == plain and list(plain_again) == ["z", "a"]
+        records.Encoder().encode(plain)
+    monkeypatch.setattr(records, "RECORDS", {})
+    records.record("note")(Note)
+    plain["again"], encoder = plain["a"], records.Encoder()
+    header = json.dumps(encoder.encode((plain, arrays)), allow_nan=False)
+    plain_again, arrays_again = records.Decoder(memoryview(encoder.data)).decode(json.loads(header))
+    assert plain_again == plain and list(plain_again) == ["z", "a", "again"]
+    assert plain_again["again"] is plain_again["a"]
     for array, again in zip(arrays, arrays_again, strict=True):
         np.testing.assert_array_equal(again, array.astype(array.dtype.name), strict=True)
 
@@ -156,7 +158,7 @@ def test_what_cannot_be_saved_leaves_the_earlier_file(path, network):
         (b"", "not a saved kinwise model"),
         (pickle.dumps(kw.GaussianField()), "not a saved kinwise model"),
         (RDN[:-1], "damaged or cut short"),
-        (pack(*unpack(RDN), version=2), "format version 2, newer .* Upgrade"),
+        (pack(*unpack(RDN), version=3), "format version 3, newer .* Upgrade"),
         (RDN[:12] + struct.pack("<I", 2**31) + RDN[16:], "header of 2,147,483,648 bytes is over the limit"),
         (pack(b"[" * 1_000_000), "nest too deeply"),
         (pack({"model": "grf", "settings": {"tolerance": json.loads("[" * 99 + "]" * 99)}, "learned": {}}), "of 64"),
@@ -176,7 +178,7 @@ def test_missing_and_oversized_files_are_refused(tmp_path):
         kw.load(tmp_path / "absent")
     with (tmp_path / "large").open("wb") as file:
         file.write(RDN)
-        file.truncate(saving.MOST_FILE_BYTES + 1)
+        file.truncate(container.MOST_FILE_BYTES + 1)
     with pytest.raises(kw.InputError, match="over the limit"):
         kw.load(tmp_path / "large")
 
@@ -188,7 +190,7 @@ def test_missing_and_oversized_files_are_refused(tmp_path):
         ({"dict": {"links": {"array": "<i8", "shape": [3, 3]}}}, "effects_ is not what rdn learns"),
         ({"array": "<f8", "shape": [10**9, 10**9]}, "more data than it has"),
         ({"array": "|O", "shape": [9]}, "unknown kind"),
-        ({"record": "Popen", "fields": {"dict": {}}}, "unknown kind"),
+        ({"record": "Popen", "fields": {"dict": {}}}, "needs .Popen., which this kinwise does not have"),
     ],
 )
 def test_wrong_values_are_refused_though_the_checksum_holds(path, value, cause):

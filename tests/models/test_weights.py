@@ -8,6 +8,7 @@ from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 
 from kinwise.learning import trust
+from kinwise.learning.targets import Classes
 from kinwise.stacking import trees
 from kinwise.stacking.averaging import Prior, posterior_mean, prior_given
 from kinwise.stacking.doubt import doubted, fit_doubt
@@ -102,7 +103,7 @@ def test_the_expected_score_agrees_with_scipy_and_scikit_learn(monkeypatch):
     for classes in (2, 4):
         problem = problem_with(classes)
         said = softmax(problem.scores[:, :, 0], axis=1)
-        found = trust.assess(said, said, problem.codes, np.ones(300), 0, {})
+        found = trust.assess(Classes(np.exp(problem.base)), said, np.eye(classes)[problem.codes], np.ones(300), 0, {})
         if classes == 2:
             assert found.expected == pytest.approx(roc_auc_score(problem.codes, said[:, 1]))
         else:

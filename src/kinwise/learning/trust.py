@@ -1,13 +1,13 @@
-"""How far to trust a fitted model, from labels that its weights were not fitted on."""
+"""The stated score: how far to trust a fitted model, from labels that it was not fitted on."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from kinwise.learning.metrics import placements
+from kinwise.learning.targets import Estimate, Target
+from kinwise.storage.records import record
 
-Z = 1.96
 # Labels near each other are each other's evidence, which can double the variance of their errors. This is halfway.
 DEPENDENCE = 1.5
 DEPENDENCE_OF_NOISE = 3  # measured on random labels, where the weights are noise too
@@ -15,6 +15,7 @@ FEWEST_LABELS = 10
 RELIABILITY_BINS = 8
 
 
+@record("Trust")
 @dataclass(frozen=True)
 class Trust:
     """The score to expect on the unlabelled nodes, with a 95% interval. NaN when there are too few labels to say."""
@@ -28,23 +29,31 @@ class Trust:
     evidence: dict[str, float]  # each kind's share of the weight, largest first
     confidence: list[float]
     hit_rate: list[float]
+    other_scores: dict[str, float] = field(default_factory=dict)
+    scope: str = "nodes like the labelled ones"  # what the score holds for
+    withheld: str = ""  # why no score is stated, as a sentence
+
+    def withholding(self, why: str) -> "Trust":
+        return replace(self, expected=np.nan, low=np.nan, high=np.nan, other_scores={}, withheld=why)
 
     @property
     def better_than_guessing(self) -> bool:
         return self.low > self.guess
 
     def figures(self) -> dict[str, Any]:
-        own = {name: value for name, value in asdict(self).items() if name in ("metric", "evidence")}
+        own = {"metric": self.metric, "evidence": dict(self.evidence)}
+        own |= {f"expected_{name.lower().replace(' ', '_')}": score for name, score in self.other_scores.items()}
         scores = {"expected_score": self.expected, "expected_low": self.low, "expected_high": self.high}
         return {**own, **scores, "guess_score": self.guess, "better_than_guessing": self.better_than_guessing}
 
     def __str__(self) -> str:
         if np.isnan(self.expected):
-            return f"{self.labels:,} labels are too few to say what score to expect."
+            return self.withheld or f"{self.labels:,} labels are too few to say what score to expect."
         lines = [
-            f"Expect {self.metric} {self.expected:.3f} (95% interval {self.low:.3f} to {self.high:.3f}) on nodes like "
-            f"the labelled ones; guessing gives {self.guess:.3f}."
+            f"Expect {self.metric} {self.expected:.3f} (95% interval {self.low:.3f} to {self.high:.3f}) on "
+            f"{self.scope}; guessing gives {self.guess:.3f}."
         ]
+        lines += [f"Expect a {name} of {score:,.4g}." for name, score in self.other_scores.items() if score >= 0]
         if not self.better_than_guessing:
             lines.append(
                 f"By {self.metric}, the network does no better than guessing, as far as these labels can tell."
@@ -55,58 +64,42 @@ class Trust:
 
 
 def assess(
-    probabilities: np.ndarray,
-    wary: np.ndarray,
-    codes: np.ndarray,
+    target: Target,
+    outputs: np.ndarray,
+    truth: np.ndarray,
     weights: np.ndarray,
     unlabelled: int,
     evidence: dict[str, float],
+    pessimistic: np.ndarray | None = None,
 ) -> Trust:
-    """The interval allows for chance both in the labels that were checked and in the nodes to be predicted.
+    """The interval allows for chance both in the held-out labels and in the `unlabelled` nodes to be predicted.
 
-    Weights that were fitted to noise flatter themselves. `wary` is the same rows without that, and must beat guessing.
+    In a network each label is also evidence for its neighbours, so weights that were fitted to noise score too well
+    even on held-out rows. `pessimistic` is the same outputs with that bias removed, and must beat guessing.
     """
-    counts = np.bincount(codes, weights, probabilities.shape[1])
-    right = probabilities.argmax(axis=1) == codes
-    binary = len(counts) == 2
-    metric, guess = ("AUC", 0.5) if binary else ("accuracy", float(counts.max() / counts.sum()))
+    metric, guess = target.metric, target.guess(truth, weights) if len(truth) else np.nan
     evidence = dict(sorted(evidence.items(), key=lambda pair: -pair[1]))
-    if len(codes) < FEWEST_LABELS or (binary and np.bincount(codes, minlength=2).min() < 3):
-        return Trust(metric, np.nan, np.nan, np.nan, guess, len(codes), evidence, [], [])
+    sizes = target.class_counts(truth)
+    if len(truth) < FEWEST_LABELS or (len(sizes) == 2 and sizes.min() < 3):
+        return Trust(metric, np.nan, np.nan, np.nan, guess, len(truth), evidence, [], [])
 
-    def estimate(said: np.ndarray, dependence: float, rows: Any = slice(None)) -> tuple[float, float, float]:
-        score, trials = _score_and_trials(said[rows], codes[rows], weights[rows])
-        return score, *_wilson(score, trials / (dependence + len(codes) / (unlabelled or np.inf)))
+    def estimate(said: np.ndarray, dependence: float, rows: Any = slice(None)) -> Estimate:
+        inflation = dependence + len(truth) / (unlabelled or np.inf)
+        return target.estimate(said[rows], truth[rows], weights[rows], inflation)
 
-    expected, low, high = estimate(probabilities, DEPENDENCE)
-    unflattered, least, _ = estimate(wary, DEPENDENCE_OF_NOISE)
+    expected, low, high = estimate(outputs, DEPENDENCE)
+    unbiased, least, _ = estimate(outputs if pessimistic is None else pessimistic, DEPENDENCE_OF_NOISE)
     if least <= guess:
-        expected, low = min(expected, max(unflattered, guess, low)), min(low, guess)
+        expected, low = min(expected, max(unbiased, guess, low)), min(low, guess)
+    others = target.other_scores(outputs, truth, weights)
+    trust = Trust(metric, expected, low, high, guess, len(truth), evidence, [], [], others)
+    if not target.exclusive:
+        return trust
     # A class's only label cannot be predicted from the others, though the nodes of its class may be.
-    checkable = np.bincount(codes)[codes] > 1
-    if checkable.any() and not checkable.all():
-        high = max(high, estimate(probabilities, DEPENDENCE, checkable)[2])
-    confidence = probabilities.max(axis=1)
+    codes = truth.argmax(axis=1)
+    if (checkable := sizes[codes] > 1).any() and not checkable.all():
+        high = max(high, estimate(outputs, DEPENDENCE, checkable).high)
+    confidence, right = outputs.max(axis=1), outputs.argmax(axis=1) == codes
     bins = np.array_split(np.argsort(confidence, kind="stable"), int(np.clip(len(codes) // 25, 1, RELIABILITY_BINS)))
     said, hit = ([float(np.average(x[rows], weights=weights[rows])) for rows in bins] for x in (confidence, right))
-    return Trust(metric, expected, low, high, guess, len(codes), evidence, said, hit)
-
-
-def _score_and_trials(said: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    if said.shape[1] == 2:
-        return _auc_and_trials(said[:, 1] - said[:, 0], codes == 1)
-    return float(np.average(said.argmax(axis=1) == codes, weights=weights)), weights.sum() ** 2 / (weights**2).sum()
-
-
-def _auc_and_trials(scores: np.ndarray, positive: np.ndarray) -> tuple[float, float]:
-    """The AUC, and the number of coin tosses whose mean would vary as much as DeLong says that it does."""
-    above, below = placements(scores[positive], scores[~positive]), placements(scores[~positive], scores[positive])
-    auc, variance = float(above.mean()), above.var(ddof=1) / len(above) + below.var(ddof=1) / len(below)
-    fewest = min(len(above), len(below))
-    return auc, float(np.clip(auc * (1 - auc) / max(variance, 1e-12), fewest, 4 * len(scores)))
-
-
-def _wilson(share: float, trials: float) -> tuple[float, float]:
-    pull = Z**2 / trials
-    centre, half = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return float((centre - half) / (1 + pull)), float((centre + half) / (1 + pull))
+    return replace(trust, high=high, confidence=said, hit_rate=hit)

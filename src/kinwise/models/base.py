@@ -1,17 +1,21 @@
 """What every model shares: settings, class matching, and the way from a network to a prediction."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
 
 from kinwise.errors import InputError, hint
-from kinwise.graph.labels import UNKNOWN, Labels
+from kinwise.graph.labels import UNKNOWN, Labels, LabelType
 from kinwise.graph.memory import require_room_for_scores
 from kinwise.kernels.threads import serial_blas
+from kinwise.learning.targets import Target
+from kinwise.limits import MOST_CLASSES
 from kinwise.network import Network, require_network
 from kinwise.prediction import Prediction
+from kinwise.storage import container
+from kinwise.storage.records import has_form
 
 
 @dataclass(eq=False)
@@ -23,6 +27,7 @@ class Model:
     """
 
     name: ClassVar[str]
+    label_types: ClassVar[tuple[LabelType, ...]] = ("class",)
     local_only: ClassVar[bool] = False
     arrays_held: ClassVar[int] = 3  # of nodes by classes, at the least
 
@@ -30,11 +35,12 @@ class Model:
     def fit(self, network: Network) -> Self:
         """Learn from the network's visible labels."""
         self._require_network(network)
-        _require_two_classes(network)
+        self._require_labels(network)
         require_room_for_scores(len(network), len(network.classes), self.arrays_held)
         labels = network.labels
         _, first_node = np.unique(labels.codes[labels.known], return_index=True)
-        self.classes_: pl.Series = network.nodes.classes.gather(np.argsort(first_node))
+        order = np.argsort(first_node) if labels.type == "class" else np.arange(labels.n_classes)
+        self.classes_: pl.Series = network.nodes.classes.gather(order)
         try:
             self._fit(network, self.labels_of(network))
         except BaseException:  # what an earlier fit learned must not be read under the new order of classes
@@ -48,22 +54,74 @@ class Model:
         self._require_network(network)
         if not hasattr(self, "classes_"):
             raise InputError(f"Fit the {self.name} model before predicting with it.")
-        probabilities, scoring = self._score(network, self.labels_of(network))
-        return Prediction(network, self.classes_, probabilities.astype(np.float32, copy=False), self, scoring)
+        if network.labels.type != self.label_type:
+            raise InputError(f"The model was fitted with --label-type {self.label_type}. Read this network so too.")
+        outputs, scoring = self._score(network, self.labels_of(network))
+        outputs = outputs.astype(float if self.label_type == "number" else np.float32, copy=False)
+        return Prediction(network, self.classes_, outputs, self, scoring)
 
     def save(self, path: Any) -> None:
         """Write the fitted model to one file, which `kinwise.load` opens. It holds no ids and no links."""
-        from kinwise.models.saving import save
+        try:
+            container.write(path, self.sections())
+        except InputError:
+            raise
+        except ValueError as error:
+            raise InputError(f"Cannot save the {self.name} model: {error}.") from error
 
-        save(self, path)
+    def sections(self) -> container.Sections:
+        """What a saved file holds of this model."""
+        if not type(self).__module__.startswith("kinwise."):
+            raise InputError(f"Only kinwise's own models can be saved, not a {type(self).__name__}.")
+        if not hasattr(self, "classes_"):
+            raise InputError(f"Fit the {self.name} model before saving it.")
+        self.check_learned()
+        return {"model": self.name, "settings": self.get_params(), "learned": self._learned_values()}
+
+    def from_format_1(self, learned: dict[str, Any]) -> dict[str, Any]:
+        """The learned values of a format 1 file, as today's. A model whose values have changed overrides this."""
+        return learned
+
+    def check_learned(self) -> None:
+        """Kernels do not check bounds, so every array must have the shape that the model expects."""
+        values = self._learned_values()
+        classes, fewest = values.pop("classes_", None), 2 if self.label_type == "class" else 1
+        if not (
+            isinstance(classes, pl.Series)
+            and fewest <= len(classes) <= MOST_CLASSES
+            and classes.drop_nulls().n_unique() == len(classes)
+        ):
+            raise ValueError(f"it must have from {fewest} to {MOST_CLASSES:,} distinct classes")
+        try:
+            forms = self._learned()
+            wrong = (forms.keys() ^ values.keys()) or {key for key in forms if not has_form(values[key], forms[key])}
+        except container.MALFORMED as error:
+            raise ValueError(f"its learned values do not fit together as {self.name} needs") from error
+        if wrong:
+            raise ValueError(f"its {min(wrong)[:60]} is not what {self.name} learns")
+
+    def _learned_values(self) -> dict[str, Any]:
+        return {name: value for name, value in sorted(vars(self).items()) if is_learned(name)}
+
+    @property
+    def label_type(self) -> LabelType:
+        """A model that serves more than classes keeps a `target_`."""
+        return self.target_.type if isinstance(getattr(self, "target_", None), Target) else "class"  # type: ignore[attr-defined]
 
     def labels_of(self, network: Network) -> Labels:
         """The network's labels, matched to this model's classes by name."""
+        labels = network.labels
+        if labels.type == "number":
+            return labels
         ours = {str(name): code for code, name in enumerate(self.classes_)}
         for name in (name for name in map(str, network.classes) if name not in ours):
             raise InputError(f"The model was not fitted on the class {name!r}. {hint(name, sorted(ours))}")
         recoded = np.array([*(ours[str(name)] for name in network.classes), UNKNOWN], np.int16)
-        return Labels(recoded.take(network.labels.codes), len(ours))
+        if labels.values is None:
+            return replace(labels, codes=recoded.take(labels.codes), n_classes=len(ours))
+        values = np.zeros((len(network), len(ours)), labels.values.dtype)
+        values[:, recoded[:-1]] = labels.values
+        return replace(labels, n_classes=len(ours), values=values)
 
     def _fit(self, network: Network, labels: Labels) -> None:
         raise NotImplementedError
@@ -108,12 +166,22 @@ class Model:
         if self.local_only and not network.links.is_local:
             raise InputError(f"The {self.name} model runs on one machine only. Choose another, or leave out Spark.")
 
+    def _require_labels(self, network: Network) -> None:
+        labels = network.labels
+        if labels.type not in self.label_types:
+            raise InputError(f"The {self.name} model cannot predict a {labels.type}. Use auto, shrinkage or grf.")
+        if not len(labels.known) or not network.classes:
+            raise InputError(
+                "No node has a label. Fill in some, or name the label column with --label (label= in Python)."
+            )
+        if labels.type == "class" and len(network.classes) == 1:
+            raise InputError(
+                f"Every known label is {network.classes[0]!r}. Label some nodes of another class or, if only positives "
+                f"are known, rank the rest with --positive {network.classes[0]} (positive= in Python)."
+            )
+        if labels.type == "number" and not np.ptp(known := labels.rows(labels.known)):
+            raise InputError(f"Every known label is {known[0, 0]:g}, so there is nothing to learn. Label more nodes.")
 
-def _require_two_classes(network: Network) -> None:
-    if not network.classes:
-        raise InputError("No node has a label. Fill in some, or name the label column with --label (label= in Python).")
-    if len(network.classes) == 1:
-        raise InputError(
-            f"Every known label is {network.classes[0]!r}. Label some nodes of another class or, if only positives are "
-            f"known, rank the rest with --positive {network.classes[0]} (positive= in Python)."
-        )
+
+def is_learned(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("_")

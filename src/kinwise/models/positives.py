@@ -72,6 +72,12 @@ class OnlyPositives(Model):
             raise InputError("its classes are not its positive class and the rest")
         return self
 
+    def sections(self) -> dict[str, Any]:
+        if not hasattr(self, "fitted_"):
+            raise InputError(f"Fit the {self.name} model before saving it.")
+        own = {"positive": self.classes_[0], "base_rate": self.base_rate, "seed": self.seed}
+        return {"only_positives": own, **Model.sections(self.fitted_)}
+
     def predict(self, network: Network) -> Ranking:
         self._require_network(network)
         if not hasattr(self, "fitted_"):

@@ -11,6 +11,7 @@ from kinwise.features.kinds import EVIDENCE, signals
 from kinwise.features.signal import Seen
 from kinwise.graph.labels import Labels
 from kinwise.kernels.dense import softmax
+from kinwise.learning.targets import Classes
 from kinwise.learning.top_ranks import top_ranks
 from kinwise.learning.trust import Trust, assess
 from kinwise.models.base import Model
@@ -78,7 +79,15 @@ class Stack(Model):
         before, after = (trees.loss(x, held.codes, held.weights) for x in (weighed.logits, logits))
         # A label also pulls on the weights as evidence in its neighbours' rows, by up to as much as through its own.
         wary = softmax((logits if before - after > trees.GAIN_BEYOND_CHANCE else weighed.logits) - weighed.own_pull)
-        self.trust_ = assess(said, wary, held.codes, held.weights, unlabelled, weighed.shares)
+        self.trust_ = assess(
+            Classes(self.prior_),
+            said,
+            np.eye(len(self.prior_))[held.codes],
+            held.weights,
+            unlabelled,
+            weighed.shares,
+            wary,
+        )
 
     def _score(self, network: Network, labels: Labels) -> tuple[np.ndarray, Scoring]:
         names = [relation.name for relation in network.relations]

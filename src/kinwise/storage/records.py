@@ -1,17 +1,21 @@
-"""The values that a saved model can hold, as JSON beside a run of raw bytes."""
+"""The values that a saved file can hold, as JSON beside a run of raw bytes."""
 
 import math
-from dataclasses import fields, is_dataclass
-from importlib import import_module
-from typing import Any
+from collections.abc import Callable
+from dataclasses import fields
+from functools import cache
+from types import UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 import polars as pl
 
 from kinwise.limits import MOST_NESTING
 
-# The only dataclasses that a file may name, with the modules that define them.
-RECORDS = {"Trust": "kinwise.learning.trust"}
+Record = TypeVar("Record", bound=type)
+
+# The only dataclasses that a file may name, by their stable ids.
+RECORDS: dict[str, type] = {}
 
 _WHOLE = [f"{sign}{size}" for sign in "iu" for size in (1, 2, 4, 8)]
 _ARRAY_TYPES = {np.dtype(f"<{code}").str for code in ("b1", *_WHOLE, "f2", "f4", "f8")}
@@ -24,46 +28,67 @@ _SERIES_TYPES = {
 }
 
 
+def record(id: str) -> Callable[[Record], Record]:
+    """Let a dataclass be saved under `id`. A field that is added later needs a default that keeps the old meaning."""
+
+    def register(kind: Record) -> Record:
+        RECORDS[id] = kind
+        kind.record_id = id  # type: ignore[attr-defined]
+        return kind
+
+    return register
+
+
 def _check_depth(depth: int) -> None:
     if depth > MOST_NESTING:
         raise ValueError(f"its values nest deeper than the limit of {MOST_NESTING}")
 
 
-def encode(value: Any, data: bytearray, depth: int = 0) -> Any:
-    """`value` as JSON. The content of its arrays and bytes is added to `data`, in the order they are met."""
-    _check_depth(depth)
-    match value:
-        case np.bool_() | np.number():
-            return encode(value.item(), data, depth)
-        case float() if not math.isfinite(value):
-            return {"float": str(value)}
-        case None | bool() | int() | float() | str():
-            return value
-        case list():
-            return [encode(item, data, depth + 1) for item in value]
-        case tuple():
-            return {"tuple": encode(list(value), data, depth)}
-        case dict() if all(isinstance(key, str) for key in value):
-            return {"dict": {key: encode(item, data, depth + 1) for key, item in value.items()}}
-        case bytes():
-            data += value
-            return {"bytes": len(value)}
-        case np.ndarray() if (dtype := value.dtype.newbyteorder("<")).str in _ARRAY_TYPES:
-            data += value.astype(dtype).tobytes()
-            return {"array": dtype.str, "shape": list(value.shape)}
-        case pl.Series() if str(value.dtype) in _SERIES_TYPES:
-            return {"series": str(value.dtype), "name": value.name, "values": encode(value.to_list(), data, depth)}
-        case _ if is_dataclass(value) and RECORDS.get(type(value).__name__) == type(value).__module__:
-            by_name = {field.name: getattr(value, field.name) for field in fields(value)}
-            return {"record": type(value).__name__, "fields": encode(by_name, data, depth)}
-    raise ValueError(f"a saved model cannot hold this {type(value).__name__}")
+class Encoder:
+    """Turns values into JSON. The content of their arrays and bytes goes to `data`, in the order they are met."""
+
+    def __init__(self) -> None:
+        self.data = bytearray()
+        self._met: dict[int, tuple[int, Any]] = {}  # each record is kept, so that no other takes its address
+
+    def encode(self, value: Any, depth: int = 0) -> Any:
+        _check_depth(depth)
+        match value:
+            case np.bool_() | np.number():
+                return self.encode(value.item(), depth)
+            case float() if not math.isfinite(value):
+                return {"float": str(value)}
+            case None | bool() | int() | float() | str():
+                return value
+            case list():
+                return [self.encode(item, depth + 1) for item in value]
+            case tuple():
+                return {"tuple": self.encode(list(value), depth)}
+            case dict() if all(isinstance(key, str) for key in value):
+                return {"dict": {key: self.encode(item, depth + 1) for key, item in value.items()}}
+            case bytes():
+                self.data += value
+                return {"bytes": len(value)}
+            case np.ndarray() if (dtype := value.dtype.newbyteorder("<")).str in _ARRAY_TYPES:
+                self.data += value.astype(dtype, copy=False).tobytes()
+                return {"array": dtype.str, "shape": list(value.shape)}
+            case pl.Series() if str(value.dtype) in _SERIES_TYPES:
+                return {"series": str(value.dtype), "name": value.name, "values": self.encode(value.to_list(), depth)}
+            case _ if id(value) in self._met:
+                return {"same": self._met[id(value)][0]}
+            case _ if RECORDS.get(getattr(value, "record_id", "")) is type(value):
+                by_name = self.encode({field.name: getattr(value, field.name) for field in fields(value)}, depth)
+                self._met[id(value)] = len(self._met), value
+                return {"record": value.record_id, "fields": by_name}
+        raise ValueError(f"a saved file cannot hold this {type(value).__name__}")
 
 
 class Decoder:
-    """Undoes `encode`. Each byte of `data` is used once, so a file cannot ask for more memory than it takes up."""
+    """Undoes `Encoder`. Each byte of `data` is used once, so a file cannot ask for more memory than it takes up."""
 
     def __init__(self, data: memoryview) -> None:
         self.unread = data
+        self._met: list[Any] = []
 
     def decode(self, value: Any, depth: int = 0) -> Any:
         _check_depth(depth)
@@ -87,8 +112,11 @@ class Decoder:
                 return stored.astype(dtype[1:]).reshape(shape)
             case {"series": str(dtype), "name": str(name), "values": list(items)} if dtype in _SERIES_TYPES:
                 return pl.Series(name, self.decode(items, depth), _SERIES_TYPES[dtype])
-            case {"record": str(name), "fields": {"dict": dict()} as by_name} if name in RECORDS:
-                return getattr(import_module(RECORDS[name]), name)(**self.decode(by_name, depth))
+            case {"same": int(number)} if 0 <= number < len(self._met):
+                return self._met[number]
+            case {"record": str(name), "fields": {"dict": dict()} as by_name}:
+                self._met.append(_built(name, self.decode(by_name, depth)))
+                return self._met[-1]
         raise ValueError(f"it holds a value of an unknown kind, {str(value)[:60]}")
 
     def _take(self, size: int) -> memoryview:
@@ -96,6 +124,33 @@ class Decoder:
             raise ValueError("its arrays need more data than it has")
         taken, self.unread = self.unread[:size], self.unread[size:]
         return taken
+
+
+_field_types = cache(get_type_hints)
+
+
+def _built(id: str, values: dict[str, Any]) -> Any:
+    if id not in RECORDS:
+        raise ValueError(f"it needs {id[:60]!r}, which this kinwise does not have. Upgrade kinwise")
+    types = _field_types(RECORDS[id])
+    for name, value in values.items():
+        if name not in types:
+            raise ValueError(f"its {id} has a setting {name[:60]!r} that this kinwise lacks. Upgrade kinwise")
+        if not has_type(value, types[name]):
+            raise ValueError(f"the {name} of its {id} has the wrong type")
+    return RECORDS[id](**values)
+
+
+def has_type(value: Any, annotation: Any) -> bool:
+    origin, parts = get_origin(annotation), get_args(annotation)
+    if origin in (Union, UnionType):
+        return any(has_type(value, part) for part in parts)
+    if origin is Literal:
+        return isinstance(value, str | int) and value in parts
+    if origin in (list, dict) or (origin is tuple and parts[-1] is ...):
+        items = value.values() if isinstance(value, dict) else value
+        return isinstance(value, origin) and all(has_type(item, parts[origin is dict]) for item in items)
+    return annotation is Any or isinstance(value, int | float if annotation is float else origin or annotation)
 
 
 def _is_shape(shape: list[Any]) -> bool:
