@@ -113,7 +113,7 @@ def test_a_saved_model_holds_no_nodes_own_attributes(name, path):
     ],
 )
 def test_classes_keep_their_type(labels, path):
-    model = kw.GaussianField().fit(kw.Network(pl.DataFrame({"id": ["a", "b"], "label": labels})))
+    model = kw.GaussianField().fit(kw.Network(pl.DataFrame({"id": ["a", "b"], "label": labels}), label_type="class"))
     model.save(path)
     assert kw.load(path).classes_.equals(model.classes_, check_dtypes=True)
 

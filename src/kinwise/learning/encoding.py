@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from kinwise.errors import InputError
-from kinwise.forks import fork_safe
 from kinwise.graph.hashing import text_keys
 from kinwise.graph.nodes import Nodes
 from kinwise.kernels.threads import in_threads
@@ -49,7 +48,6 @@ def _columns(nodes: Nodes) -> dict[str, pl.Series]:
     return {f"column {index}": pl.Series(column) for index, column in enumerate(matrix.T)}
 
 
-@fork_safe
 def learn_recipe(nodes: Nodes) -> Recipe:
     """How to encode this network's attributes, and any other's alike. Categories are kept only as hashes."""
     columns = _columns(nodes)
@@ -95,7 +93,6 @@ def _matrix_scale(matrix: Any) -> np.ndarray:
     return np.array([0 * used, 1 + np.log((1 + matrix.shape[0]) / (1 + used))], np.float32)
 
 
-@fork_safe
 def encode(nodes: Nodes, recipe: Recipe) -> Encoded:
     columns, size = _columns(nodes), len(nodes.keys)
     _check_fits(nodes, columns, recipe)

@@ -1,5 +1,6 @@
 """What every model shares: settings, class matching, and the way from a network to a prediction."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Self
 
@@ -7,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from kinwise.errors import InputError, hint
+from kinwise.forks import ForkSafe
 from kinwise.graph.labels import UNKNOWN, Labels, LabelType
 from kinwise.graph.memory import require_room_for_scores
 from kinwise.kernels.threads import serial_blas
@@ -19,7 +21,7 @@ from kinwise.storage.records import has_form
 
 
 @dataclass(eq=False)
-class Model:
+class Model(ForkSafe):
     """A model is a dataclass of settings with two hooks, `_fit` and `_predict`.
 
     `_fit` keeps what carries over to another network in attributes whose names end in `_`, and nothing that belongs
@@ -28,6 +30,8 @@ class Model:
 
     name: ClassVar[str]
     label_types: ClassVar[tuple[LabelType, ...]] = ("class",)
+    scores_at_arrival: ClassVar[bool] = False
+    reads_weights: ClassVar[bool] = False  # those of sampled labels
     local_only: ClassVar[bool] = False
     arrays_held: ClassVar[int] = 3  # of nodes by classes, at the least
 
@@ -59,6 +63,10 @@ class Model:
         outputs, scoring = self._score(network, self.labels_of(network))
         outputs = outputs.astype(float if self.label_type == "number" else np.float32, copy=False)
         return Prediction(network, self.classes_, outputs, self, scoring)
+
+    def remarks(self, network: Network) -> Iterable[str]:
+        """Sentences for the summary of this model's prediction."""
+        return ()
 
     def save(self, path: Any) -> None:
         """Write the fitted model to one file, which `kinwise.load` opens. It holds no ids and no links."""
@@ -165,6 +173,10 @@ class Model:
         require_network(network)
         if self.local_only and not network.links.is_local:
             raise InputError(f"The {self.name} model runs on one machine only. Choose another, or leave out Spark.")
+        if not self.scores_at_arrival and getattr(getattr(network, "database", None), "score_at", None) == "arrival":
+            raise InputError(
+                f"The {self.name} model cannot score rows as of their arrival. Use auto, or add --score-at now."
+            )
 
     def _require_labels(self, network: Network) -> None:
         labels = network.labels

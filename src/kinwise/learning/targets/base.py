@@ -19,7 +19,7 @@ class Estimate(NamedTuple):
 class Target:
     """A generalised linear model's response: learners fit margins, and the target turns those into outputs.
 
-    `truth` is always `Labels.rows`, and `y` is `encode(truth)`. `y` and margins have a row per node and `width` columns.
+    `truth` is always `Labels.rows`, and `y` is `encode(truth)`. `y` and margins have `width` columns.
     `support` is how many known labels each row is tied to, where a learner can tell.
     """
 
