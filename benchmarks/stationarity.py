@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 import kinwise as kw
-from kinwise.diagnostics import stationarity
+from kinwise.diagnostics.stationarity import stationarity
 
 COMMON, RARE = [0.85, 0.15], [0.15, 0.85]
 SCATTERED = [[0.95, 0.05], [0.05, 0.95], [0.5, 0.5], [0.5, 0.5]]

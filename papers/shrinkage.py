@@ -5,7 +5,9 @@ from typing import Any
 import polars as pl
 
 import kinwise as kw
-from kinwise.diagnostics import autocorrelation, local_autocorrelation, snowballs, stationarity
+from kinwise.diagnostics.autocorrelation import autocorrelation, local_autocorrelation
+from kinwise.diagnostics.snowballs import snowballs
+from kinwise.diagnostics.stationarity import stationarity
 from papers.data import Data
 from papers.effort import Effort
 

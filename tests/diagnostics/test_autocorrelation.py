@@ -9,9 +9,10 @@ from helpers import SHARED_DATA, needs_shared_data, sketch
 from scipy.stats import chi2_contingency
 
 import kinwise as kw
-from kinwise.diagnostics import autocorrelation, local_autocorrelation, paths, snowballs
-from kinwise.diagnostics.coefficients import contingency_coefficient
-from kinwise.diagnostics.shuffling import measure
+from kinwise.diagnostics import paths
+from kinwise.diagnostics.autocorrelation import autocorrelation, contingency_coefficient, local_autocorrelation
+from kinwise.diagnostics.permutations import measure
+from kinwise.diagnostics.snowballs import snowballs
 
 
 def by_scipy(table):

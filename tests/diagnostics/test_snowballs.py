@@ -5,7 +5,7 @@ import pytest
 from helpers import sketch
 
 import kinwise as kw
-from kinwise.diagnostics import snowballing, snowballs
+from kinwise.diagnostics.snowballs import snowballs, usual_sizes
 from kinwise.graph.links import Links
 
 
@@ -37,7 +37,7 @@ def test_snowballs_follow_the_seed_and_never_the_labels():
 
 @pytest.mark.parametrize(("shown", "sizes"), [(1.0, [25, 50, 100, 200, 400]), (0.05, [100, 200, 400]), (0.0, [])])
 def test_snowballs_are_larger_where_labels_are_scarce(shown, sizes):
-    assert snowballing.usual_sizes(kw.generate(2000, shown=shown).network()) == sizes
+    assert usual_sizes(kw.generate(2000, shown=shown).network()) == sizes
 
 
 @pytest.mark.parametrize("size", [0, 2.5])
@@ -48,7 +48,7 @@ def test_a_size_must_be_a_count(size):
 
 def test_links_too_many_to_fetch_from_a_cluster_get_no_snowballs(monkeypatch):
     monkeypatch.setattr(Links, "is_local", False)
-    monkeypatch.setattr(snowballing, "MOST_FETCHED_LINKS", 100)
+    monkeypatch.setattr("kinwise.diagnostics.snowballs.MOST_FETCHED_LINKS", 100)
     network = kw.generate(200).network()
     assert kw.diagnose(network).snowballs.is_empty()
     with pytest.raises(kw.InputError, match="at most 100 links"):

@@ -7,10 +7,9 @@ from scipy import stats
 
 import kinwise as kw
 from benchmarks.stationarity import STATIONARY, UNEVEN, halves
-from kinwise.diagnostics import stationarity
-from kinwise.diagnostics.dispersion import Placed, dispersions
-from kinwise.diagnostics.matching import Matching, random_matching
+from kinwise.diagnostics.overdispersion import LinkedPairs, Matching, overdispersion_tests, random_matching
 from kinwise.diagnostics.paths import Walks
+from kinwise.diagnostics.stationarity import stationarity
 
 
 @pytest.mark.parametrize(
@@ -48,9 +47,9 @@ def test_p_values_are_uniform_for_independent_pairs_whose_classes_agree_at_their
     p_values = []
     for _ in range(400):
         usual = np.where(rng.random(600) < rng.random(40)[region], 0.9, 0.5)
-        placed = Placed(region, np.ones(600, bool), rng.random(600) < usual, usual)
+        placed = LinkedPairs(region, np.ones(600, bool), rng.random(600) < usual, usual)
         mix = np.bincount(region, usual) / 15
-        p_values.append(dispersions(placed, [Matching(np.arange(600), none, none, 1)], mix)[0].p_value)
+        p_values.append(overdispersion_tests(placed, [Matching(np.arange(600), none, none, 1)], mix)[0].p_value)
     assert stats.kstest(p_values, "uniform").pvalue > 0.01
 
 

@@ -13,10 +13,10 @@ import kinwise as kw
 from kinwise.groups.partition import renumbered
 from kinwise.groups.ties import ties_of
 from kinwise.models.latent_groups import group_table
-from kinwise.models.latent_groups.choosing import choose
-from kinwise.models.latent_groups.em import Tallies, Types, em_steps
+from kinwise.models.latent_groups.em import GroupCounts, Types, em_steps
+from kinwise.models.latent_groups.inference import Hyperparameters
 from kinwise.models.latent_groups.membership import Membership
-from kinwise.models.latent_groups.recipe import Recipe
+from kinwise.models.latent_groups.selection import select_settings
 
 PURE = [[0.9, 0.1], [0.1, 0.9]]
 PLAIN = {"soft": 0, "link_weight": 0, "regroup": 0, "level": "links"}
@@ -102,11 +102,11 @@ def test_link_terms_match_enumeration_of_every_pair(tiny, coupled):
 @pytest.mark.parametrize("smoothing", [0, 1])
 def test_the_likelihood_never_falls(smoothing):
     rng = np.random.default_rng(0)
-    tallies = Tallies(rng.poisson(rng.gamma(0.5, 2, (80, 7))).astype(float), [3, 4], smoothing)
-    start = Types(rng.dirichlet(np.ones(4)), tallies.normalised(rng.random((4, 7))))
-    objectives = [objective for _, objective in islice(em_steps(tallies, start), 200)]
-    direct = np.log((start.values ** tallies.counts[:, None]).prod(axis=2) @ start.shares).sum()
-    assert objectives[0] == pytest.approx(direct + tallies.log_prior(start))
+    data = GroupCounts(rng.poisson(rng.gamma(0.5, 2, (80, 7))).astype(float), [3, 4], smoothing)
+    start = Types(rng.dirichlet(np.ones(4)), data.normalised(rng.random((4, 7))))
+    objectives = [objective for _, objective in islice(em_steps(data, start), 200)]
+    direct = np.log((start.values ** data.counts[:, None]).prod(axis=2) @ start.shares).sum()
+    assert objectives[0] == pytest.approx(direct + data.log_prior(start))
     assert np.diff(objectives).min() > -1e-7 and objectives[-1] > objectives[0] + 50
 
 
@@ -225,9 +225,9 @@ def test_a_level_that_wins_only_with_link_terms_is_found():
     kind[drawn.truth["group"]] = drawn.truth["type"]
     large = np.where(np.arange(len(kind)) % 6, kind, 1 - kind)[small]
     levels = [Membership(ties_of(network), renumbered(group), True) for group in (large, small)]
-    start = Recipe(2, 0.0, 0.0, 1.0, 0, 1.0, None, 0)
+    start = Hyperparameters(2, 0.0, 0.0, 1.0, 0, 1.0, None, 0)
     for settings, expected in ((["level"], 0), (["level", "link_weight"], 1)):
-        assert choose(start, settings, levels, network.labels, network.nodes.keys)[1] is levels[expected]
+        assert select_settings(start, settings, levels, network.labels, network.nodes.keys)[1] is levels[expected]
 
 
 def test_a_saved_model_keeps_its_attributes(described, tmp_path):

@@ -1,107 +1,143 @@
-"""What `diagnose` returns."""
+"""Everything that `kinwise diagnose` measures, in one call."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import get_type_hints
 
 import numpy as np
 import polars as pl
 
-from kinwise.diagnostics import verdict
-from kinwise.diagnostics.evenness import Stationarity
-from kinwise.display import Reportable
+from kinwise.diagnostics.autocorrelation import local_autocorrelation, pair_table
+from kinwise.diagnostics.findings import Diagnosis
+from kinwise.diagnostics.paths import Walks
+from kinwise.diagnostics.permutations import Measurement, measure
+from kinwise.diagnostics.snowballs import snowball_table, usual_sizes
+from kinwise.diagnostics.stationarity import Stationarity, stationarity
+from kinwise.errors import InputError
 from kinwise.forks import fork_safe
-from kinwise.network import Network
+from kinwise.graph.layer import Layer
+from kinwise.graph.links import Links
+from kinwise.network import Network, require_network
 
-NOTABLE_REGIONS = 12
+LENGTHS = (1, 2, 3)
+SAMPLE_MEMBERS = 3
+DISTANCES = pl.Enum(["own", "one hop", "two hops", "farther", "none"])
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Diagnosis(Reportable):
-    """A network's signal, its evenness and its coverage. docs/diagnose.md lists each table's columns."""
+@fork_safe
+def diagnose(network: Network, *, sizes: int | Iterable[int] | None = None, seed: int = 0) -> Diagnosis:
+    """Measure how much signal the links carry, whether it is the same everywhere, and how far the labels reach.
 
-    network: Network
-    by_length: pl.DataFrame
-    by_kind: pl.DataFrame
-    class_table: pl.DataFrame
-    snowballs: pl.DataFrame
-    stationarity: Stationarity
-    regions: pl.DataFrame
-    region: pl.Series  # per node
-    nearest_label: pl.Series  # per node
+    Args:
+        network: Its linked pairs count alike, whatever their weight and direction.
+        sizes: Numbers of nodes in a snowball. By default 25 to 400, or more where labels are scarce.
+        seed: The same seed gives the same samples and shuffles.
 
-    @property
-    def autocorrelation(self) -> float:
-        """Over linked pairs. NaN where it is undefined."""
-        return float(self.by_length["autocorrelation"].to_numpy()[0])
+    >>> import kinwise as kw
+    >>> diagnosis = diagnose(kw.generate(500, variance="none", shown=1.0).network())
+    >>> diagnosis.autocorrelation > 0.4, diagnosis.stationarity_p < 0.05
+    (True, False)
+    """
+    require_network(network)
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise InputError(f"seed must be a whole number from 0, not {seed!r}.")
+    sizes = usual_sizes(network) if sizes is None else sizes
+    snowballs = snowball_table(network, sorted(set(sizes)) if isinstance(sizes, Iterable) else [sizes], seed)
 
-    @property
-    def stationarity_p(self) -> float:
-        """NaN where the network cannot be tested."""
-        return self.stationarity.p_value
+    rng, labels, whole = np.random.default_rng(seed), network.labels, network.links.whole.plain
+    walks, table = Walks(whole, labels), pair_table(whole, labels)
+    linked = walks.paths(1, rng)
+    adjacent, cell_p_values = measure(linked, labels, rng, table)
+    farther = [measure(walks.paths(length, rng), labels, rng)[0] for length in LENGTHS[1:]]
+    layers = network.links.layers
+    kinds = [adjacent] if len(layers) == 1 else [_one_kind(network, layer, rng) for layer in layers]
+    names = pl.Series("kind", [layer.name for layer in layers], pl.String)
 
-    @cached_property
-    def coverage(self) -> dict[str, int]:
-        """The number of unlabelled nodes, and how many have a label within one hop, two hops, or any number."""
-        _, *within, unlabelled = np.bincount(self.nearest_label.to_physical().to_numpy(), minlength=5).cumsum().tolist()
-        reached = zip(("within_one_hop", "within_two_hops", "reachable"), within, strict=True)
-        labelled = len(self.network.labels.known)
-        return {"unlabelled": unlabelled - labelled, **{name: nodes - labelled for name, nodes in reached}}
+    test = stationarity(network, seed, linked)
+    regions, region = _region_table(network, test)
+    return Diagnosis(
+        network,
+        by_length=_measurement_table(pl.Series("length", LENGTHS), [adjacent, *farther]),
+        by_kind=_measurement_table(names, kinds),
+        class_table=_class_pairs(network, table, cell_p_values),
+        snowballs=snowballs,
+        stationarity=test,
+        regions=regions,
+        region=region,
+        nearest_label=_nearest_label(network, walks),
+    )
 
-    @property
-    def notable_regions(self) -> pl.DataFrame:
-        """The few rows of `regions` to show: those that differ, the farthest out first, and then the largest."""
-        tested = self.regions.filter(pl.col("pairs") > 0)
-        distance = pl.when(pl.col("differs").is_not_null()).then(pl.col("excess").abs() * pl.col("labelled").sqrt())
-        return tested.sort(distance, descending=True, nulls_last=True, maintain_order=True).head(NOTABLE_REGIONS)
 
-    @fork_safe
-    def to_polars(self) -> pl.DataFrame:
-        """One row per node: `id`, `label`, `nearest_label`, and its region's number and figures."""
-        nodes = self.network.nodes
-        label = nodes.classes.gather(pl.Series(nodes.codes).replace(-1, None))
-        rows = pl.DataFrame([nodes.ids.rename("id"), label.rename("label"), self.nearest_label, self.region])
-        figures = self.regions.select("autocorrelation", "agreement", "excess", "differs")
-        return rows.hstack(figures.select(pl.all().gather(self.region)))[nodes.arrival.argsort()]
+def _one_kind(network: Network, layer: Layer, rng: np.random.Generator) -> Measurement:
+    whole, labels = Links([layer], network.nodes.keys).whole.plain, network.labels
+    return measure(Walks(whole, labels).paths(1, rng), labels, rng, pair_table(whole, labels))[0]
 
-    @fork_safe
-    def verdict(self) -> list[str]:
-        """The answer, in a few plain sentences."""
-        return [
-            *verdict.signal(self.by_length, self.by_kind),
-            verdict.evenness(self.stationarity, self.regions),
-            verdict.reach(self.coverage),
-        ]
 
-    @fork_safe
-    def figures(self) -> dict[str, Any]:
-        """The headline figures and the small tables, after those of the network."""
-        linked, test, local = self.by_length.row(0, named=True), self.stationarity, pl.col("autocorrelation")
-        snowballs = self.snowballs.group_by("size", maintain_order=True).agg(
-            snowballs=local.count(), low=local.quantile(0.25), median=local.median(), high=local.quantile(0.75)
-        )
-        return {
-            **self.network.figures(),
-            "autocorrelation": linked["autocorrelation"],
-            "autocorrelation_shuffled": linked["shuffled"],
-            "autocorrelation_p": linked["p_value"],
-            "autocorrelation_undefined": linked["undefined"],
-            "adjusted_homophily": linked["homophily"],
-            "stationarity_p": None if test.undefined else test.p_value,
-            "stationarity_spread": None if test.undefined else test.spread,
-            "stationarity_undefined": test.undefined,
-            **self.coverage,
-            "by_length": self.by_length.to_dicts(),
-            "by_kind": self.by_kind.to_dicts(),
-            "class_table": self.class_table.filter(pl.col("pairs") > 0).to_dicts(),
-            "snowballs": snowballs.to_dicts(),
-            "regions": self.notable_regions.to_dicts(),
-            "verdict": self.verdict(),
+def _measurement_table(key: pl.Series, measurements: list[Measurement]) -> pl.DataFrame:
+    """A row for each measurement, named by `key`. Paths can outnumber any integer type, so `pairs` is a float."""
+    schema = get_type_hints(Measurement) | {"pairs": float}
+    rows = pl.DataFrame([asdict(measurement) for measurement in measurements], schema)
+    return rows.select(key, pl.exclude("undefined"), "undefined")
+
+
+def _class_pairs(network: Network, table: np.ndarray, p_values: np.ndarray) -> pl.DataFrame:
+    """A row per class and neighbour's class: the pairs, their `share` of the class's, and that share if shuffled."""
+    classes, counts = network.nodes.classes, network.labels.counts
+    own, other = np.divmod(np.arange(table.size), max(len(classes), 1))
+    return pl.DataFrame(
+        {
+            "class": classes.gather(own),
+            "neighbour": classes.gather(other),
+            "pairs": table.ravel().astype(np.int64),
+            "share": pl.Series(table.ravel()) / table.sum(axis=1)[own],
+            "shuffled": pl.Series(counts[other] - (own == other)) / (counts.sum() - 1),
+            "p_value": p_values.ravel(),
         }
+    ).fill_nan(None)
 
-    def summary(self) -> str:
-        """The autocorrelation of each path length and kind, and then the verdict."""
-        return "\n".join([*verdict.table_lines(self.by_length, self.by_kind), *self.verdict()])
 
-    def __repr__(self) -> str:
-        return self.summary()
+def _nearest_label(network: Network, walks: Walks) -> pl.Series:
+    """How far each node is from a known label, as one of `DISTANCES`."""
+    within = [*(walks.count(length) > 0 for length in range(3)), network.reaches_a_label[: len(network)]]
+    return pl.Series("nearest_label", DISTANCES.categories, DISTANCES).gather(np.select(within, range(4), 4))
+
+
+def _region_table(network: Network, test: Stationarity) -> tuple[pl.DataFrame, pl.Series]:
+    """A row per region of two nodes or more, largest first, and each node's row. Members are the best linked."""
+    sizes = np.bincount(test.region)
+    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > 1)]
+    number = np.full(len(sizes), -1, np.int32)
+    number[order] = np.arange(len(order))
+    region = number[test.region]
+    table = pl.DataFrame(
+        {
+            "region": number[order],
+            "nodes": sizes[order],
+            "labelled": np.bincount(test.region[network.labels.known], minlength=len(sizes))[order],
+            "excess": pl.Series(test.excess[order], nan_to_null=True),
+            "differs": test.differs[order],
+            "members": _sample_members(network, region, sizes[order]),
+        }
+    )
+    inside = local_autocorrelation(network, region).rename({"part": "region"})
+    side = pl.when(pl.col("excess") > 0).then(pl.lit("higher")).otherwise(pl.lit("lower"))
+    table = table.join(inside, "region", "left", maintain_order="left").select(
+        "region",
+        "nodes",
+        "labelled",
+        pl.col("pairs").fill_null(0),
+        "autocorrelation",
+        "agreement",
+        "excess",
+        pl.when("differs").then(side).alias("differs"),
+        "members",
+    )
+    return table, pl.Series("region", region).replace(-1, None)
+
+
+def _sample_members(network: Network, region: np.ndarray, sizes: np.ndarray) -> pl.Series:
+    placed = np.flatnonzero(region >= 0)
+    ranked = placed[np.argsort((region[placed].astype(np.int64) << 32) - network.links.whole.degree[placed])]
+    chosen = ranked[np.arange(len(ranked)) - np.repeat(np.cumsum(sizes) - sizes, sizes) < SAMPLE_MEMBERS]
+    members = pl.DataFrame({"region": region[chosen], "id": network.ids.gather(chosen).cast(pl.String)})
+    return members.group_by("region", maintain_order=True).agg("id")["id"]

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinwise.diagnostics.linked import vertex_values
+from kinwise.diagnostics.autocorrelation import vertex_values
 from kinwise.graph.labels import Labels
 from kinwise.graph.relation import Relation
 from kinwise.kernels.sampling import follow_ranks
 
-MOST_WALKS = 100_000
+MOST_WALKS = 100_000  # a budget, which leaves a standard error of about 0.003 in a share of pairs
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from kinwise.diagnostics import snowballs
+from kinwise.diagnostics.snowballs import snowballs
 from kinwise.errors import InputError
 from kinwise.evaluation.plan import Plan
 from kinwise.network import Network

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kinwise.diagnostics.coefficients import adjusted_homophily
+from kinwise.diagnostics.autocorrelation import adjusted_homophily
 from kinwise.evaluation.folds import Fold, Folds, folds_by_column, folds_by_snowball, one_fold
 from kinwise.evaluation.periods import folds_by_time, positions_in
 from kinwise.evaluation.plan import Plan, percent

@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from kinwise.diagnostics.evenness import LEVEL
-from kinwise.diagnostics.verdict import p_text
+from kinwise.diagnostics.findings import p_text
+from kinwise.diagnostics.stationarity import SIGNIFICANCE
 from kinwise.evaluation.contestants import CEILING, GUESS
 from kinwise.evaluation.metrics import METRICS
 from kinwise.evaluation.plan import percent
@@ -59,7 +59,7 @@ def verdict(means: pl.DataFrame, against: Callable[[str], pl.DataFrame], metric:
 def _leads(others: list[str], tests: pl.DataFrame) -> list[dict[str, Any]]:
     """The winner's tests against the runner-up and against guessing, and whether each is `clear`."""
     # The winner was picked from several, any of which might have beaten guessing by luck.
-    level = pl.when(pl.col("model") == GUESS).then(LEVEL / max(len(others), 1)).otherwise(LEVEL)
+    level = pl.when(pl.col("model") == GUESS).then(SIGNIFICANCE / max(len(others), 1)).otherwise(SIGNIFICANCE)
     tests = tests.with_columns(clear=pl.col("p_value") < level)
     runner_up = [model for model in others if model != GUESS][:1]
     return [test for model in (*runner_up, GUESS) for test in tests.filter(model=model).to_dicts()]

@@ -7,11 +7,11 @@ import numpy as np
 
 from kinwise.kernels.harmonic import solve_harmonic
 from kinwise.kernels.solve import Operator
-from kinwise.models.spreading import Spreading
+from kinwise.models.propagation import LabelPropagation
 
 
 @dataclass(eq=False)
-class GaussianField(Spreading):
+class GaussianField(LabelPropagation):
     """The harmonic solution: each unlabelled node's probabilities are the weighted mean of its neighbours'.
 
     >>> import kinwise as kw, polars as pl
@@ -29,7 +29,7 @@ class GaussianField(Spreading):
         self._require("tolerance", 0, 1)
         self._require("max_steps", 1, whole=True)
 
-    def _spread(self, neighbour_sum: Operator, pull: np.ndarray, strength: np.ndarray) -> np.ndarray:
+    def _solve(self, neighbour_sum: Operator, pull: np.ndarray, strength: np.ndarray) -> np.ndarray:
         x, converged = solve_harmonic(neighbour_sum, pull, strength, steps=self.max_steps, tolerance=self.tolerance)
         if not converged:
             self._warn_unconverged("max_steps")

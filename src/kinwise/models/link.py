@@ -1,4 +1,4 @@
-"""LINK: logistic regression on a node's own row of links."""
+"""LINK (Zheleva and Getoor 2009): softmax regression on a node's row of the adjacency matrix."""
 
 from dataclasses import dataclass
 from typing import ClassVar

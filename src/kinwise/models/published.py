@@ -16,7 +16,7 @@ from kinwise.learning.metrics import mean_auc
 from kinwise.models.base import Model
 from kinwise.network import Network
 
-# A probability of zero would let one neighbour veto a class for good.
+# Keeps logarithms finite: with a probability of zero, one neighbour would rule a class out.
 FLOOR = 1e-6
 
 

@@ -1,4 +1,4 @@
-"""The relational dependency network of Neville and Jensen, with the neighbours' labels as its only attribute."""
+"""The relational dependency network of Neville and Jensen (2007), on the neighbours' labels, by Gibbs sampling."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar

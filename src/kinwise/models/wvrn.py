@@ -1,4 +1,4 @@
-"""The weighted-vote relational neighbour classifier with relaxation labelling, as in NetKit."""
+"""The weighted-vote relational neighbour classifier with relaxation labelling (Macskassy and Provost 2007)."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -6,11 +6,11 @@ from typing import ClassVar
 import numpy as np
 
 from kinwise.kernels.solve import Operator
-from kinwise.models.spreading import Spreading
+from kinwise.models.propagation import LabelPropagation
 
 
 @dataclass(eq=False)
-class WeightedVote(Spreading):
+class WeightedVote(LabelPropagation):
     """Unlabelled nodes start at the prior, and all move at once towards their neighbours' weighted vote.
 
     Step `t` goes `decay ** t` of the way, which damps oscillation. It stops when nothing moves by over `tolerance`.
@@ -26,7 +26,7 @@ class WeightedVote(Spreading):
         self._require("tolerance", 0, 1)
         self._require("max_steps", 1, whole=True)
 
-    def _spread(self, neighbour_sum: Operator, pull: np.ndarray, strength: np.ndarray) -> np.ndarray:
+    def _solve(self, neighbour_sum: Operator, pull: np.ndarray, strength: np.ndarray) -> np.ndarray:
         current = np.zeros_like(pull)
         for step in range(self.max_steps):
             move = ((neighbour_sum(current) + pull) / strength[:, None] - current) * self.decay**step

@@ -1,4 +1,4 @@
-"""Columns of the nodes table, or of a matrix, as categorical variables. Numbers are cut into ranges."""
+"""Attributes as categorical variables of the latent group model, and the imputation of their missing values."""
 
 import re
 from collections.abc import Iterable
@@ -11,6 +11,7 @@ import polars as pl
 from kinwise.errors import InputError
 from kinwise.forks import fork_safe
 from kinwise.graph.labels import UNKNOWN
+from kinwise.kernels.dense import row_sums
 from kinwise.network import Network
 from kinwise.storage.records import has_form
 
@@ -18,6 +19,8 @@ MOST_CATEGORIES = 100
 MOST_EXACT_NUMBERS = 12
 RANGES = 5
 MOST_MATRIX_COLUMNS = 100
+# The grid of how many members a group's type counts for. It descends, so that in a tie the type alone decides.
+PRIOR_STRENGTHS = (1e9, *4.0 ** np.arange(4, -3, -1))
 
 
 class Coding(TypedDict):
@@ -101,3 +104,32 @@ def codes_of(network: Network, coding: Coding) -> np.ndarray:
         return column.replace_strict(coding["values"], codes, default=UNKNOWN, return_dtype=pl.Int16).to_numpy()
     positions = coding["edges"].searchsorted(column.to_numpy())
     return np.where(column.is_null().to_numpy(), UNKNOWN, positions).astype(np.int16)
+
+
+def shrunk_to_type(by_type: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Each group's `counts` under a Dirichlet prior at its type's shares, of the best leave-one-out likelihood.
+
+    Types are few and chosen for the labels, so they can miss an attribute that follows the groups closely.
+    """
+    members = row_sums(counts)
+    group, value = np.nonzero(counts)
+    seen, others, expected = counts[group, value], members[group, 0] - 1, by_type[group, value]
+    strength = max(PRIOR_STRENGTHS, key=lambda s: round(seen @ np.log((seen - 1 + s * expected) / (others + s)), 6))
+    return (counts + strength * by_type) / (members + strength)
+
+
+def missing_from(network: Network, coding: Coding) -> np.ndarray:
+    return np.flatnonzero(attribute(network, coding).is_null().to_numpy())
+
+
+def likeliest_values(network: Network, coding: Coding, nodes: np.ndarray, shares: np.ndarray) -> pl.DataFrame:
+    """A row for each of `nodes`, in the order of the nodes table."""
+    table = pl.DataFrame(
+        {
+            "id": network.ids.gather(nodes),
+            "attribute": pl.repeat(coding["name"], len(nodes), eager=True),
+            "value": pl.Series(coding["values"]).gather(shares.argmax(axis=1)),
+            "probability": shares.max(axis=1),
+        }
+    )
+    return table[np.argsort(network.nodes.arrival[nodes])]

@@ -13,10 +13,10 @@ from kinwise.groups.contraction import Graph
 from kinwise.groups.moving import moved
 from kinwise.groups.partition import count, counts_by_group, typical_size
 from kinwise.groups.planted import likeliest_resolution
-from kinwise.models.latent_groups.link_terms import SPARE, LinkTerms, Rates
+from kinwise.models.latent_groups.mean_field import PSEUDO_LINKS, LinkTerms, Rates
 
 # In regrouping, what is left of a link between two nodes that are surely of different classes.
-_LEAST_AGREEMENT = 0.1
+_LEAST_AGREEMENT = 0.1  # not tuned; above 0, so that groups stay connected
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +78,7 @@ class Membership:
 
     def expected_links(self, posterior: np.ndarray, rates: Rates, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """The Poisson mean of the links between each of `first` and its partner in `second`."""
-        activity = self.base.volume + SPARE if self.degrees else np.ones(len(self.base))
+        activity = self.base.volume + PSEUDO_LINKS if self.degrees else np.ones(len(self.base))
         share = activity / np.bincount(self.group, activity).take(self.group)
         g, h, terms = self.group[first], self.group[second], self.link_terms
         pairs_inside = np.maximum(1 - np.bincount(self.group, share**2)[g], 1e-12) / 2

@@ -1,4 +1,4 @@
-"""The model that users meet."""
+"""The latent group model: its settings, fitting and prediction."""
 
 import warnings
 from collections.abc import Callable, Iterable
@@ -16,13 +16,19 @@ from kinwise.groups.finding import METHODS
 from kinwise.groups.ties import ties_of
 from kinwise.kernels.threads import serial_blas
 from kinwise.models.base import Model
-from kinwise.models.latent_groups.attributes import codes_of, codings_of, is_coding
-from kinwise.models.latent_groups.choosing import choose, links_mislead
+from kinwise.models.latent_groups.attributes import (
+    codes_of,
+    codings_of,
+    is_coding,
+    likeliest_values,
+    missing_from,
+    shrunk_to_type,
+)
 from kinwise.models.latent_groups.em import Types
-from kinwise.models.latent_groups.filling import likeliest_values, missing_from, with_own_values
-from kinwise.models.latent_groups.link_terms import Rates
+from kinwise.models.latent_groups.inference import UPPER_BOUNDS, Convergence, Hyperparameters, State
+from kinwise.models.latent_groups.mean_field import Rates
 from kinwise.models.latent_groups.membership import Membership
-from kinwise.models.latent_groups.recipe import MOST, Effort, Recipe, State
+from kinwise.models.latent_groups.selection import links_mislead, select_settings
 from kinwise.network import Network
 from kinwise.storage.records import has_form
 
@@ -90,17 +96,19 @@ class LatentGroups(Model):
         moot = {"attribute_weight": not self.attributes_, "regroup": self.grouping not in METHODS}
         open_settings = [name for name in (*start, "level") if not (self.published or name in given or moot.get(name))]
         levels, largest = self._levels(network), self.largest and int(self.largest)
-        recipe = Recipe(**start | given, smoothing=0.0 if self.published else 1.0, largest=largest, seed=int(self.seed))
-        recipe, level = choose(recipe, open_settings, levels, labels, network.nodes.keys)
-        state = self._checked(recipe.learn(level, labels, self._effort))
-        self.settings_ = asdict(recipe)
+        settings = Hyperparameters(
+            **start | given, smoothing=0.0 if self.published else 1.0, largest=largest, seed=int(self.seed)
+        )
+        settings, level = select_settings(settings, open_settings, levels, labels, network.nodes.keys)
+        state = self._checked(settings.learn(level, labels, self._convergence))
+        self.settings_ = asdict(settings)
         self.group_size_ = None if level is levels[0] else level.typical_size
         self.type_shares_, self.type_values_ = state.types
         self.within_, self.between_ = state.rates or state.membership.link_terms.rates(state.posterior)
         self.class_shares_ = labels.shares
 
     def _predict(self, network: Network, labels: Labels) -> np.ndarray:
-        probabilities = self._recipe.class_probabilities(self.infer(network), labels.n_classes)[: len(network)]
+        probabilities = self._settings.class_probabilities(self.infer(network), labels.n_classes)[: len(network)]
         if self.grouping in METHODS and not self.attributes_:
             probabilities[~network.reaches_a_label[: len(network)]] = self.class_shares_
         return probabilities
@@ -120,10 +128,10 @@ class LatentGroups(Model):
         levels, size = self._levels(network), self.group_size_
         level = levels[0] if size is None else min(levels, key=lambda level: abs(np.log(level.typical_size / size)))
         parameters = Types(self.type_shares_, self.type_values_), Rates(self.within_, self.between_)
-        recipe, labels = self._recipe, self.labels_of(network)
-        if self.link_weight is None and links_mislead(recipe, level, labels, network.nodes.keys, *parameters):
-            recipe = replace(recipe, link_weight=0.0)
-        return self._checked(recipe.infer(level, labels, *parameters, self._effort))
+        settings, labels = self._settings, self.labels_of(network)
+        if self.link_weight is None and links_mislead(settings, level, labels, network.nodes.keys, *parameters):
+            settings = replace(settings, link_weight=0.0)
+        return self._checked(settings.infer(level, labels, *parameters, self._convergence))
 
     @fork_safe
     @serial_blas
@@ -135,9 +143,9 @@ class LatentGroups(Model):
         for coding, counts in zip(self.attributes_, state.membership.attribute_counts, strict=True):
             by_group = state.posterior @ self.type_values_[:, first : (first := first + len(coding["values"]))]
             if not self.published:
-                by_group = with_own_values(by_group, counts)
+                by_group = shrunk_to_type(by_group, counts)
             missing = missing_from(network, coding)
-            shares = state.membership.of_rows(by_group, self._recipe.soft, missing)
+            shares = state.membership.of_rows(by_group, self._settings.soft, missing)
             tables.append(likeliest_values(network, coding, missing, shares))
         return pl.concat(tables)
 
@@ -168,7 +176,9 @@ class LatentGroups(Model):
 
         return {
             "attributes_": [is_coding],
-            "settings_": lambda settings: has_form(settings, {str: float | None}) and Recipe(**settings).is_sound(k),
+            "settings_": lambda settings: (
+                has_form(settings, {str: float | None}) and Hyperparameters(**settings).is_sound(k)
+            ),
             "group_size_": lambda size: size is None or size > 0,
             "type_shares_": positive(k),
             "type_values_": positive(k, width),
@@ -178,12 +188,12 @@ class LatentGroups(Model):
         }
 
     @property
-    def _recipe(self) -> Recipe:
-        return Recipe(**self.settings_)
+    def _settings(self) -> Hyperparameters:
+        return Hyperparameters(**self.settings_)
 
     @property
-    def _effort(self) -> Effort:
-        return Effort(self.restarts, tolerance=1e-6, link_tolerance=1e-3, most_steps=self.steps)
+    def _convergence(self) -> Convergence:
+        return Convergence(self.restarts, tolerance=1e-6, link_tolerance=1e-3, most_steps=self.steps)
 
     def _levels(self, network: Network) -> list[Membership]:
         """The levels to choose from, starting with the one that the links support."""
@@ -203,8 +213,8 @@ class LatentGroups(Model):
             if (value := getattr(self, name)) not in allowed:
                 raise InputError(f"{self.name}: {name} must be {allowed[0]!r} or {allowed[1]!r}, not {value!r}.")
         given: dict[str, Any] = {}
-        for name in (name for name in MOST if getattr(self, name) is not None):
-            self._require(name, 0, MOST[name], whole=name == "regroup")
+        for name in (name for name in UPPER_BOUNDS if getattr(self, name) is not None):
+            self._require(name, 0, UPPER_BOUNDS[name], whole=name == "regroup")
             given[name] = (int if name == "regroup" else float)(getattr(self, name))
         if self.k in ("C", "2C"):
             given["k"] = classes * (2 if self.k == "2C" else 1)
@@ -216,7 +226,7 @@ class LatentGroups(Model):
         return given
 
     def _checked(self, state: State) -> State:
-        if not state.settled:
+        if not state.converged:
             message = f"{self.name}: the types had not settled after {self.steps:,} steps. Raise the setting steps."
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
         return state

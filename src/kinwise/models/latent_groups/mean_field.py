@@ -1,8 +1,8 @@
-"""The links' part of the likelihood, on the graph of groups, by mean field.
+"""The links' part of the likelihood, on the graph of groups, by mean-field variational inference.
 
-Links are Poisson, the sparse limit of the paper's Bernoulli. Group `g` of type `s` expects `room[g] * within[s]` links
-inside it, and `reach[g] * reach[h] * between[s, t]` to group `h` of type `t`. So the absent links are counted from
-totals per type, and no pairs are listed. Rates are 1 on average, which lets them carry over to another network.
+Links are Poisson, as in the degree-corrected block model of Karrer and Newman (2011). Group `g` of type `s` expects
+`room[g] * within[s]` links inside it, and `reach[g] * reach[h] * between[s, t]` to group `h` of type `t`. So the absent
+links are counted from totals per type. Rates are 1 on average, which lets them carry over to another network.
 """
 
 from dataclasses import dataclass
@@ -13,13 +13,12 @@ import numpy as np
 from kinwise.graph.relation import Relation
 from kinwise.groups.contraction import Graph
 from kinwise.kernels.dense import softmax
-from kinwise.models.latent_groups.em import Tallies, Types
+from kinwise.models.latent_groups.em import GroupCounts, Types
 
-# Groups update together, so two linked ones could swap types for ever. Each goes only part of the way, and less
-# once the updates swing back and forth.
-FIRST_STRIDE, LEAST_STRIDE = 0.7, 0.1
+# Parallel updates can oscillate, so they are damped, and more once they do. Not tuned: damping moves no fixed point.
+FIRST_STEP_SIZE, LEAST_STEP_SIZE = 0.7, 0.1
 # Half a link, given to every group and row so that none is ruled out from linking.
-SPARE = 0.5
+PSEUDO_LINKS = 0.5
 
 
 class Rates(NamedTuple):
@@ -41,7 +40,9 @@ class LinkTerms:
         """`rows` is each group's number of rows. With `degrees`, a node's chance to link grows with its degree."""
         outer = groups.links.strength.astype(np.float64)
         inner = np.maximum(groups.volume - outer, 0) / 2
-        room, reach = (groups.volume * (rows > 1), outer + SPARE) if degrees else (rows * (rows - 1.0), rows * 1.0)
+        room, reach = (
+            (groups.volume * (rows > 1), outer + PSEUDO_LINKS) if degrees else (rows * (rows - 1.0), rows * 1.0)
+        )
         pairs = reach.sum() ** 2 - reach @ reach
         return cls(
             inner, room * inner.sum() / (room.sum() or 1), groups.links, reach * np.sqrt(outer.sum() / (pairs or 1))
@@ -64,25 +65,25 @@ class LinkTerms:
         within = np.outer(self.inner, np.log(rates.within)) - np.outer(self.room, rates.within)
         return within + met @ np.log(rates.between) - exposed @ rates.between
 
-    def settle(
-        self, tallies: Tallies, types: Types, rates: Rates | None, weight: float, tolerance: float, most_steps: int
+    def mean_field(
+        self, data: GroupCounts, types: Types, rates: Rates | None, weight: float, tolerance: float, most_steps: int
     ) -> tuple[np.ndarray, Types, Rates, bool]:
         """Posteriors under link terms raised to the power `weight`. Given no `rates`, the parameters are learned too.
 
         Also returns the parameters, and whether the mean change in a group's posterior fell below `tolerance`.
         """
-        posterior, learned = softmax(scores := tallies.scores(types)), rates
-        stride, change = FIRST_STRIDE, np.zeros_like(posterior)
+        posterior, learned = softmax(scores := data.scores(types)), rates
+        step_size, change = FIRST_STEP_SIZE, np.zeros_like(posterior)
         for _ in range(most_steps):
             met = self.crossing.sum(posterior)
             learned = self.rates(posterior, met) if rates is None else rates
             before, change = change, softmax(scores + weight * self.field(posterior, learned, met)) - posterior
             if np.einsum("gt,gt->", before, change) < 0:
-                stride = max(0.7 * stride, LEAST_STRIDE)
-            posterior += stride * change
+                step_size = max(0.7 * step_size, LEAST_STEP_SIZE)
+            posterior += step_size * change
             if np.abs(change).sum() < tolerance * len(change):
                 return posterior, types, learned, True
             if rates is None:
-                scores = tallies.scores(types := tallies.maximised(posterior))
+                scores = data.scores(types := data.maximised(posterior))
         assert learned is not None
         return posterior, types, learned, False

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from kinwise.diagnostics.linked import local_autocorrelation
+from kinwise.diagnostics.autocorrelation import local_autocorrelation
 from kinwise.errors import InputError
 from kinwise.graph.blocks import Block, joined
 from kinwise.graph.hashing import mix
 from kinwise.kernels.sampling import roll_snowballs
 from kinwise.network import Network
 
-SMALLEST, SIZES, LABELS_WANTED = 25, 5, 5
+SMALLEST, SIZES, LABELS_WANTED = 25, 5, 5  # these shape a picture, and no test
 MOST_SNOWBALLS = 200
 FEWEST_SNOWBALLS = 4
 # Each snowball depends on all those before it, so links that are kept on a cluster must come to this process.

@@ -1,4 +1,4 @@
-"""What `grf` and `wvrn` share: known labels stay fixed, and other nodes tend to the mean of their neighbours."""
+"""Label propagation, for `grf` and `wvrn`: known labels stay fixed, and other nodes tend to their neighbours' mean."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -17,7 +17,7 @@ MOST_COLUMNS = 6
 
 
 @dataclass(eq=False)
-class Spreading(PriorModel):
+class LabelPropagation(PriorModel):
     """Spreads departures from the prior, so that a node which no label reaches keeps the prior exactly.
 
     A node's departures sum to zero, so the last class needs no column.
@@ -33,7 +33,7 @@ class Spreading(PriorModel):
             for classes in np.array_split(range(labels.n_classes - 1), -(-(labels.n_classes - 1) // MOST_COLUMNS)):
                 fixed = by_class[:, classes].astype(np.float32).take(labels.codes, axis=0)
                 pull = precise_sum(network.relations, fixed).take(free, axis=0)
-                departures[free, classes[0] : classes[-1] + 1] = self._spread(among_free, pull, strength)
+                departures[free, classes[0] : classes[-1] + 1] = self._solve(among_free, pull, strength)
         return np.ascontiguousarray(rowwise(self._probabilities, departures))
 
     def _probabilities(self, departures: np.ndarray) -> np.ndarray:
@@ -41,6 +41,6 @@ class Spreading(PriorModel):
         shares = np.maximum(np.vstack([by_class, -by_class.sum(axis=0)]) + self.prior_[:, None], 0)
         return (shares / shares.sum(axis=0)).astype(np.float32).T
 
-    def _spread(self, neighbour_sum: Operator, pull: np.ndarray, strength: np.ndarray) -> np.ndarray:
+    def _solve(self, neighbour_sum: Operator, pull: np.ndarray, strength: np.ndarray) -> np.ndarray:
         """The departures `x` of the unlabelled nodes, at or near `strength * x = neighbour_sum(x) + pull`."""
         raise NotImplementedError

@@ -1,16 +1,49 @@
-"""Exact counts of the labelled pairs one step apart, in the whole network and inside its parts.
+"""Relational autocorrelation (Jensen and Neville 2002): the association between the labels of linked nodes.
 
 Directions and weights are ignored. Linked nodes are one pair, and co-members are one for each entity that they share.
-Tables count each pair both ways.
+Contingency tables count each pair both ways.
 """
 
 import numpy as np
 import polars as pl
 
-from kinwise.diagnostics.coefficients import contingency_coefficient, corrected
 from kinwise.graph.labels import UNKNOWN, Labels
 from kinwise.graph.relation import Relation
 from kinwise.network import Network
+
+
+def contingency_coefficient(table: np.ndarray, sampled: bool = False) -> float:
+    """Pearson's corrected contingency coefficient, from 0 to 1. NaN unless two classes occur on each side.
+
+    If the table counts a sample of the pairs, each both ways, this estimates the coefficient of them all.
+
+    >>> contingency_coefficient(np.array([[2, 0], [0, 2]]))
+    1.0
+    """
+    rows, columns = table.sum(axis=1), table.sum(axis=0)
+    side = int(min(np.count_nonzero(rows), np.count_nonzero(columns)))
+    if side < 2:
+        return float("nan")
+    row, column = table.nonzero()
+    cells = table[row, column].astype(np.float64)
+    # Each pair is left out of its own cell and margins, which removes the upward bias of a sample with many classes.
+    own = sampled * (1 + (row == column))
+    expected = np.maximum((rows[row] - own) * (columns[column] - own.astype(float)), 1)
+    concentration = (cells * (cells - own) / expected).sum() * (1 - 2 * sampled / rows.sum())
+    return float(_from_concentration(np.maximum(concentration, 1), side))
+
+
+def _from_concentration(concentration: np.ndarray, side: np.ndarray | int) -> np.ndarray:
+    """The coefficient from `concentration`, the sum of cell² / (row total · column total), which is 1 + χ² / pairs."""
+    return np.sqrt(np.clip((1 - 1 / concentration) * side / (side - 1), 0, 1))
+
+
+def adjusted_homophily(table: np.ndarray) -> float:
+    """Newman's (2003) assortativity: the share of pairs that agree, rescaled so that chance is 0 and all is 1."""
+    if np.count_nonzero(ends := table.sum(axis=1)) < 2:
+        return float("nan")
+    chance = ((ends / ends.sum()) ** 2).sum()
+    return float((np.trace(table) / ends.sum() - chance) / (1 - chance))
 
 
 def autocorrelation(network: Network) -> float:
@@ -50,7 +83,7 @@ def local_autocorrelation(network: Network, part: np.ndarray) -> pl.DataFrame:
     )
     shares = cells.select("part", share=count / count.sum().over("part", "a") * count / count.sum().over("part", "b"))
     concentration = shares.group_by("part", maintain_order=True).sum()["share"].to_numpy()
-    coefficient = pl.Series(corrected(concentration, np.maximum(sums["side"].to_numpy(), 2)))
+    coefficient = pl.Series(_from_concentration(concentration, np.maximum(sums["side"].to_numpy(), 2)))
     return sums.with_columns(autocorrelation=pl.when(pl.col("side") > 1).then(coefficient)).drop("side")
 
 

@@ -1,18 +1,18 @@
-"""Autocorrelation beside what shuffled labels would give."""
+"""Monte Carlo permutation tests of autocorrelation: each figure beside what shuffled labels would give."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from kinwise.diagnostics.coefficients import adjusted_homophily, contingency_coefficient
+from kinwise.diagnostics.autocorrelation import adjusted_homophily, contingency_coefficient
 from kinwise.diagnostics.paths import Paths
 from kinwise.graph.labels import Labels
 
-FEWEST_SHUFFLES, MOST_SHUFFLES = 199, 999
-SHUFFLING_WORK = 20_000_000  # pairs and cells looked at, which sets the number of shuffles between those two
-HALVINGS = 20
-TIE = 1e-9
+FEWEST_SHUFFLES, MOST_SHUFFLES = 199, 999  # the customary numbers, for p-values down to 0.005 and 0.001
+SHUFFLING_WORK = 20_000_000  # a budget of pairs and cells, which sets the number of shuffles between those two
+HALF_SAMPLES = 20  # gives a standard error to within about a sixth
+TIE_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,9 @@ def measure(
         at_least += shuffled >= seen
         at_most += shuffled <= seen
     chance = np.mean(null, axis=0)
-    p_values = (1 + (np.abs(null) >= np.abs(_figures(seen, paths.sampled)) - TIE).sum(axis=0)) / (1 + len(null))
+    p_values = (1 + (np.abs(null) >= np.abs(_figures(seen, paths.sampled)) - TIE_TOLERANCE).sum(axis=0)) / (
+        1 + len(null)
+    )
     errors = _standard_errors(cells, labels.n_classes, rng) if sampled else np.zeros(2)
     coefficient, homophily = np.transpose([_figures(table, sampled), errors, chance, p_values]).tolist()
     cell_p_values = np.minimum(1, 2 * np.minimum(at_least, at_most) / (1 + len(null)))
@@ -83,7 +85,7 @@ def _shuffled_tables(paths: Paths, labels: Labels, rng: np.random.Generator) -> 
     place = np.cumsum(labels.codes >= 0) - 1
     first, second, classes = place[paths.first], place[paths.second], labels.n_classes
     codes = labels.codes[labels.known].astype(np.min_scalar_type(classes**2))
-    # Turning a long shuffled array round is another shuffle, at a fraction of the cost.
+    # A rotation of a long shuffled array is as good as a new shuffle, and far cheaper.
     turns = 1 + len(codes) // 2000
     for draw in range(np.clip(SHUFFLING_WORK // (len(first) + classes**2), FEWEST_SHUFFLES, MOST_SHUFFLES)):
         codes = np.roll(codes, rng.integers(len(codes))) if draw % turns else rng.permutation(codes)
@@ -91,6 +93,6 @@ def _shuffled_tables(paths: Paths, labels: Labels, rng: np.random.Generator) -> 
 
 
 def _standard_errors(cells: np.ndarray, classes: int, rng: np.random.Generator) -> np.ndarray:
-    """Random halves of a sample scatter about it as much as it does about the truth."""
-    halves = (cells.compress(rng.integers(2, size=len(cells), dtype=bool)) for _ in range(HALVINGS))
+    """By random half-samples, which vary around the sample as much as the sample does around the population."""
+    halves = (cells.compress(rng.integers(2, size=len(cells), dtype=bool)) for _ in range(HALF_SAMPLES))
     return np.std([_figures(_table(half, classes), True) for half in halves], axis=0, ddof=1)
