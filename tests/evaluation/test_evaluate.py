@@ -173,7 +173,7 @@ def test_the_command_reads_once_and_groups_once(generated, tmp_path, capsys, mon
         monkeypatch.setattr(module, name, lambda *given, **named: calls.append(name) or function(*given, **named))
 
     counted(loading, "read_locally")
-    counted(finding, "Search")
+    counted(finding, "Louvain")
     generated.write(tmp_path)
     status, *_ = run(
         capsys,
@@ -184,7 +184,7 @@ def test_the_command_reads_once_and_groups_once(generated, tmp_path, capsys, mon
         "--model",
         "rbc:groups=modularity",
     )
-    assert (status, calls) == (0, ["read_locally", "Search"])
+    assert (status, calls) == (0, ["read_locally", "Louvain"])
 
 
 def test_the_command_writes_every_table(generated, tmp_path, capsys):

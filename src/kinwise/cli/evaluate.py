@@ -98,9 +98,9 @@ def evaluate(
 ) -> None:
     """Compare models on the same splits: a row per model and metric, with its interval and its paired test."""
     from kinwise import evaluation
-    from kinwise.evaluation.contestants import DEFAULT_MODELS, from_name, named_models
-    from kinwise.evaluation.periods import names_role
+    from kinwise.evaluation.models import DEFAULT_MODELS, from_name, named_models
     from kinwise.evaluation.plan import Plan, require_choice
+    from kinwise.evaluation.time_splits import names_role
     from kinwise.tables import check_output, write_table
     from kinwise.tables.output import PAGE_SUFFIXES, TABLE_SUFFIXES
 

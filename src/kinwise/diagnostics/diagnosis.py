@@ -8,23 +8,31 @@ import numpy as np
 import polars as pl
 
 from kinwise.diagnostics.autocorrelation import local_autocorrelation, pair_table
-from kinwise.diagnostics.findings import Diagnosis
+from kinwise.diagnostics.findings import Findings
 from kinwise.diagnostics.paths import Walks
 from kinwise.diagnostics.permutations import Measurement, measure
 from kinwise.diagnostics.snowballs import snowball_table, usual_sizes
 from kinwise.diagnostics.stationarity import Stationarity, stationarity
 from kinwise.errors import InputError
-from kinwise.forks import fork_safe
 from kinwise.graph.layer import Layer
 from kinwise.graph.links import Links
 from kinwise.network import Network, require_network
+from kinwise.report.page import Page
 
 LENGTHS = (1, 2, 3)
 SAMPLE_MEMBERS = 3
 DISTANCES = pl.Enum(["own", "one hop", "two hops", "farther", "none"])
 
 
-@fork_safe
+class Diagnosis(Findings):
+    """What `diagnose` returns."""
+
+    def _page(self) -> Page:
+        from kinwise.diagnostics.page import page
+
+        return page(self)
+
+
 def diagnose(network: Network, *, sizes: int | Iterable[int] | None = None, seed: int = 0) -> Diagnosis:
     """Measure how much signal the links carry, whether it is the same everywhere, and how far the labels reach.
 

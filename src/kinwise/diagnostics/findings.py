@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from kinwise.diagnostics.stationarity import SIGNIFICANCE, Stationarity
-from kinwise.display import Reportable
-from kinwise.forks import fork_safe
 from kinwise.network import Network
+from kinwise.report import Reportable
+from kinwise.report.page import share_text
 
 NOTABLE_REGIONS = 12
 # Conventions of wording only. The first is how far autocorrelation has come from its shuffled value towards 1.
@@ -21,7 +21,7 @@ FEW_PAIRS = 150
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Diagnosis(Reportable):
+class Findings(Reportable):
     """A network's signal, its evenness and its coverage. docs/diagnose.md lists each table's columns."""
 
     network: Network
@@ -59,7 +59,6 @@ class Diagnosis(Reportable):
         distance = pl.when(pl.col("differs").is_not_null()).then(pl.col("excess").abs() * pl.col("labelled").sqrt())
         return tested.sort(distance, descending=True, nulls_last=True, maintain_order=True).head(NOTABLE_REGIONS)
 
-    @fork_safe
     def to_polars(self) -> pl.DataFrame:
         """One row per node: `id`, `label`, `nearest_label`, and its region's number and figures."""
         nodes = self.network.nodes
@@ -68,7 +67,6 @@ class Diagnosis(Reportable):
         figures = self.regions.select("autocorrelation", "agreement", "excess", "differs")
         return rows.hstack(figures.select(pl.all().gather(self.region)))[nodes.arrival.argsort()]
 
-    @fork_safe
     def verdict(self) -> list[str]:
         """The answer, in a few plain sentences."""
         return [
@@ -77,7 +75,6 @@ class Diagnosis(Reportable):
             reach(self.coverage),
         ]
 
-    @fork_safe
     def figures(self) -> dict[str, Any]:
         """The headline figures and the small tables, after those of the network."""
         linked, test, local = self.by_length.row(0, named=True), self.stationarity, pl.col("autocorrelation")
@@ -113,11 +110,6 @@ class Diagnosis(Reportable):
 
 def p_text(p_value: float) -> str:
     return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.{3 if p_value < 0.1 else 2}f}"
-
-
-def share_text(share: float) -> str:
-    """A percentage that is 0% or 100% only when it is exactly so."""
-    return "under 1%" if 0 < share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
 def strength(row: dict[str, Any]) -> str | None:

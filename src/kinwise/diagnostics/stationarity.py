@@ -14,7 +14,7 @@ from kinwise.diagnostics.paths import Paths, Walks
 from kinwise.graph.labels import Labels
 from kinwise.groups import find_groups
 from kinwise.groups.contraction import Graph
-from kinwise.groups.modularity import Search
+from kinwise.groups.louvain import Louvain
 from kinwise.groups.partition import count
 from kinwise.kernels.sampling import vote_without
 from kinwise.network import Network
@@ -130,5 +130,5 @@ def find_regions(network: Network, seed: int) -> dict[str, np.ndarray]:
     groups = find_groups(network, largest=largest, seed=seed)
     coarsest = groups.levels[-1]
     graph = Graph.of(network.links.whole, len(network)).contracted(coarsest)
-    merged = Search(graph, MERGING_RESOLUTION, largest, seed, hasty=True).groups()
+    merged = Louvain(graph, MERGING_RESOLUTION, largest, seed, fast=True).groups()
     return {"areas": merged.levels[merged.best][coarsest], "groups": groups.levels[groups.best]}

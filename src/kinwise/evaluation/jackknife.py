@@ -1,21 +1,21 @@
-"""The jackknife, and the regions that it leaves out in turn. They shape intervals only, and never a prediction."""
+"""The delete-a-group jackknife (Kott 2001), over regions of the network. They shape intervals, and no prediction."""
 
 import numpy as np
 
-from kinwise.evaluation.metrics import Scored
+from kinwise.evaluation.metrics import Outcomes
 from kinwise.graph.hashing import mix
+from kinwise.groups import find_groups
 from kinwise.network import Network
 
+# Set by the coverage and size that benchmarks/intervals.py and benchmarks/paired_test.py measure.
 REGIONS = 20
-LARGEST_SHARE = 0.125
-PLENTY_OF_A_CLASS = 100
+LARGEST_SHARE = 0.125  # of the nodes, in one group that is kept whole
+PLENTY_OF_A_CLASS = 100  # in each region, for the linear approximation
 STREAM = 104_729  # keeps the deal apart from every other hash of the ids
 
 
 def regions(network: Network, scorable: np.ndarray) -> np.ndarray:
     """A region for each `scorable` node: whole groups dealt at random, or their parts if they are too large."""
-    from kinwise.groups import find_groups
-
     groups = find_groups(network)
     unit = network.nodes.keys[scorable]
     for depth, level in enumerate(groups.levels[: groups.best + 1]):
@@ -28,7 +28,7 @@ def regions(network: Network, scorable: np.ndarray) -> np.ndarray:
     return region
 
 
-def without_each_region(scored: Scored, region: np.ndarray, names: list[str]) -> np.ndarray:
+def without_each_region(scored: Outcomes, region: np.ndarray, names: list[str]) -> np.ndarray:
     """A row of metrics for each region left out."""
     classes = int(scored.truth.max()) + 1
     counts = np.bincount(scored.truth * REGIONS + region, minlength=classes * REGIONS).reshape(classes, REGIONS)

@@ -30,7 +30,7 @@ RANKING_METRICS = ("auc", "average_precision", "precision_at_top")
 
 
 @dataclass(frozen=True, eq=False)
-class Scored:
+class Outcomes:
     """Probabilities beside the truth. Ranking and calibration are about the class `focus`, or else about them all."""
 
     probabilities: np.ndarray
@@ -40,14 +40,14 @@ class Scored:
     picked: np.ndarray  # each row's chance of being in the top
 
     @classmethod
-    def of(cls, probabilities: np.ndarray, truth: np.ndarray, focus: int | None, top: int | None = None) -> "Scored":
+    def of(cls, probabilities: np.ndarray, truth: np.ndarray, focus: int | None, top: int | None = None) -> "Outcomes":
         likeliest = probabilities == probabilities.max(axis=1, keepdims=True)
         picked = np.zeros(len(truth)) if top is None else _chance_of_top(probabilities[:, focus], top)
         return cls(probabilities, truth, focus, likeliest / likeliest.sum(axis=1, keepdims=True), picked)
 
-    def take(self, rows: np.ndarray) -> "Scored":
+    def take(self, rows: np.ndarray) -> "Outcomes":
         probabilities, votes = self.probabilities.take(rows, axis=0), self.votes.take(rows, axis=0)
-        return Scored(probabilities, self.truth[rows], self.focus, votes, self.picked[rows])
+        return Outcomes(probabilities, self.truth[rows], self.focus, votes, self.picked[rows])
 
     def measure(self, names: list[str]) -> list[float]:
         """NaN for a metric that these rows leave undefined."""

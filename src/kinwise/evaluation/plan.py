@@ -1,17 +1,20 @@
 """How the labels are split into those that models see and those they are scored on."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from kinwise.errors import InputError, hint
+from kinwise.network import Network
 from kinwise.tables.options import flag
 
 PERIODS = ("year", "month", "week", "day", "each")
 HISTORIES = ("all", "last")
 WAYS = ("by_time", "by_column", "by_snowball", "learn_from")
-MOST_SPLITS = 10_000
+MOST_SPLITS = 10_000  # a guard against slips
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +96,24 @@ class Plan:
     def draws(self, share: float) -> int:
         """A split that leaves nothing to chance is run once."""
         return self.repeats if share or self.held_out else 1
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """The network as it stood, with masks of the nodes to score and of those whose labels are there to learn from."""
+
+    network: Network
+    part: np.ndarray
+    taught: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """Each fold is built when its turn comes, since a cut by date copies the links."""
+
+    design: str
+    by_name: dict[str, Callable[[], Fold]]
+    notes: tuple[str, ...] = ()
 
 
 def percent(share: float) -> str:

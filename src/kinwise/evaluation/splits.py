@@ -2,21 +2,59 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+import polars as pl
 
 from kinwise.diagnostics.autocorrelation import adjusted_homophily
-from kinwise.evaluation.folds import Fold, Folds, folds_by_column, folds_by_snowball, one_fold
-from kinwise.evaluation.periods import folds_by_time, positions_in
-from kinwise.evaluation.plan import Plan, percent
+from kinwise.diagnostics.snowballs import snowballs
+from kinwise.errors import InputError
+from kinwise.evaluation.plan import Fold, Folds, Plan, percent
+from kinwise.evaluation.time_splits import folds_by_time, positions_in
 from kinwise.graph.hashing import mix
 from kinwise.network import Network
 from kinwise.network.loading import Parts
 
-WAYS = {"time": folds_by_time, "column": folds_by_column, "snowball": folds_by_snowball}
+MOST_COLUMN_VALUES = 200
 # Keeps the draw apart from a model's own folds, which hash the same ids with the same small seeds.
 SPLIT_STREAM = 0x5EED_0000
-SAME_LABELS = 0.8  # agreement beyond chance, which leaves room for some labels to have been revised
+SAME_LABELS = 0.8  # agreement beyond chance. Not tuned: copies give about 1 and unrelated networks about 0.
+
+
+def one_fold(network: Network, plan: Plan) -> Folds:
+    """For random splits, and for learning on another network."""
+    everything = np.ones(len(network), bool)
+    design = "Random splits" if plan.by == "random" else f"Learned on another network ({plan.learn_from.headline()})"
+    return Folds(design, {plan.by: partial(Fold, network, everything, ~everything)})
+
+
+def folds_by_column(network: Network, plan: Plan) -> Folds:
+    """Nodes with no value in the column are never scored."""
+    values = network.column(str(plan.by_column))
+    distinct = values.filter(network.labels.codes >= 0).drop_nulls().unique().sort()
+    if not 2 <= len(distinct) <= MOST_COLUMN_VALUES:
+        raise InputError(
+            f"The number of distinct values of {plan.by_column!r} among the labelled nodes is {len(distinct):,}; "
+            f"--by-column needs from 2 to {MOST_COLUMN_VALUES}. Is it the right column?"
+        )
+    names = distinct.cast(pl.String).str.strip_suffix(".0") if distinct.dtype.is_float() else distinct
+    part = values.replace_strict(distinct, range(len(distinct)), default=-1).fill_null(-1).to_numpy()
+    design = f"Each of {len(distinct)} values of {plan.by_column} scored in turn, learning from the others"
+    return Folds(design, {name: partial(_apart, network, part, index) for index, name in enumerate(names)})
+
+
+def folds_by_snowball(network: Network, plan: Plan) -> Folds:
+    count = int(plan.by_snowball or 0)
+    if count > len(network):
+        raise InputError(f"--by-snowball {count} is more samples than the network's {len(network):,} nodes.")
+    part = snowballs(network, -(-len(network) // count), plan.seed)
+    design = f"Each of {count} snowball samples scored in turn, learning from the others"
+    return Folds(design, {f"snowball {index + 1}": partial(_apart, network, part, index) for index in range(count)})
+
+
+def _apart(network: Network, part: np.ndarray, index: int) -> Fold:
+    return Fold(network, part == index, part != index)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +76,8 @@ class Split:
 
 
 def make_folds(network: Network, plan: Plan) -> Folds:
-    folds = WAYS.get(plan.by, one_fold)(network, plan)
+    ways = {"time": folds_by_time, "column": folds_by_column, "snowball": folds_by_snowball}
+    folds = ways.get(plan.by, one_fold)(network, plan)
     design = folds.design + (", with the links between them cut" if plan.across else "")
     if plan.shares[-1] > 0:
         shown = ", ".join(map(percent, plan.shares))

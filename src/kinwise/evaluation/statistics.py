@@ -1,10 +1,10 @@
 """Intervals and paired tests for a mean over splits.
 
-Splits of one network share their nodes, so the spread between them misses the luck of which nodes the network has,
-and the plain t-test finds differences that another such network would not show. The corrected variance adds that
-luck, from a jackknife that leaves one region of the network out of every split's score at a time. Whole regions go,
-since neighbours tend to be right or wrong together. The luck of single nodes shows both between splits and between
-regions, and is counted once, as in two-way clustering.
+Splits of one network share their nodes, so the spread between them misses the sampling variance of the network itself,
+and the plain t-test rejects too often. The corrected variance adds a jackknife that leaves one region out of every
+split's score at a time. Whole regions go, since neighbours' errors are correlated. The variance of single nodes shows
+both between splits and between regions, and is counted once, as in two-way clustering (Cameron, Gelbach and Miller
+2011). The degrees of freedom are Satterthwaite's (1946).
 """
 
 from dataclasses import dataclass

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from kinwise.errors import InputError
-from kinwise.forks import fork_safe
 from kinwise.graph.labels import UNKNOWN
 from kinwise.kernels.dense import row_sums
 from kinwise.network import Network
@@ -31,7 +30,6 @@ class Coding(TypedDict):
     edges: np.ndarray | None
 
 
-@fork_safe
 def codings_of(network: Network) -> list[Coding]:
     """A coding for each attribute that has a value somewhere. Text keeps its commonest shared values."""
     table, matrix = network.nodes.attributes, network.nodes.matrix
@@ -93,7 +91,6 @@ def attribute(network: Network, coding: Coding) -> pl.Series:
     return column
 
 
-@fork_safe
 def codes_of(network: Network, coding: Coding) -> np.ndarray:
     """Each node's position in the coding's values, or -1 if its value is missing or not among them."""
     column = attribute(network, coding)

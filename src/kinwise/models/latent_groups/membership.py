@@ -10,9 +10,9 @@ from kinwise.graph.labels import Labels
 from kinwise.graph.relation import Relation
 from kinwise.groups.connection import connected_parts
 from kinwise.groups.contraction import Graph
-from kinwise.groups.moving import moved
+from kinwise.groups.local_moves import local_moves
 from kinwise.groups.partition import count, counts_by_group, typical_size
-from kinwise.groups.planted import likeliest_resolution
+from kinwise.groups.planted_partition import likeliest_resolution
 from kinwise.models.latent_groups.mean_field import PSEUDO_LINKS, LinkTerms, Rates
 
 # In regrouping, what is left of a link between two nodes that are surely of different classes.
@@ -73,7 +73,7 @@ class Membership:
         """After local moves in which a link counts for as much as its ends' class probabilities overlap."""
         weighed = Relation(self.base.links.blocks.transform(_by_agreement, np.sqrt(beliefs)), weighted=True)
         graph = replace(self.base, links=weighed, volume=weighed.strength.astype(np.float64))
-        group = moved(graph, self.group, likeliest_resolution(self.graph), largest=largest, seed=seed)
+        group = local_moves(graph, self.group, likeliest_resolution(self.graph), largest=largest, seed=seed)
         return replace(self, group=connected_parts(self.base.links, group))
 
     def expected_links(self, posterior: np.ndarray, rates: Rates, first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from kinwise.errors import ConvergenceWarning, InputError
-from kinwise.forks import fork_safe
 from kinwise.graph.labels import Labels
 from kinwise.groups import Groups, named_groups
 from kinwise.groups.finding import METHODS
@@ -133,7 +132,6 @@ class LatentGroups(Model):
             settings = replace(settings, link_weight=0.0)
         return self._checked(settings.infer(level, labels, *parameters, self._convergence))
 
-    @fork_safe
     @serial_blas
     def fill_in(self, network: Network) -> pl.DataFrame:
         """The likeliest value of each missing attribute: `id`, `attribute`, `value` (as text) and its `probability`."""

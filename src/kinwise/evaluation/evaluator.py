@@ -1,4 +1,4 @@
-"""Hold each answer against the truth, and keep the figures."""
+"""The evaluator, which scores each model's predictions on each split."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +9,7 @@ import polars as pl
 
 from kinwise.errors import InputError
 from kinwise.evaluation.jackknife import regions, without_each_region
-from kinwise.evaluation.metrics import METRICS, RANKING_METRICS, Scored
+from kinwise.evaluation.metrics import METRICS, RANKING_METRICS, Outcomes
 from kinwise.evaluation.plan import require_choice, require_whole
 from kinwise.evaluation.splits import Split
 from kinwise.learning.classes import find_class
@@ -19,7 +19,7 @@ TESTS = ("corrected", "plain")
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Run:
     """One model on one split. Each metric has its figure and then, if corrected, that without each region."""
 
     known: float
@@ -33,7 +33,7 @@ class Trial:
     predictions: pl.DataFrame | None
 
 
-class Judge:
+class Evaluator:
     """With only positives known, the unlabelled nodes stand in for the negatives, and only rankings are measured."""
 
     def __init__(
@@ -57,7 +57,7 @@ class Judge:
             require_choice("metric", name, measurable)
         usual = "precision_at_top" if top else "accuracy" if self.focus is None else "auc"
         self.metric, self.metrics = (asked or [usual])[0], [*(asked or measurable), "seconds"]
-        self.trials: list[Trial] = []
+        self.runs: list[Run] = []
 
     @cached_property
     def _regions(self) -> np.ndarray:
@@ -71,16 +71,14 @@ class Judge:
         order = np.argsort(probabilities[:, self.focus or 0])
         nodes, names = nodes[order], self.metrics[:-1]
         truth = np.abs(self.network.labels.codes[nodes]).astype(np.int64)  # unlabelled becomes a second class
-        scored = Scored.of(probabilities[order], truth, self.focus, self.top)
+        scored = Outcomes.of(probabilities[order], truth, self.focus, self.top)
         rows = [scored.measure(names)]
         if self.corrected:
             rows.extend(without_each_region(scored, self._regions[nodes], names))
         values = {**dict(zip(names, np.transpose(rows), strict=True)), "seconds": np.array([seconds])}
         reliability = None if self.only_positives else scored.reliability()
         sizes = len(split.train.labels.known), len(nodes)
-        self.trials.append(
-            Trial(split.known, split.name, split.repeat, model, *sizes, values, reliability, predictions)
-        )
+        self.runs.append(Run(split.known, split.name, split.repeat, model, *sizes, values, reliability, predictions))
 
     def _table(self, nodes: np.ndarray, probabilities: np.ndarray) -> pl.DataFrame:
         network, prefix = self.network, "score" if self.only_positives else "p"
@@ -93,14 +91,14 @@ class Judge:
         notes = []
         if self.only_positives:
             notes.append("Only positives are known, so every unlabelled node counts as a miss: precision is a floor.")
-        guesses = [trial for trial in self.trials if trial.model == self.trials[-1].model]
+        guesses = [run for run in self.runs if run.model == self.runs[-1].model]
         ranking = [name for name in ("auc", "average_precision") if name in self.metrics]
-        if ranking and (undefined := sum(np.isnan(trial.values[ranking[0]][0]) for trial in guesses)):
+        if ranking and (undefined := sum(np.isnan(run.values[ranking[0]][0]) for run in guesses)):
             notes.append(
                 f"{undefined} of {len(guesses)} splits lack either hits or misses, and are left out of "
                 f"{' and '.join(METRICS[name].title for name in ranking)}."
             )
-        if self.top and (short := sum(trial.scored <= self.top for trial in guesses)):
+        if self.top and (short := sum(run.scored <= self.top for run in guesses)):
             notes.append(f"In {short} of {len(guesses)} splits, the top {self.top:,} is every scored node.")
         return notes
 

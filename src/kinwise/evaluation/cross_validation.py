@@ -1,4 +1,4 @@
-"""Run every model on every split."""
+"""Cross-validation: every model is fitted and scored on the same splits."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -6,19 +6,25 @@ from dataclasses import fields
 from typing import Any
 
 from kinwise.errors import InputError, hint
-from kinwise.evaluation.answers import answer
-from kinwise.evaluation.contestants import DEFAULT_MODELS, GUESS, fitted, named_models
-from kinwise.evaluation.folds import Folds
-from kinwise.evaluation.judge import Judge
-from kinwise.evaluation.plan import Plan, require_choice
-from kinwise.evaluation.result import Evaluation
+from kinwise.evaluation.evaluator import Evaluator
+from kinwise.evaluation.models import DEFAULT_MODELS, GUESS, fitted, named_models, predicted
+from kinwise.evaluation.plan import Folds, Plan, require_choice
+from kinwise.evaluation.results import Results
 from kinwise.evaluation.splits import Split, make_folds, splits_of
-from kinwise.forks import fork_safe
 from kinwise.network import Network, require_network
 from kinwise.progress import track
+from kinwise.report.page import Page
 
 
-@fork_safe
+class Evaluation(Results):
+    """What `evaluate` returns."""
+
+    def _page(self) -> Page:
+        from kinwise.evaluation.page import page
+
+        return page(self)
+
+
 def evaluate(
     network: Network,
     models: Any = DEFAULT_MODELS,
@@ -31,7 +37,7 @@ def evaluate(
     keep_predictions: bool = False,
     **splitting: Any,
 ) -> Evaluation:
-    """Compare models on the same splits of the network's labels.
+    """Compare models by cross-validation, on the same splits of the network's labels.
 
     Args:
         network: The network, with every label that is known.
@@ -51,11 +57,11 @@ def evaluate(
     """
     for name in splitting.keys() - (options := [field.name for field in fields(Plan)]):
         raise InputError(f"evaluate has no option {name!r}. {hint(name, options)}")
-    plan, contestants = Plan(**splitting), named_models(models)
+    plan, named = Plan(**splitting), named_models(models)
     for given in (network, network if plan.learn_from is None else plan.learn_from):
         require_network(given)
-    require_choice("baseline", baseline, list(contestants))
-    judge = Judge(network, positive, top, metrics, test, keep_predictions)
+    require_choice("baseline", baseline, list(named))
+    evaluator = Evaluator(network, positive, top, metrics, test, keep_predictions)
     folds = make_folds(network, plan)
 
     skipped: list[str] = []
@@ -64,20 +70,20 @@ def evaluate(
     for split in _usable_splits(network, folds, plan, skipped):
         if split.train is not trained_on:
             trained_on, trained = split.train, {}
-        for name, model in contestants.items():
+        for name, model in named.items():
             try:
                 if name not in trained:
                     trained[name] = _timed(fitted, model, split.train)
                 fit, fit_seconds = trained[name]
-                probabilities, predict_seconds = _timed(answer, fit, split, network)
+                probabilities, predict_seconds = _timed(predicted, fit, split, network)
             except InputError as error:
                 raise InputError(f"{name}, on the split {split.name!r}: {error}") from error
-            judge.record(split, name, probabilities, fit_seconds + predict_seconds)
+            evaluator.record(split, name, probabilities, fit_seconds + predict_seconds)
     notes = [_skipping(skipped)] if skipped else []
-    if not judge.trials:
+    if not evaluator.runs:
         raise InputError(f"No split could be scored. {' '.join(notes)} Label more nodes, or split them another way.")
-    notes += [*folds.notes, *judge.notes()]
-    return Evaluation(network, plan.by, folds.design, list(contestants), baseline, judge, notes)
+    notes += [*folds.notes, *evaluator.notes()]
+    return Evaluation(network, plan.by, folds.design, list(named), baseline, evaluator, notes)
 
 
 def _usable_splits(network: Network, folds: Folds, plan: Plan, skipped: list[str]) -> Iterator[Split]:

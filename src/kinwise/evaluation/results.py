@@ -1,22 +1,23 @@
 """The outcome of a comparison, as tidy tables."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from kinwise.display import Reportable
 from kinwise.errors import InputError
-from kinwise.evaluation import wording
-from kinwise.evaluation.judge import Judge, Trial
+from kinwise.evaluation import verdict
+from kinwise.evaluation.evaluator import Evaluator, Run
 from kinwise.evaluation.metrics import METRICS
+from kinwise.evaluation.models import GUESS
 from kinwise.evaluation.plan import require_choice
-from kinwise.evaluation.pooling import paired, pooled
+from kinwise.evaluation.statistics import Estimate, estimate
 from kinwise.forks import fork_safe
 from kinwise.network import Network
+from kinwise.report import Reportable
 
 KEY = {"known": pl.Float64, "model": pl.String}
 MEANS = KEY | {"metric": pl.String} | dict.fromkeys(("mean", "low", "high"), pl.Float64) | {"splits": pl.Int64}
@@ -26,7 +27,7 @@ RELIABILITY = KEY | {"bin": pl.Int64, "predicted": pl.Float64, "observed": pl.Fl
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Reportable):
+class Results(Reportable):
     """Every table has `known`, the share of the scored part's labels that were shown, and `model`."""
 
     network: Network
@@ -34,45 +35,45 @@ class Evaluation(Reportable):
     design: str
     models: list[str]
     baseline: str
-    judge: Judge
+    evaluator: Evaluator
     notes: list[str]
 
     @property
     def metric(self) -> str:
         """The metric that the verdict goes by."""
-        return self.judge.metric
+        return self.evaluator.metric
 
     @property
     def metrics(self) -> list[str]:
-        return self.judge.metrics
+        return self.evaluator.metrics
 
     @property
     def positive(self) -> Any:
         """The class that ranking and calibration are about, or None for all of them."""
-        return None if self.judge.focus is None else self.network.classes[self.judge.focus]
+        return None if self.evaluator.focus is None else self.network.classes[self.evaluator.focus]
 
     @property
     def top(self) -> int | None:
-        return self.judge.top
+        return self.evaluator.top
 
     @cached_property
     def scores(self) -> pl.DataFrame:
         """A row per split and model: the labels `learned` from, the nodes `scored`, and each metric."""
         rows = [
-            _key(trial)
-            | {"learned": trial.learned, "scored": trial.scored}
-            | {metric: float(values[0]) for metric, values in trial.values.items()}
-            for trial in self.judge.trials
+            _key(run)
+            | {"learned": run.learned, "scored": run.scored}
+            | {metric: float(values[0]) for metric, values in run.values.items()}
+            for run in self.evaluator.runs
         ]
-        return pl.DataFrame(rows).fill_nan(None)
+        return _frame(rows)
 
     @cached_property
     def means(self) -> pl.DataFrame:
         """Each metric's `mean` over the splits, with its 95% interval from `low` to `high`."""
         rows = []
-        for (known, model), trials in self._trials.items():
+        for (known, model), runs in self._runs.items():
             for metric in self.metrics:
-                found = pooled(self.judge, trials, metric)
+                found = pooled(self.evaluator, runs, metric)
                 low, high = np.clip(found.interval(), 0, METRICS[metric].most)
                 rows.append((known, model, metric, found.mean, low, high, found.splits))
         return _frame(rows, MEANS)
@@ -82,14 +83,13 @@ class Evaluation(Reportable):
         """`against` the baseline."""
         return self.against(self.baseline)
 
-    @fork_safe
     def against(self, baseline: str) -> pl.DataFrame:
         """Paired tests of every other model: its `difference` from `baseline` with a 95% interval, the two-tailed
         `p_value`, the one-tailed `p_better`, and the share of the baseline's error that it removes."""
         require_choice("baseline", baseline, self.models)
         rows = [
-            (known, model, baseline, metric, *paired(self.judge, trials, self._trials[known, baseline], metric))
-            for (known, model), trials in self._trials.items()
+            (known, model, baseline, metric, *paired(self.evaluator, runs, self._runs[known, baseline], metric))
+            for (known, model), runs in self._runs.items()
             for metric in self.metrics
             if model != baseline and metric != "seconds"
         ]
@@ -99,8 +99,8 @@ class Evaluation(Reportable):
     def reliability(self) -> pl.DataFrame:
         """For each tenth of probability, the mean that was `predicted` beside the share `observed`, over all splits."""
         rows = []
-        for key, trials in self._trials.items():
-            if bins := [trial.reliability for trial in trials if trial.reliability is not None]:
+        for key, runs in self._runs.items():
+            if bins := [run.reliability for run in runs if run.reliability is not None]:
                 for tenth, (count, predicted, observed) in enumerate(np.sum(bins, axis=0).T):
                     rows += [(*key, tenth, predicted / count, observed / count, int(count))] if count else []
         return _frame(rows, RELIABILITY)
@@ -108,41 +108,37 @@ class Evaluation(Reportable):
     @cached_property
     def predictions(self) -> pl.DataFrame:
         """A row per split, model and scored node, with its true `label` and its probabilities."""
-        if not self.judge.keep_predictions:
+        if not self.evaluator.keep_predictions:
             raise InputError("The predictions were not kept. Pass keep_predictions=True to evaluate.")
         return pl.concat(
-            pl.DataFrame([_key(trial)]).join(trial.predictions, how="cross", maintain_order="right")
-            for trial in self.judge.trials
-            if trial.predictions is not None
+            pl.DataFrame([_key(run)]).join(run.predictions, how="cross", maintain_order="right")
+            for run in self.evaluator.runs
+            if run.predictions is not None
         )
 
-    @fork_safe
     def to_polars(self) -> pl.DataFrame:
         """`means`, with each row's test against the baseline beside it."""
         tests = self.comparisons.rename({"low": "difference_low", "high": "difference_high"})
         return self.means.join(tests, on=["known", "model", "metric"], how="left", maintain_order="left")
 
-    @fork_safe
     def verdict(self) -> list[str]:
         """Which model is best, and whether the splits can tell, in a few sentences."""
-        return wording.verdict(self.means, self.against, self.metric, self._title)
+        return verdict.verdict(self.means, self.against, self.metric, self._title)
 
-    @fork_safe
     def summary(self) -> str:
-        table = wording.table(self.means, self.comparisons, self.metric, self._title)
+        table = verdict.table(self.means, self.comparisons, self.metric, self._title)
         return "\n".join([self.design, "", table, "", *self.verdict(), *self.notes])
 
-    @fork_safe
     def figures(self) -> dict[str, Any]:
         """Everything but the single splits, as plain values."""
-        leaders = wording.ranked(self.means, self.metric, self.scores["known"].max())
+        leaders = verdict.ranked(self.means, self.metric, self.scores["known"].max())
         return {
             **self.network.figures(),
             **{
                 name: getattr(self, name)
                 for name in ("by", "design", "models", "baseline", "metric", "positive", "top")
             },
-            "test": "corrected" if self.judge.corrected else "plain",
+            "test": "corrected" if self.evaluator.corrected else "plain",
             "splits": len(self.scores) // len(self.models),
             "best": leaders["model"].first(),
             "verdict": self.verdict(),
@@ -159,17 +155,43 @@ class Evaluation(Reportable):
         return f"precision in the top {self.top:,}" if self.metric == "precision_at_top" else METRICS[self.metric].title
 
     @cached_property
-    def _trials(self) -> dict[tuple[float, str], list[Trial]]:
+    def _runs(self) -> dict[tuple[float, str], list[Run]]:
         grouped = defaultdict(list)
-        for trial in sorted(self.judge.trials, key=lambda trial: trial.known):
-            grouped[trial.known, trial.model].append(trial)
+        for run in sorted(self.evaluator.runs, key=lambda run: run.known):
+            grouped[run.known, run.model].append(run)
         return dict(grouped)
 
 
-def _key(trial: Trial) -> dict[str, Any]:
-    return {"known": trial.known, "split": trial.split, "repeat": trial.repeat, "model": trial.model}
+def _key(run: Run) -> dict[str, Any]:
+    return {"known": run.known, "split": run.split, "repeat": run.repeat, "model": run.model}
 
 
-@fork_safe
-def _frame(rows: list[Any], schema: dict[str, Any]) -> pl.DataFrame:
+@fork_safe  # properties call it
+def _frame(rows: list[Any], schema: dict[str, Any] | None = None) -> pl.DataFrame:
     return pl.DataFrame(rows, schema, orient="row").fill_nan(None)
+
+
+def pooled(evaluator: Evaluator, runs: list[Run], metric: str, less: list[Run] | None = None) -> Estimate:
+    """The mean of a metric, or of its lead over the runs in `less`."""
+    values = np.array([run.values[metric] for run in runs])
+    if less:
+        values = values - [run.values[metric] for run in less]
+    parts = np.array([run.split for run in runs])
+    units = parts if len(set(parts)) > 1 else None
+    if not evaluator.corrected or metric == "seconds":
+        return estimate(values, None, units)
+    # A week of three nodes should not count as one of 3,000.
+    sizes = np.array([run.scored for run in runs])
+    sizes = np.minimum(sizes, evaluator.top or 0) if metric == "precision_at_top" else sizes
+    found = estimate(values, sizes, units)
+    if runs[0].model == GUESS and not less:  # its AUC is exact
+        return found
+    # A handful of nodes can all come out alike by chance: the error is at least one node's share.
+    return replace(found, error=float(np.maximum(found.error, 1 / sum(dict(zip(parts, sizes, strict=True)).values()))))
+
+
+def paired(evaluator: Evaluator, ours: list[Run], theirs: list[Run], metric: str) -> tuple[float, ...]:
+    """The difference, its interval, the two-tailed and one-tailed p-values, and the share of their error removed."""
+    base, gap = pooled(evaluator, theirs, metric).mean, pooled(evaluator, ours, metric, theirs)
+    gain, error = (gap, 1 - base) if METRICS[metric].higher_is_better else (replace(gap, mean=-gap.mean), base)
+    return gap.mean, *gap.interval(), gap.p_value(), gain.p_above_zero(), gain.mean / error if error > 0 else np.nan

@@ -5,16 +5,18 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from kinwise.evaluation import METRICS, Evaluation, wording
-from kinwise.evaluation.contestants import GUESS
+from kinwise.evaluation import verdict
+from kinwise.evaluation.metrics import METRICS
+from kinwise.evaluation.models import GUESS
 from kinwise.evaluation.plan import percent
+from kinwise.evaluation.results import Results
 from kinwise.report import drawing
 from kinwise.report.page import MISSING, Cell, Chart, Page, Section, Table, Tile, first_of, number, p_number, short
 
 MOST_TICKS, MOST_PARTS = 4, 12
 
 
-def page(evaluation: Evaluation) -> Page:
+def page(evaluation: Results) -> Page:
     known = float(evaluation.means["known"].to_numpy().max())
     colour = drawing.colours(model for model in evaluation.models if model != GUESS) | {GUESS: drawing.GREY}
     charts = [_intervals(evaluation, known, colour)]
@@ -27,7 +29,7 @@ def page(evaluation: Evaluation) -> Page:
         _tests(evaluation),
         _calibration(evaluation, known, colour),
     ]
-    answer = wording.headline(evaluation.means, evaluation.against, evaluation.metric)
+    answer = verdict.headline(evaluation.means, evaluation.against, evaluation.metric)
     lead = evaluation.verdict() + evaluation.notes
     return Page("Evaluation", answer, lead, _tiles(evaluation, known), sections, evaluation.network)
 
@@ -41,8 +43,8 @@ def _range(row: dict[str, float | None], form: str = ".3f") -> str:
     return MISSING if row["low"] is None else f"{row['low']:{form}} to {row['high']:{form}}"
 
 
-def _tiles(evaluation: Evaluation, known: float) -> list[Tile]:
-    ranked = wording.ranked(evaluation.means, evaluation.metric, known).to_dicts()
+def _tiles(evaluation: Results, known: float) -> list[Tile]:
+    ranked = verdict.ranked(evaluation.means, evaluation.metric, known).to_dicts()
     shown = [row for row in ranked if row["model"] != GUESS][:3] + [row for row in ranked if row["model"] == GUESS]
     title = METRICS[evaluation.metric].title
     return [Tile(number(row["mean"]), f"{short(row['model'])}, {title}", _range(row)) for row in shown]
@@ -53,7 +55,7 @@ def _floats(rows: pl.DataFrame, *names: str) -> list[np.ndarray]:
     return [rows[name].cast(pl.Float64).to_numpy() for name in names]
 
 
-def _intervals(evaluation: Evaluation, known: float, colour: dict[str, str]) -> Chart:
+def _intervals(evaluation: Results, known: float, colour: dict[str, str]) -> Chart:
     rows = evaluation.means.filter(metric=evaluation.metric, known=known)
     rows = rows.sort(
         "mean", descending=METRICS[evaluation.metric].higher_is_better, nulls_last=True, maintain_order=True
@@ -69,7 +71,7 @@ def _intervals(evaluation: Evaluation, known: float, colour: dict[str, str]) -> 
 
     title = _title(evaluation.metric) + (f" with {percent(known)} of the labels shown" if known else "")
     caption = "Means, with 95% intervals."
-    if evaluation.judge.corrected:
+    if evaluation.evaluator.corrected:
         caption += (
             " They include the luck of which groups this network has, which moves all models together: "
             "two intervals can overlap and the difference still be clear."
@@ -77,7 +79,7 @@ def _intervals(evaluation: Evaluation, known: float, colour: dict[str, str]) -> 
     return drawing.chart(title, draw, caption, height=max(2.2, drawing.height_for(len(rows))))
 
 
-def _learning_curves(evaluation: Evaluation, colour: dict[str, str]) -> Chart:
+def _learning_curves(evaluation: Results, colour: dict[str, str]) -> Chart:
     def draw(axes: Axes) -> None:
         for model in evaluation.models:
             rows = evaluation.means.filter(metric=evaluation.metric, model=model).sort("known")
@@ -91,7 +93,7 @@ def _learning_curves(evaluation: Evaluation, colour: dict[str, str]) -> Chart:
     return drawing.chart("Learning curves", draw, "Bands are 95% intervals.", colour)
 
 
-def _over_time(evaluation: Evaluation, known: float, colour: dict[str, str]) -> Chart:
+def _over_time(evaluation: Results, known: float, colour: dict[str, str]) -> Chart:
     scores = evaluation.scores.filter(known=known)
     periods = scores["split"].unique(maintain_order=True).to_list()
     place = pl.col("split").replace_strict(periods, range(len(periods)))
@@ -108,7 +110,7 @@ def _over_time(evaluation: Evaluation, known: float, colour: dict[str, str]) -> 
     return drawing.chart("Period by period", draw, legend=colour)
 
 
-def _by_part(evaluation: Evaluation, known: float, colour: dict[str, str]) -> Chart:
+def _by_part(evaluation: Results, known: float, colour: dict[str, str]) -> Chart:
     scores = evaluation.scores.filter(known=known)
     sizes = scores.unique("split", keep="first", maintain_order=True)
     parts = sizes.sort("scored", descending=True, maintain_order=True)["split"].head(MOST_PARTS).to_list()
@@ -126,19 +128,19 @@ def _by_part(evaluation: Evaluation, known: float, colour: dict[str, str]) -> Ch
     return drawing.chart("Part by part", draw, caption, colour, max(2.0, drawing.height_for(len(parts))))
 
 
-def _table(evaluation: Evaluation, header: list[str], rows: list[list[str | Cell]], caption: str = "") -> Table:
+def _table(evaluation: Results, header: list[str], rows: list[list[str | Cell]], caption: str = "") -> Table:
     """Each row starts with a model and a share of labels. The share is dropped if there is only one."""
     first = 1 if evaluation.means["known"].n_unique() > 1 else 2
     header = ["Model", "Labels shown", *header]
     return Table([header[0], *header[first:]], [[row[0], *row[first:]] for row in rows], caption)
 
 
-def _means(evaluation: Evaluation) -> Table:
+def _means(evaluation: Results) -> Table:
     rows: list[list[str | Cell]] = []
     for (known, model), means in evaluation.means.group_by("known", "model", maintain_order=True):
         by_metric = {row["metric"]: row["mean"] for row in means.to_dicts()}
         leads = {
-            metric for metric in by_metric if wording.ranked(evaluation.means, metric, known)["model"].first() == model
+            metric for metric in by_metric if verdict.ranked(evaluation.means, metric, known)["model"].first() == model
         }
         cells = [Cell(number(by_metric[name]), strong=name in leads - {"seconds"}) for name in evaluation.metrics]
         rows.append([short(model), percent(known), *cells])
@@ -146,7 +148,7 @@ def _means(evaluation: Evaluation) -> Table:
     return _table(evaluation, [*map(_title, evaluation.metrics)], rows, caption)
 
 
-def _tests(evaluation: Evaluation) -> Section:
+def _tests(evaluation: Results) -> Section:
     rows: list[list[str | Cell]] = [
         [
             short(row["model"]),
@@ -163,7 +165,7 @@ def _tests(evaluation: Evaluation) -> Section:
     return Section("Are the differences real?", text, tables=[_table(evaluation, header, rows)] if rows else [])
 
 
-def _calibration(evaluation: Evaluation, known: float, colour: dict[str, str]) -> Section:
+def _calibration(evaluation: Results, known: float, colour: dict[str, str]) -> Section:
     # A bin of a few nodes would only show noise.
     bins = evaluation.reliability.filter(pl.col("count") >= 10, pl.col("model") != GUESS, known=known)
     curves = {

@@ -1,4 +1,4 @@
-"""Folds by time. Each is the network as it stood, so later nodes, links and labels are all absent."""
+"""Forward-chaining cross-validation. Each fold is the network as it stood, without later nodes, links or labels."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,8 +7,7 @@ from functools import partial
 import numpy as np
 
 from kinwise.errors import InputError
-from kinwise.evaluation.folds import Fold, Folds
-from kinwise.evaluation.plan import Plan
+from kinwise.evaluation.plan import Fold, Folds, Plan
 from kinwise.network import Network
 from kinwise.network.dating import dated_by_column, dated_by_first_link
 from kinwise.tables.roles import folded

@@ -7,8 +7,8 @@ import polars as pl
 
 from kinwise.diagnostics.findings import p_text
 from kinwise.diagnostics.stationarity import SIGNIFICANCE
-from kinwise.evaluation.contestants import CEILING, GUESS
 from kinwise.evaluation.metrics import METRICS
+from kinwise.evaluation.models import CEILING, GUESS
 from kinwise.evaluation.plan import percent
 
 
@@ -58,7 +58,7 @@ def verdict(means: pl.DataFrame, against: Callable[[str], pl.DataFrame], metric:
 
 def _leads(others: list[str], tests: pl.DataFrame) -> list[dict[str, Any]]:
     """The winner's tests against the runner-up and against guessing, and whether each is `clear`."""
-    # The winner was picked from several, any of which might have beaten guessing by luck.
+    # Bonferroni's correction: the winner was picked from several, any of which might beat guessing by chance.
     level = pl.when(pl.col("model") == GUESS).then(SIGNIFICANCE / max(len(others), 1)).otherwise(SIGNIFICANCE)
     tests = tests.with_columns(clear=pl.col("p_value") < level)
     runner_up = [model for model in others if model != GUESS][:1]

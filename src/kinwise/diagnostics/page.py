@@ -5,17 +5,31 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from kinwise.diagnostics import Diagnosis, findings
+from kinwise.diagnostics import findings
+from kinwise.diagnostics.findings import Findings
 from kinwise.diagnostics.snowballs import MOST_SNOWBALLS
 from kinwise.report.classes import column_names, commonest, upright_columns
 from kinwise.report.drawing import BLUE, GREY, INK, ORANGE, chart, height_for, name_rows, share_bars
-from kinwise.report.page import Cell, Chart, Page, Section, Table, Tile, first_of, listing, number, p_number, short
+from kinwise.report.page import (
+    Cell,
+    Chart,
+    Page,
+    Section,
+    Table,
+    Tile,
+    first_of,
+    listing,
+    number,
+    p_number,
+    share_text,
+    short,
+)
 
 MOST_BARS = 8
 SIDES = {"higher": BLUE, "lower": ORANGE, None: GREY}
 
 
-def page(diagnosis: Diagnosis) -> Page:
+def page(diagnosis: Findings) -> Page:
     linked, coverage = diagnosis.by_length.row(0, named=True), diagnosis.coverage
     tiles = [
         Tile(
@@ -28,12 +42,12 @@ def page(diagnosis: Diagnosis) -> Page:
     ]
     if coverage["unlabelled"]:
         share = coverage["within_one_hop"] / coverage["unlabelled"]
-        tiles.append(Tile(findings.share_text(share), "Next to a label", f"of {coverage['unlabelled']:,} unlabelled"))
+        tiles.append(Tile(share_text(share), "Next to a label", f"of {coverage['unlabelled']:,} unlabelled"))
     sections = [section(diagnosis) for section in (_signal, _class_table, _stationarity, _coverage)]
     return Page("Diagnosis", _answer(diagnosis), diagnosis.verdict(), tiles, sections, diagnosis.network)
 
 
-def _answer(diagnosis: Diagnosis) -> str:
+def _answer(diagnosis: Findings) -> str:
     linked, test = diagnosis.by_length.row(0, named=True), diagnosis.stationarity
     if linked["undefined"]:
         return "Too little is labelled to measure a signal"
@@ -46,7 +60,7 @@ def _answer(diagnosis: Diagnosis) -> str:
     return f"{signal}, with no sign that places differ" if word and not test.undefined else signal
 
 
-def _signal(diagnosis: Diagnosis) -> Section:
+def _signal(diagnosis: Findings) -> Section:
     rows = findings.named_rows(diagnosis.by_length, diagnosis.by_kind)
     defined = rows.drop_nulls("autocorrelation")
     cells = [
@@ -86,7 +100,7 @@ def _against_shuffled(rows: pl.DataFrame) -> Chart:
     )
 
 
-def _class_table(diagnosis: Diagnosis) -> Section:
+def _class_table(diagnosis: Findings) -> Section:
     network, shown = diagnosis.network, commonest(diagnosis.network)
     total, names = len(network.classes), column_names(network)
     rows: list[list[str | Cell]] = []
@@ -112,7 +126,7 @@ def _class_table(diagnosis: Diagnosis) -> Section:
     )
 
 
-def _coverage(diagnosis: Diagnosis) -> Section:
+def _coverage(diagnosis: Findings) -> Section:
     counts = diagnosis.coverage
     names = {"within one hop": "within_one_hop", "within two hops": "within_two_hops", "at any distance": "reachable"}
     charts = []
@@ -122,7 +136,7 @@ def _coverage(diagnosis: Diagnosis) -> Section:
     return Section("How far do the labels reach?", findings.reach(counts), charts)
 
 
-def _stationarity(diagnosis: Diagnosis) -> Section:
+def _stationarity(diagnosis: Findings) -> Section:
     regions = diagnosis.notable_regions
     rows: list[list[str | Cell]] = [
         [

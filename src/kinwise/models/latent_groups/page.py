@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from kinwise.diagnostics.group_map import group_map
-from kinwise.models.latent_groups import GroupTable
+from kinwise.models.latent_groups.table import Grouping
 from kinwise.report import drawing
 from kinwise.report.classes import class_colours, column_names, commonest, upright_columns
 from kinwise.report.page import Cell, Chart, Page, Section, Table, Tile, first_of, listing, number, short
@@ -14,7 +14,7 @@ from kinwise.report.page import Cell, Chart, Page, Section, Table, Tile, first_o
 MOST_TYPES, MOST_GROUPS = 20, 10
 
 
-def page(table: GroupTable) -> Page:
+def page(table: Grouping) -> Page:
     figures, network = table.figures(), table.network
     answer = f"{figures['groups']:,} {'group' if figures['groups'] == 1 else 'groups'}"
     if len(table.types):
@@ -38,12 +38,12 @@ def page(table: GroupTable) -> Page:
     return Page("Groups", f"{answer}, holding {table.inside:.0%} of the links", lead, tiles, sections, network)
 
 
-def _shares(table: GroupTable) -> np.ndarray:
+def _shares(table: Grouping) -> np.ndarray:
     """A row per type and a column per class."""
     return np.transpose([table.types[f"p_{name}"].to_numpy() for name in table.network.classes])
 
 
-def _leaders(table: GroupTable) -> pl.DataFrame:
+def _leaders(table: Grouping) -> pl.DataFrame:
     if table.types.is_empty():
         return pl.DataFrame(schema={"class": pl.String, "share": pl.Float64}).clear(len(table.groups))
     shares, names = _shares(table), pl.Series([str(name) for name in table.network.classes])
@@ -51,7 +51,7 @@ def _leaders(table: GroupTable) -> pl.DataFrame:
     return by_type[table.groups["type"]]
 
 
-def _types(table: GroupTable) -> Section:
+def _types(table: Grouping) -> Section:
     title, text = "What types are there?", "Each type's class shares, and the best-linked members of its surest groups."
     if table.types.is_empty():
         return Section(title, text)
@@ -71,7 +71,7 @@ def _types(table: GroupTable) -> Section:
     return Section(title, text, [_mixes(table, shares)], [listed])
 
 
-def _mixes(table: GroupTable, shares: np.ndarray) -> Chart:
+def _mixes(table: Grouping, shares: np.ndarray) -> Chart:
     colour = class_colours(table.network)
 
     def draw(axes: Axes) -> None:
@@ -85,7 +85,7 @@ def _mixes(table: GroupTable, shares: np.ndarray) -> Chart:
     return drawing.chart("Classes in each type", draw, legend=legend, height=drawing.height_for(len(shares)) - 0.3)
 
 
-def _largest(table: GroupTable) -> Section:
+def _largest(table: Grouping) -> Section:
     rows = [
         [
             *(number(row[name], ",") for name in ("group", "nodes", "labelled", "type")),
