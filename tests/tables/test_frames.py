@@ -100,6 +100,6 @@ def test_other_pandas_dates(times):
 
 
 @pytest.mark.parametrize("role", ["id", "label"])
-@pytest.mark.parametrize("values", [pa.array([bytes(16)], pa.uuid()), pa.array([timedelta(1)])])
+@pytest.mark.parametrize("values", [pa.array([bytes(15)]), pa.array([timedelta(1)])])
 def test_values_without_a_text_are_refused(role, values):
     assert f"the {role} column holds" in refusal(nodes, pa.table({"id": [1], "label": ["x"]} | {role: values}))

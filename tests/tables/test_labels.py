@@ -145,3 +145,10 @@ def test_sets_are_not_taken_for_classes():
     assert labels(["a|b", "a"], label_type="class") == ["a|b", "a"]
     assert "not with commas" in refusal(labels, ["a, b", "a"], label_type="set")
     assert "--label-case" in refusal(labels, ["a|b", "A"], label_type="set")
+
+
+def test_keys_are_read_with_the_nodes(file):
+    path = file("id,label,card\n1,x,007\n2,y,NULL\n3,x,0\n")
+    table = tables.read_nodes(path, *settings({"missing": {"card": 0}}), keys=["Card"])
+    assert next(table.batches())["key:Card"].to_list() == ["007", None, None]
+    assert "give the answer away" in refusal(tables.read_nodes, path, *settings({}), keys=["label"])

@@ -1,12 +1,15 @@
 import io
 import struct
+import uuid
+from datetime import datetime
+from decimal import Decimal
 
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from tables.capped import read_under_caps
-from tables.reading import links, nodes, refusal
+from tables.reading import links, nodes, refusal, utc
 
 from kinwise.tables.parquet import open_parquet
 
@@ -88,3 +91,44 @@ def test_a_damaged_size_anywhere_does_not_end_the_process(tmp_path):
     assert "it was read" in answers and all(
         answer == "it was read" or name in answer for name, answer in zip(names, answers, strict=True)
     )
+
+
+@pytest.mark.parametrize("marker", ["_delta_log/0.json", ".hoodie/hoodie.properties", "metadata/v1.metadata.json"])
+def test_no_part_of_a_versioned_table_is_read_as_plain_files(tmp_path, file, marker):
+    table = saved(tmp_path / "table", **{"data/kind=calls/a.parquet": ENDS})
+    file("", f"table/{marker}")
+    for inside in (".", "data", "data/kind=calls", "data/kind=calls/a.parquet"):
+        assert "deleted rows" in refusal(links, table / inside)
+    assert links(saved(tmp_path / "beside", a=ENDS)) == ENDS.rows()
+
+
+def test_wide_decimals_and_uuids_match_the_same_ids_as_text(tmp_path):
+    one = uuid.UUID("f81d4fae-7dec-11d0-a765-00a0c91e6bf6")  # the example in RFC 4122
+    numbers = pa.array(map(Decimal, ["2", "0", "100", "2.50"]), pa.decimal256(76, 38))
+    table = pa.table({"source": numbers, "target": pa.array([one.bytes] * 4, pa.binary(16)).cast(pa.uuid())})
+    pq.write_table(table, path := tmp_path / "links.parquet")
+    expected = [(number, str(one)) for number in ("2", "0", "100", "2.5")]
+    assert links(path) == links(table) == expected
+    assert nodes(pl.DataFrame(table.select(["target"])[:1]), id="target") == [(str(one), None)]
+
+
+def test_an_unused_column_cannot_block_a_table(tmp_path):
+    moment = pa.timestamp("us", "+05:30")
+    odd = [
+        pa.array([{"at": 1, "sum": Decimal(1)}] * 2, pa.struct({"at": moment, "sum": pa.decimal256(50, 2)})),
+        pa.array([[1], [2]], pa.list_(moment)),
+        pa.array([[("a", 1)], []], pa.map_(pa.string(), pa.int8())),
+        pa.array([b"x", b"y"]),
+    ]
+    for at, column in enumerate(odd):
+        pq.write_table(table := ENDS.to_arrow().append_column("odd", column), tmp_path / f"{at}.parquet")
+        assert links(tmp_path / f"{at}.parquet") == links(table) == ENDS.rows()
+        assert "the kind column holds" in refusal(links, table, kind="odd")
+    assert links(tmp_path) == ENDS.rows() * len(odd)
+    assert "different types" in refusal(links, tmp_path, kind="odd")
+
+
+def test_sets_of_labels_and_sparks_far_timestamps(tmp_path):
+    table = pa.table({"id": [1], "label": [["b", "a"]], "time": [datetime(9999, 1, 1)]})
+    pq.write_table(table, path := tmp_path / "nodes.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    assert nodes(path, label_type="set") == [(1, ["a", "b"], utc(9999, 1, 1))]

@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 
-from kinwise.forks import fork_safe
 from kinwise.kernels.numbering import hash_texts
 
 
@@ -16,7 +15,6 @@ def mix(keys: np.ndarray, seed: int) -> np.ndarray:
     return mixed ^ (mixed >> np.uint64(31))
 
 
-@fork_safe
 def text_keys(values: pl.Series) -> np.ndarray:
     """A lasting 64-bit key for each value, from its text."""
     texts = values.cast(pl.String)

@@ -8,7 +8,6 @@ import polars as pl
 
 from kinwise import limits
 from kinwise.errors import InputError
-from kinwise.forks import fork_safe
 from kinwise.graph.hashing import text_keys
 from kinwise.kernels.numbering import move_slots, number_hashes
 
@@ -83,7 +82,6 @@ def settle(ids: pl.Series, columns: Sequence[Sequence[np.ndarray]]) -> Settled:
     return Settled(ids.gather(order), keys[order], final if merged is None else final[merged], order)
 
 
-@fork_safe
 def comparable(ids: pl.Series) -> pl.Series:
     """Ids as text, with each accent in one form: macOS writes them as two characters, and others as one."""
     texts = ids.cast(pl.String)

@@ -7,14 +7,26 @@ import polars as pl
 
 def from_arrow(table: Any) -> pl.DataFrame:
     """An Arrow table or batch. polars would panic at the time zone +05:30, 256-bit decimals or damaged notes."""
+    return pl.DataFrame([_series(name, column) for name, column in zip(table.column_names, table.columns, strict=True)])
+
+
+def _series(name: str, column: Any) -> pl.Series:
     import pyarrow as pa
 
-    def known(field: Any) -> Any:
-        kind = pa.string() if pa.types.is_decimal256(field.type) else field.type
-        if pa.types.is_timestamp(kind) and kind.tz:
-            kind = pa.timestamp(kind.unit, "UTC")
-        notes = {key.decode(): value.decode() for key, value in (field.metadata or {}).items()}
-        return pa.field(field.name, kind, metadata=notes)
+    kind = column.type
+    if isinstance(kind, pa.BaseExtensionType) and kind.extension_name in ("arrow.uuid", "arrow.json"):
+        column = column.cast(kind.storage_type)
+    elif pa.types.is_decimal256(kind):  # Arrow writes zero as 0E-38
+        return pl.Series(name, column.cast(pa.string())).str.replace(r"(\.\d*[1-9])0+$|\.0+$|^(0)E-\d+$", "$1$2")
+    elif pa.types.is_timestamp(kind) and kind.tz:
+        column = column.cast(pa.timestamp(kind.unit, "UTC"))
+    elif pa.types.is_nested(kind) and not _is_plain_list(kind):
+        # No role takes such a column, so only its being nested is kept, for the message.
+        return pl.Series(name, dtype=pl.Struct({"nested": pl.Null})).extend_constant(None, len(column))
+    return pl.DataFrame(pa.table({"": column})).to_series().alias(name)
 
-    schema = pa.schema(map(known, table.schema))
-    return pl.DataFrame(table if schema == table.schema else table.cast(schema))
+
+def _is_plain_list(kind: Any) -> bool:
+    """Whether it could hold a set of labels."""
+    inner = str(getattr(kind, "value_type", ""))
+    return inner.startswith(("string", "large_string", "int", "uint", "float", "double", "bool", "null", "dictionary"))

@@ -60,6 +60,9 @@ def _check_ids(cells: Cells) -> pl.Series:
 
 def _as_ids(cells: Cells) -> pl.Series:
     ids = cells.values.fill_nan(None) if cells.values.dtype.is_float() else cells.values
+    ids = ids.ext.storage() if isinstance(ids.dtype, pl.BaseExtension) and ids.dtype.ext_name() == "arrow.uuid" else ids
+    if ids.dtype == pl.Binary and (ids.bin.size() == 16).all():  # how Parquet and Arrow store a UUID
+        return ids.bin.encode("hex").str.replace("(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-")
     cells.require_plain("text or whole numbers")
     if ids.dtype.is_float():
         exact = 2 ** (53 if ids.dtype == pl.Float64 else 24 if ids.dtype == pl.Float32 else 11)

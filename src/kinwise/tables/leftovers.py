@@ -3,7 +3,7 @@
 import polars as pl
 
 from kinwise.tables.checks import ID_ROLES
-from kinwise.tables.raw import Cells, RawTable
+from kinwise.tables.raw import KEY, Cells, RawTable
 
 _SHEET_ROWS = 2**20
 
@@ -12,7 +12,7 @@ def refuse_rounded_ids(batch: pl.DataFrame, name: str) -> None:
     """A spreadsheet saves a long number as 4.00012E+15, which merges different ids."""
     if batch.is_empty() or batch["row"][0] > _SHEET_ROWS:  # no spreadsheet wrote these rows, so save the time
         return
-    for ids in (column for column in batch if column.name in ID_ROLES):
+    for ids in (column for column in batch if column.name in ID_ROLES or column.name.startswith(KEY)):
         Cells(ids, batch["row"], name).refuse(
             ids.str.contains(r"^\d(?:[.,]\d+)?E\+\d\d$"),
             "{} is a number that a spreadsheet has rounded. Export the ids again, as text.",

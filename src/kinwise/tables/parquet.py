@@ -4,8 +4,8 @@ Arrow decodes the files. polars' own reader trusts the sizes in them, and aborts
 """
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise, zip_longest
 from pathlib import Path
@@ -19,6 +19,9 @@ from kinwise.tables.arrow import from_arrow
 from kinwise.tables.frames import read_errors
 from kinwise.tables.raw import BATCH_ROWS, RawTable, as_given, check_width
 from kinwise.tables.streams import reading
+
+# The folders that mark a table whose files hold deleted and replaced rows too.
+TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
 
 _SUFFIXES = (".parquet", ".pq", ".parq", ".parquet.gzip", ".parquet.snappy")
 
@@ -56,6 +59,8 @@ class Parquet:
         """They owe nothing to where files and row groups end, since dates and decimals are told from their batch."""
         headings = self.schema.names()
         names = {role: headings[at] for role, at in positions.items()}
+        for name in (name for name in names.values() if self.schema[name] == pl.Object):
+            raise InputError(f"{self.name}: the column {name!r} has different types in different files.")
         row, held = self.start + 1, pl.DataFrame()
         for piece in (piece for part in self.parts for piece in self._pieces(part, names)):
             if len(held := held.vstack(piece)) >= BATCH_ROWS:
@@ -83,44 +88,70 @@ class Parquet:
 
 
 def open_parquet(path: Path) -> Parquet:
-    files, keys = _files_in(path) if path.is_dir() else ([path], pl.DataFrame())
+    _refuse_versioned_table(path)
+    files = _files_in(path) if path.is_dir() else [path]
+    keys = partition_keys(file.relative_to(path).parts[:-1] for file in files)
     parts: list[Part] = []
-    outline, rows, last_schema = pl.DataFrame(), 0, None
+    dtypes: dict[str, pl.DataType] = {}
+    rows, last_schema = 0, None
     for file, key_row in zip_longest(files, keys.rows(named=True)):
         with _opened(file) as reader:
             sizes = [reader.metadata.row_group(group).num_rows for group in range(reader.num_row_groups)]
             if min(sizes, default=0) < 0 or sum(sizes) != reader.metadata.num_rows or sum(sizes) > 2**48:
                 raise ValueError("it is damaged, since its counts of rows disagree")
             if not parts or reader.schema_arrow != last_schema:
-                last_schema, stored = reader.schema_arrow, from_arrow(reader.read_row_groups([])).schema
-                check_width(path.name, len(stored))
-                own = pl.DataFrame(schema=stored | keys.drop(stored.names(), strict=False).schema)
+                last_schema = reader.schema_arrow
+                check_width(path.name, len(last_schema))
+                stored = from_arrow(last_schema.empty_table()).schema
+                own = stored | keys.drop(stored.names(), strict=False).schema
                 # A missing column of times, read as empty, would let the future in.
-                if parts and (odd := set(own.columns) ^ set(outline.columns)):
+                if parts and (odd := own.keys() ^ dtypes.keys()):
                     raise ValueError(f"only one of it and {files[0].name} has the column {min(odd)!r}")
-                outline = pl.concat([outline, own], how="diagonal_relaxed")
+                dtypes = {name: _supertype(dtypes.get(name, own[name]), own[name]) for name in dtypes or own}
         given = {key: value for key, value in (key_row or {}).items() if key not in stored}
         parts.append(Part(file.absolute(), given, list(accumulate(sizes, initial=rows))))
         rows += sum(sizes)
-    return Parquet(path.name, outline.schema, parts, 0, rows)
+    return Parquet(path.name, pl.Schema(dtypes), parts, 0, rows)
 
 
-def _files_in(folder: Path) -> tuple[list[Path], pl.DataFrame]:
-    """Those that are not hidden, and a row of keys for each."""
-    if (folder / "_delta_log").exists():
-        raise InputError(f"{folder} is a Delta table, whose files hold deleted rows too. Give it as a DataFrame.")
-    files, keys = [], []
+def _supertype(one: pl.DataType, other: pl.DataType) -> pl.DataType:
+    """Object where there is none, which is an error only if the column is read."""
+    with suppress(pl.exceptions.PolarsError):
+        pair = [pl.DataFrame(schema={"": dtype}) for dtype in (one, other)]
+        return one if one == other else pl.concat(pair, how="vertical_relaxed").dtypes[0]
+    return pl.Object()
+
+
+def _refuse_versioned_table(path: Path) -> None:
+    with reading(path):
+        for folder in (whole := path.resolve(), *whole.parents):
+            formats = [name for log, name in TABLE_LOGS.items() if (folder / log).is_dir()]
+            if whole.is_relative_to(folder / "data") or folder == whole:
+                formats += ["Iceberg" for _ in folder.glob("metadata/*.metadata.json")]
+            if formats:
+                raise InputError(
+                    f"{path} belongs to the {formats[0]} table {folder}, whose files hold deleted rows too. "
+                    f"Read it with a {formats[0]} reader, and give it as a DataFrame."
+                )
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """Those that are not hidden."""
+    files = []
     with reading(folder):
         for parent, below, names in os.walk(folder, onerror=_raise, followlinks=True):
             below[:] = sorted(name for name in below if "=" in name or not name.startswith((".", "_")))
-            pairs = [unquote(name).split("=", 1) for name in Path(parent).relative_to(folder).parts if "=" in name]
-            for name in sorted(name for name in names if not name.startswith((".", "_"))):
-                files.append(Path(parent, name))
-                keys.append({key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs})
+            files += [Path(parent, name) for name in sorted(names) if not name.startswith((".", "_"))]
     if not files:
         raise InputError(f"{folder} is an empty folder.")
-    texts = pl.DataFrame(keys, infer_schema_length=None)
-    return files, pl.DataFrame([as_given(column, pl.Int64()) for column in texts])
+    return files
+
+
+def partition_keys(folders: Iterable[Sequence[str]]) -> pl.DataFrame:
+    """For each file, the columns that its subfolders give in Hive's layout. They are text unless all are integers."""
+    pairs = ([unquote(name).split("=", 1) for name in names if "=" in name] for names in folders)
+    keys = [{key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in row} for row in pairs]
+    return pl.DataFrame([as_given(column, pl.Int64()) for column in pl.DataFrame(keys, infer_schema_length=None)])
 
 
 def _raise(error: OSError) -> None:

@@ -10,6 +10,7 @@ from kinwise.limits import MOST_COLUMNS
 
 BATCH_ROWS = 500_000
 EXTRA = "extra:"  # in a batch, before the name of a column that has no role
+KEY = "key:"  # likewise, for a column of ids that may be absent
 
 _OPAQUE = (pl.Binary, pl.Object, pl.Duration, pl.BaseExtension)
 
@@ -67,7 +68,7 @@ class Cells:
         """Raise for the first row where `bad` holds. In `problem`, {} stands for the column and its value."""
         if bad.any():
             at = bad.arg_true()[0]
-            cell = f"the {self.values.name.removeprefix('extra:')} {shown(self.values[at])}"
+            cell = f"the {self.values.name.removeprefix(EXTRA).removeprefix(KEY)} {shown(self.values[at])}"
             raise row_error(self.table, self.rows[at], problem.replace("{}", cell, 1))
 
     def require_plain(self, wanted: str) -> None:
@@ -76,7 +77,7 @@ class Cells:
             raise self.wrong_type(wanted)
 
     def wrong_type(self, wanted: str) -> InputError:
-        column = self.values.name.removeprefix(EXTRA)
+        column = self.values.name.removeprefix(EXTRA).removeprefix(KEY)
         return InputError(f"{self.table}: the {column} column holds {self.values.dtype}, not {wanted}.")
 
 

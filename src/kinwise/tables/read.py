@@ -11,7 +11,7 @@ from kinwise.errors import InputError, hint
 from kinwise.kernels.threads import in_threads
 from kinwise.limits import MOST_KINDS
 from kinwise.tables.attributes import check_attribute
-from kinwise.tables.checks import ID_ROLES, check_batch, id_dtype
+from kinwise.tables.checks import ID_ROLES, check_batch, check_keys, id_dtype
 from kinwise.tables.delimited import open_delimited
 from kinwise.tables.frames import open_frame
 from kinwise.tables.labels import check_labels, joined_sets, refuse_lookalikes
@@ -20,7 +20,7 @@ from kinwise.tables.missing import missing_ids, named_missing, with_named_missin
 from kinwise.tables.options import Columns, ReadOptions, Source, flag
 from kinwise.tables.pandas_frames import with_ids_from_index
 from kinwise.tables.parquet import is_parquet, open_parquet
-from kinwise.tables.raw import Cells, RawTable, shown
+from kinwise.tables.raw import EXTRA, KEY, Cells, RawTable, shown
 from kinwise.tables.roles import LINKS, MEMBERSHIPS, NODES, SHARED_ROLES, Shape, find_columns, find_extra, has_column
 from kinwise.tables.streams import format_suffix
 from kinwise.tables.workbook import open_workbook
@@ -55,6 +55,7 @@ class Table:
     batches: Callable[[], Iterator[pl.DataFrame]]
     has_header: bool = True
     first: tuple[str, ...] = ()  # the ends of the first row, in a text file or a sheet
+    directed: bool | None = None  # where the table itself says so
 
 
 def read_links(source: Source, columns: Columns, options: ReadOptions) -> Table:
@@ -67,11 +68,15 @@ def read_memberships(source: Source, columns: Columns, options: ReadOptions) -> 
     return _read_pairs(source, MEMBERSHIPS, columns, options)
 
 
-def read_nodes(source: Source, columns: Columns, options: ReadOptions, extra: Sequence[str] = ()) -> Table:
-    """One batch of row, id, label, the times that are present, and "extra:<name>" for each of `extra`."""
+def read_nodes(
+    source: Source, columns: Columns, options: ReadOptions, extra: Sequence[str] = (), keys: Sequence[str] = ()
+) -> Table:
+    """One batch of row, id, label, any times, "extra:<name>" for `extra` and "key:<name>" for `keys`."""
     raw, options = open_table(source, NODES, columns, options)
     roles = find_columns(raw, NODES, columns)
     positions = roles | find_extra(raw, extra, roles, as_attributes=True)
+    of_keys = {KEY + name.removeprefix(EXTRA): at for name, at in find_extra(raw, keys, roles, False).items()}
+    positions |= of_keys
     (nodes,) = _with_ids([whole_columns(raw, positions)], raw, roles, options)
     label_heading = raw.headings[roles["label"]] if "label" in roles else ""
     if "label" not in roles:
@@ -82,8 +87,12 @@ def read_nodes(source: Source, columns: Columns, options: ReadOptions, extra: Se
         refuse_false_nodes(nodes, raw, roles)
         refuse_rounded_ids(nodes, raw.name)
     nodes = check_batch(nodes, raw.name, options)
-    attributes = [Cells(nodes[name], nodes["row"], raw.name) for name in positions if name not in roles]
+    attributes = [Cells(nodes[name], nodes["row"], raw.name) for name in positions if name.startswith(EXTRA)]
     nodes = nodes.with_columns(
+        *(
+            check_keys(Cells(nodes[name], nodes["row"], raw.name), options, raw.notes, raw.headings[at])
+            for name, at in of_keys.items()
+        ),
         check_labels(Cells(nodes["label"], nodes["row"], raw.name), options, raw.notes, label_heading or "label"),
         *in_threads(lambda cells: check_attribute(cells, options), attributes),
     )

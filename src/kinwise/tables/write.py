@@ -9,14 +9,12 @@ from pathlib import Path
 import polars as pl
 
 from kinwise.errors import InputError
-from kinwise.forks import fork_safe
 from kinwise.tables.output import PARQUET_PARTS, atomic_folder, atomic_path, check_output, is_folder
 
 PART_ROWS = 5_000_000
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_575, 16_384, 32_767
 
 
-@fork_safe
 def write_table(frame: pl.DataFrame, path: str | os.PathLike[str] | None) -> None:
     """CSV, TSV, either one gzipped, xlsx, or Parquet as a file or a folder. With no path, CSV on standard output."""
     if path is None:
