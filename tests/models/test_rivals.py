@@ -99,6 +99,24 @@ def test_wvrn_votes_by_weight():
     assert by_id(kw.classify(sketch("u-a:10 u-b u-c a=A b=c=B"), "wvrn"))["u"]["p_A"] == pytest.approx(10 / 12)
 
 
+def test_wvrn_counts_the_nodes_that_no_label_reached():
+    """A path leads away from the labels, and a separate one has no label to be reached by."""
+    tail = " ".join(f"t{i}-t{i + 1} s{i}-s{i + 1}" for i in range(60))
+    network = sketch(f"{tail} t0=A b=c=B b-c")
+    with pytest.warns(kw.ConvergenceWarning, match="before the labels reached") as warned:
+        rows = by_id(kw.classify(network, "wvrn"))
+    short = sum(rows[f"t{i}"]["p_A"] < 2 / 3 for i in range(1, 61))  # under halfway from the prior to 1
+    assert f"reached {short} distant" in str(warned[0].message)
+
+
+@pytest.mark.parametrize("model", ["grf", "wvrn", "local", "rbc", "link", "rdn"])
+def test_models_that_pool_directions_say_so(model):
+    directed, undirected = (kw.classify(sketch(f"a{to}u b{to}v a=A b=B"), model).summary() for to in ">-")
+    assert ("pools both directions" in directed) == (model not in ("link", "rdn"))
+    assert "pools" not in undirected
+
+
+@pytest.mark.filterwarnings("ignore:wvrn stopped")
 def test_wvrn_follows_the_relaxation_schedule():
     step = np.eye(100, k=1) + np.eye(100, k=-1)
     share = np.r_[0, np.full(98, 0.5), 1]

@@ -13,6 +13,7 @@ from kinwise.errors import InputError
 from kinwise.evaluation.plan import Fold, Folds, Plan, percent
 from kinwise.evaluation.time_splits import folds_by_time, positions_in
 from kinwise.graph.hashing import mix
+from kinwise.learning.splits import shuffled
 from kinwise.network import Network
 from kinwise.network.loading import Parts
 
@@ -107,7 +108,7 @@ def splits_of(whole: Network, name: str, fold: Fold, plan: Plan) -> Iterator[Spl
     keys = mix(network.nodes.keys[candidates], SPLIT_STREAM + plan.seed)
     for share in plan.shares:
         for repeat in range(plan.draws(share)):
-            order = candidates[np.argsort(mix(keys, repeat))]
+            order = candidates[shuffled(keys, repeat)]
             shown = round(share * len(order))
             first_scored = max(shown, round((1 - plan.held_out) * len(order))) if plan.held_out else shown
             visible = taught.copy()

@@ -8,12 +8,12 @@ from kinwise.errors import InputError
 from kinwise.graph.labels import Labels
 from kinwise.groups.finding import METHODS, named_groups
 from kinwise.groups.partition import counts_by_group
-from kinwise.models.prior import PriorModel
+from kinwise.models.prior import PooledModel, PriorModel
 from kinwise.network import Network
 
 
 @dataclass(eq=False)
-class GroupIdModel(PriorModel):
+class GroupIdModel(PriorModel, PooledModel):
     """`groups` is `modularity`, `spectral`, or the name of a column of the nodes table.
 
     Ids mean nothing in another network, so labels are counted when predicting. A group with none gets the prior.

@@ -9,11 +9,11 @@ import numpy as np
 
 from kinwise.errors import InputError
 from kinwise.features.counts import all_neighbour_labels, class_table
-from kinwise.graph.hashing import uniform
 from kinwise.graph.labels import Labels
 from kinwise.kernels.dense import softmax
 from kinwise.learning.metrics import mean_auc
-from kinwise.models.base import Model
+from kinwise.learning.splits import shuffle_split
+from kinwise.models.prior import PooledModel
 from kinwise.network import Network
 
 # Keeps logarithms finite: with a probability of zero, one neighbour would rule a class out.
@@ -21,7 +21,7 @@ FLOOR = 1e-6
 
 
 @dataclass(eq=False)
-class NeighbourProduct(Model):
+class NeighbourProduct(PooledModel):
     """The shared loop. A rule gives `_estimate`, its p(y|j)."""
 
     def _fit(self, network: Network, labels: Labels) -> None:
@@ -131,8 +131,7 @@ class TwoBranchShrinkage(NeighbourProduct):
         return {**super()._learned(), "gamma_": float}
 
     def _winner(self, network: Network, labels: Labels, turn: int) -> float:
-        luck = uniform(network.nodes.keys[labels.known], self.seed * self.halvings + turn)
-        held_out = labels.known[np.argsort(luck)[: len(luck) // 2]]
+        held_out = shuffle_split(labels, network.nodes.keys, 0.5, self.seed * self.halvings + turn).scored
         visible, scores = labels.hiding(held_out), []
         for gamma in self.candidates:
             trial = replace(self, gamma=gamma)

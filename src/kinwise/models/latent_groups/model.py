@@ -14,7 +14,6 @@ from kinwise.groups import Groups, named_groups
 from kinwise.groups.finding import METHODS
 from kinwise.groups.ties import ties_of
 from kinwise.kernels.threads import serial_blas
-from kinwise.models.base import Model
 from kinwise.models.latent_groups.attributes import (
     codes_of,
     codings_of,
@@ -28,6 +27,7 @@ from kinwise.models.latent_groups.inference import UPPER_BOUNDS, Convergence, Hy
 from kinwise.models.latent_groups.mean_field import Rates
 from kinwise.models.latent_groups.membership import Membership
 from kinwise.models.latent_groups.selection import links_mislead, select_settings
+from kinwise.models.prior import PooledModel
 from kinwise.network import Network
 from kinwise.storage.records import has_form
 
@@ -35,7 +35,7 @@ MOST_TYPES = 2_000
 
 
 @dataclass(eq=False)
-class LatentGroups(Model):
+class LatentGroups(PooledModel):
     """Groups have hidden types, and a type gives its members' labels, attributes and links (Neville and Jensen 2005).
 
     A setting left at None is chosen on held-out labels, and `settings_` then holds the choice. A link weight so chosen

@@ -9,17 +9,17 @@ import numpy as np
 
 from kinwise.graph.labels import Labels
 from kinwise.learning.metrics import log_loss
+from kinwise.learning.splits import Fold, held_out
 from kinwise.models.latent_groups.em import Types
 from kinwise.models.latent_groups.inference import Convergence, Hyperparameters, State
 from kinwise.models.latent_groups.mean_field import Rates
 from kinwise.models.latent_groups.membership import Membership
+from kinwise.models.prior import FOLDS, first_folds
 from kinwise.progress import track
 
-FOLDS = 5
 LEAST_NATS = 1.0  # a change must gain this much in all or, as the best of n candidates, log n if that is more
 
 # Budgets of time.
-ENOUGH_HELD_OUT = 2_000  # folds are scored only until this many labels have been held out
 QUICK_FIT = Convergence(restarts=1, tolerance=1e-4, link_tolerance=1e-2, most_steps=20)
 MOST_GROUPS = 100_000  # finer levels are not tried
 REGROUPINGS, MOST_REGROUPED_LINKS = 2, 250_000  # with regrouping, every candidate passes over the links several times
@@ -43,7 +43,7 @@ def select_settings(
     levels = [levels[0], *(other for other in levels[1:] if other.groups <= MOST_GROUPS)]
     if len(labels.known) < 2 * FOLDS or not open_settings:
         return settings, levels[0]
-    folds = _folds(labels, keys, settings.seed)
+    folds = first_folds(labels, keys, settings.seed)
     is_small = levels[0].base.entries <= 2 * MOST_REGROUPED_LINKS
     if not (is_small and (settings.regroup or "regroup" in open_settings)):
         return _best(settings, [name for name in open_settings if name != "regroup"], levels, labels, folds)
@@ -58,7 +58,7 @@ def _best(
     open_settings: Sequence[str],
     levels: list[Membership],
     labels: Labels,
-    folds: Sequence[np.ndarray],
+    folds: list[Fold],
 ) -> Candidate:
     @cache
     def loss(settings: Hyperparameters, level: Membership) -> float:
@@ -102,7 +102,7 @@ def links_mislead(
     """
     if not settings.link_weight or len(labels.known) < 2 * FOLDS:
         return False
-    folds = _folds(labels, keys, settings.seed)
+    folds = first_folds(labels, keys, settings.seed)
 
     def loss(weight: float) -> float:
         candidate = replace(settings, link_weight=weight, regroup=0)
@@ -113,18 +113,13 @@ def links_mislead(
     return loss(0.0) < loss(settings.link_weight) - LEAST_NATS
 
 
-def _folds(labels: Labels, keys: np.ndarray, seed: int) -> Sequence[np.ndarray]:
-    folds = labels.folds(keys, FOLDS, seed)
-    return folds[: -(-ENOUGH_HELD_OUT // len(folds[0]))]
-
-
 def _held_out_loss(
-    settings: Hyperparameters, state_from: Callable[[Labels], State], labels: Labels, folds: Sequence[np.ndarray]
+    settings: Hyperparameters, state_from: Callable[[Labels], State], labels: Labels, folds: list[Fold]
 ) -> float:
     """In nats, over all the held-out labels."""
     total = 0.0
-    for held in folds:
-        probabilities = settings.class_probabilities(state_from(labels.hiding(held)), labels.n_classes, held)
+    for visible, held in held_out(labels, folds):
+        probabilities = settings.class_probabilities(state_from(visible), labels.n_classes, held)
         total += len(held) * log_loss(probabilities, labels.codes[held])
     return total
 
