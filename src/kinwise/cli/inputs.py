@@ -16,11 +16,15 @@ NETWORK = Parameter(group=Group("Network", sort_key=1))
 Column = Annotated[str | None, Parameter(group=Group("Column names", sort_key=2))]
 READING = Parameter(group=Group("Reading files", sort_key=3))
 
-NodesPath = Annotated[Path | None, Parameter(help="The nodes table, a graph file, or a prepared folder.")]
+NodesPath = Annotated[
+    Path | None, Parameter(help="The nodes table, a schema, a graph file, or a prepared folder.")
+]
 
 NOT_READ_OPTIONS = ("links", "memberships", "labels", "directed", "attributes", "as_of", "spark")
 OF_LINKS = ("source", "target", "weight", "kind", "entity", "time")
-SPELLING = ("delimiter", "encoding", "header", "sheet", "decimal", "label_case")
+SPELLING = ("delimiter", "encoding", "header", "sheet", "decimal", "label_case", "missing")
+LISTS = ("shared", "link_attributes")
+OF_NETWORK = (*OF_LINKS, *LISTS, "sample_weight", "score_at")
 
 
 @Parameter(name="*")
@@ -34,6 +38,12 @@ class Inputs:
         labels: A table of id and label, whose labels take the place of the network's own.
         directed: Links run from source to target. By default, only if a graph file says so.
         attributes: Columns of the nodes table for auto and lgm to use, separated by commas.
+        shared: Columns of the nodes table whose equal values tie rows together, such as card,email,device.
+        link_attributes: Columns of the links table for auto to use, separated by commas.
+        label_type: Whether a label is one class (the default), a number, or a set of labels.
+        label_delay: How long after its row a label is settled if it has no label_time, such as 60d or 0.
+        score_at: Score each row with what was known on its arrival, or with all that is known now. The default is
+            arrival for a dated table with --shared or in a schema, and otherwise now.
         as_of: Use only what existed, and the labels that were known, by the end of this date.
         spark: Keep the links on this Spark master, such as yarn or local[*].
         id: The heading or number of the column of node ids, in nodes and memberships. Likewise below.
@@ -45,6 +55,7 @@ class Inputs:
         entity: The shared entity.
         time: When a node, link or membership appeared.
         label_time: When a label became known.
+        sample_weight: How many nodes each label stands for, where labels were sampled.
         delimiter: The character between fields, or tab or space. By default, detected.
         encoding: The text encoding, if not UTF-8.
         header: Whether the first row names the columns.
@@ -53,6 +64,7 @@ class Inputs:
         date_order: How to read 01/02/2024.
         time_unit: What the bare numbers in a time column are.
         label_case: Whether Fraud and fraud are one class (fold) or two (keep).
+        missing: COLUMN=VALUE: a value that means unknown in that column. May be repeated.
     """
 
     links: Annotated[Path | None, NETWORK] = None
@@ -60,6 +72,11 @@ class Inputs:
     labels: Annotated[Path | None, NETWORK] = None
     directed: Annotated[bool | None, NETWORK, Parameter(negative="--undirected")] = None
     attributes: Annotated[str | None, NETWORK] = None
+    shared: Annotated[str | None, NETWORK] = None
+    link_attributes: Annotated[str | None, NETWORK] = None
+    label_type: Annotated[Literal["class", "number", "set"] | None, NETWORK] = None
+    label_delay: Annotated[str | None, NETWORK] = None
+    score_at: Annotated[Literal["arrival", "now"] | None, NETWORK] = None
     as_of: Annotated[str | None, NETWORK] = None
     spark: Annotated[str | None, NETWORK] = None
     id: Column = None
@@ -71,6 +88,7 @@ class Inputs:
     entity: Column = None
     time: Column = None
     label_time: Column = None
+    sample_weight: Column = None
     delimiter: Annotated[str | None, READING] = None
     encoding: Annotated[str | None, READING] = None
     header: Annotated[bool | None, READING, Parameter(negative="--no-header")] = None
@@ -79,12 +97,13 @@ class Inputs:
     date_order: Annotated[Literal["day-first", "month-first"] | None, READING] = None
     time_unit: Annotated[Literal["seconds", "years"] | None, READING] = None
     label_case: Annotated[Literal["fold", "keep"] | None, READING] = None
+    missing: Annotated[list[str] | None, READING] = None
 
     @property
     def options(self) -> dict[str, Any]:
         """The column names and reading options that were given, as keywords of `Network`."""
         given = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in NOT_READ_OPTIONS}
-        return {name: value for name, value in given.items() if value is not None}
+        return {name: _names(value) if name in LISTS else value for name, value in given.items() if value is not None}
 
     def refuse_overwriting(self, nodes: Path | None, *outputs: Path | None) -> None:
         """No output may replace an input, or another output."""
@@ -107,7 +126,7 @@ class Inputs:
             links = _table_in(nodes, "links", "edges") or nodes / "links.csv"
             raise InputError(f"{nodes} is a folder of tables. Name each of them, as in: {inside} --links {links}")
         announce_compiling()
-        attributes = [name.strip() for name in self.attributes.split(",")] if self.attributes else None
+        attributes = _names(self.attributes) if self.attributes else None
         if self.as_of is not None and not is_prepared(nodes):  # a slip should not wait for a long read
             parse_date(self.as_of, ReadOptions(date_order=self.date_order, time_unit=self.time_unit))
         options, of_labels = self._options_by_file(is_prepared(nodes))
@@ -115,8 +134,8 @@ class Inputs:
         if self.labels is not None:
             network = network.with_labels(self.labels, **of_labels)
         say(network.summary())
-        if not network.relations and not self.attributes:
-            say("Warning: nothing ties these nodes together. Name a table of ties with --links or --memberships.")
+        if network.database is None and not network.relations and not self.attributes:
+            say("Warning: nothing ties these nodes together. Name the ties with --shared, --links or --memberships.")
         if self.as_of is not None:
             network = network.as_of(self.as_of)
             say(f"As of {self.as_of}: {network.headline()}.")
@@ -127,9 +146,9 @@ class Inputs:
         """The options of the network, and those of --labels. A prepared folder has no spelling of its own."""
         if self.labels is None:
             return self.options, {}
-        only_labels = ("label", "label_time", *(("id", *SPELLING) if prepared else ()))
+        only_labels = ("label", "label_time", "label_type", "missing", *(("id", *SPELLING) if prepared else ()))
         of_network = {name: value for name, value in self.options.items() if name not in only_labels}
-        return of_network, {name: value for name, value in self.options.items() if name not in OF_LINKS}
+        return of_network, {name: value for name, value in self.options.items() if name not in OF_NETWORK}
 
     def read_folder(self, folder: Path) -> "Network":
         """Read another network: prepared, or as tables named nodes, links (or edges) and memberships."""
@@ -141,6 +160,10 @@ class Inputs:
             raise InputError(f"{folder} must be a folder with a nodes table, and a links or memberships table.")
         links, memberships = _table_in(folder, "links", "edges"), _table_in(folder, "memberships")
         return replace(self, links=links, memberships=memberships, labels=None).read(nodes)
+
+
+def _names(listed: str) -> list[str]:
+    return [name.strip() for name in listed.split(",")]
 
 
 def _table_in(folder: Path, *stems: str) -> Path | None:

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from kinwise.errors import InputError
-from kinwise.graph.labels import UNKNOWN
+from kinwise.graph.label_delay import known_by
 from kinwise.graph.links import Links
 from kinwise.graph.nodes import Nodes
 from kinwise.tables.dates import MOST_STEPS, parse_date
+
+UNDATED = "Nothing in this network has a date. Add a `time` column, or name one with `time=` or --time."
 
 
 def among(nodes: Nodes, links: Links, kept: np.ndarray) -> tuple[Nodes, Links]:
@@ -22,9 +24,8 @@ def among(nodes: Nodes, links: Links, kept: np.ndarray) -> tuple[Nodes, Links]:
 def until(nodes: Nodes, links: Links, moment: float) -> tuple[Nodes, Links]:
     """As if the rows dated after `moment` had been deleted."""
     if nodes.times is None and nodes.label_times is None and not any(layer.dated for layer in links.layers):
-        raise InputError("Nothing in this network has a date. Add a `time` column, or name one with `time=` or --time.")
-    if nodes.label_times is not None:
-        nodes = nodes.with_codes(np.where(nodes.label_times > moment, UNKNOWN, nodes.codes))
+        raise InputError(UNDATED)
+    nodes = replace(known_by(nodes, moment), now=moment)
     links = Links([layer.until(moment) for layer in links.layers], nodes.keys)
     if nodes.times is not None:
         nodes, links = _existing(nodes, links, ~(nodes.times > moment))
@@ -39,10 +40,10 @@ def _existing(nodes: Nodes, links: Links, exists: np.ndarray) -> tuple[Nodes, Li
     return (nodes, links) if exists.all() and all(counts.all() for counts in members) else among(nodes, links, exists)
 
 
-def moment(nodes: Nodes, links: Links, date: Any, end: bool) -> float:
+def moment(nodes: Nodes, others: list[np.ndarray], date: Any, end: bool) -> float:
+    """`date`, read as the nodes' times and the `others` were."""
     options = nodes.options
-    times = [times for times in (nodes.times, nodes.label_times) if times is not None]
-    times += [np.array(layer.period) for layer in links.layers if layer.dated]
+    times = [times for times in (nodes.times, nodes.label_times, *others) if times is not None]
     # Among counts of steps, 2000 is one more step. As a year, it would let the whole future in.
     if 0 < max((np.fmax.reduce(np.abs(values), initial=0) for values in times), default=0) < MOST_STEPS:
         options = replace(options, time_unit=options.time_unit or "seconds")

@@ -59,8 +59,9 @@ def one_row_per_node(rows: pl.DataFrame, node: np.ndarray, size: int, table: str
 
 def _check_agreement(rows: pl.DataFrame, column: str, table: str) -> None:
     given = rows.drop_nulls(column).with_columns(pl.col("row", column).first().over("node").name.prefix("first "))
+    advice = ", or pass --label-type set if a node may have several" * (column == "label")
     for clash in given.filter(pl.col(column) != pl.col(f"first {column}")).head(1).iter_rows(named=True):
         raise InputError(
             f"{table}, row {clash['row']}: id {clash['id']!r} has {column.removeprefix(EXTRA)} {clash[column]!r}, "
-            f"but row {clash['first row']} gives it {clash[f'first {column}']!r}. Keep one."
+            f"but row {clash['first row']} gives it {clash[f'first {column}']!r}. Keep one{advice}."
         )

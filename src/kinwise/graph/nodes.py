@@ -8,17 +8,16 @@ import numpy as np
 import polars as pl
 
 from kinwise.errors import InputError
-from kinwise.forks import fork_safe
 from kinwise.graph.hashing import text_keys
-from kinwise.graph.labels import UNKNOWN
+from kinwise.graph.labels import UNKNOWN, Labels, LabelType
+from kinwise.graph.memory import require_room_for_scores
 from kinwise.graph.node_table import NodeSource, one_row_per_node
 from kinwise.graph.numbering import WHOLE_FLOAT, comparable
 from kinwise.tables import Columns, ReadOptions
 
-NODE_ARRAYS = ("keys", "arrival", "listed", "codes", "times", "label_times")
+NODE_ARRAYS = ("keys", "arrival", "listed", "codes", "values", "weights", "times", "label_times")
 
 
-@fork_safe
 def _spellings(ids: pl.Series) -> tuple[pl.Series, pl.Series]:
     texts = comparable(ids).str.strip_chars().fill_null("")
     return texts, texts.str.replace(WHOLE_FLOAT, "$1")
@@ -32,15 +31,24 @@ class Nodes:
     keys: np.ndarray  # uint64 hash of each id, ascending
     arrival: np.ndarray  # rank in the user's tables; orders the output and nothing else
     listed: np.ndarray  # whether the nodes table has it
-    classes: pl.Series  # sorted, in the user's type
-    codes: np.ndarray  # int16 position in `classes`, or -1
+    classes: pl.Series  # sorted, in the user's type; for sets, their labels
+    codes: np.ndarray  # int16 position in `classes`, or -1; for numbers and sets, 0 or -1
+    label_type: LabelType = "class"
+    values: np.ndarray | None = None  # for numbers and sets, a row of floats per node; zeros where unknown
+    weights: np.ndarray | None = None  # how many nodes each label stands for
     times: np.ndarray | None = None  # seconds since 1970, NaN if not given
     label_times: np.ndarray | None = None
+    label_delay: float | None = None  # in seconds or steps
+    now: float | None = None  # the date of a cut, or else the latest of `times`
     attributes: pl.DataFrame | None = None  # Float64 and String columns
     matrix: Any = None  # attributes given as a dense or CSR matrix
     source: NodeSource | None = None
     columns: Columns = field(default_factory=Columns)  # how the network was read
     options: ReadOptions = field(default_factory=ReadOptions)
+
+    @property
+    def labels(self) -> Labels:
+        return Labels(self.codes, len(self.classes), self.label_type, self.values, self.weights)
 
     def take(self, nodes: np.ndarray) -> Self:
         """Only these ascending nodes."""
@@ -50,7 +58,6 @@ class Nodes:
             taken["attributes"] = pl.DataFrame([column[nodes] for column in self.attributes])
         return replace(self, **taken).with_codes(taken["codes"])
 
-    @fork_safe
     def column(self, name: str) -> pl.Series:
         if self.attributes is not None and name in self.attributes.columns:
             return self.attributes[name]
@@ -89,10 +96,47 @@ class Nodes:
 
     def with_codes(self, codes: np.ndarray) -> Self:
         """Other labels. A class with no visible label goes, so that not even its name is left behind."""
+        times = None if self.label_times is None else np.where(codes < 0, np.nan, self.label_times)
+        if self.values is not None:
+            values = np.where(codes[:, None] < 0, np.float32(0), self.values)
+            present = values.any(axis=0) | (self.label_type == "number")
+            values = values if present.all() else np.ascontiguousarray(values[:, present])
+            codes = codes.astype(np.int16)
+            return replace(self, classes=self.classes.filter(present), codes=codes, values=values, label_times=times)
         present = np.bincount(codes[codes >= 0], minlength=len(self.classes)) > 0
         new_code = np.append(np.cumsum(present) - 1, UNKNOWN).astype(np.int16)
-        times = None if self.label_times is None else np.where(codes < 0, np.nan, self.label_times)
         return replace(self, classes=self.classes.filter(present), codes=new_code[codes], label_times=times)
+
+    def with_weights(self, weights: np.ndarray | None) -> Self:
+        """Sample weights, in node order. NaN counts as 1, and an unlabelled node's weight is not read."""
+        if weights is not None:
+            weights = np.where(np.isnan(weights), 1.0, weights)
+            bad = ~((weights > 0) & (weights < np.inf))
+            for node in np.flatnonzero(bad & (self.codes >= 0))[:1]:
+                raise InputError(
+                    f"The id {self.ids[int(node)]!r} has the sample weight {weights[node]:g}. "
+                    "A label's weight must be above 0; leave the cell empty for a weight of 1."
+                )
+            weights[bad] = 1
+        return replace(self, weights=weights)
+
+
+def label_fields(labels: pl.Series, label_type: LabelType | None, order: Any = slice(None)) -> dict[str, Any]:
+    """The fields of `Nodes` for a checked column of labels, whose rows are taken in this order."""
+    if label_type in (None, "class"):
+        classes, codes = encode_labels(labels)
+        return {"classes": classes, "codes": codes[order], "label_type": "class", "values": None}
+    codes = np.where(labels.is_null().to_numpy(), np.int16(UNKNOWN), np.int16(0))
+    if label_type == "number":
+        classes, values = pl.Series("class", ["value"]), labels.cast(pl.Float64).fill_null(0).to_numpy()[:, None].copy()
+    else:
+        sets = labels.cast(pl.List(pl.String)).alias("label").to_frame().with_row_index("row")
+        pairs = sets.explode("label").drop_nulls()
+        classes, columns = encode_labels(pairs["label"])
+        require_room_for_scores(len(labels), len(classes))
+        values = np.zeros((len(labels), len(classes)), np.float32)
+        values[pairs["row"].to_numpy(), columns] = 1
+    return {"classes": classes, "codes": codes[order], "label_type": label_type, "values": values[order]}
 
 
 def encode_labels(labels: pl.Series) -> tuple[pl.Series, np.ndarray]:
@@ -100,5 +144,5 @@ def encode_labels(labels: pl.Series) -> tuple[pl.Series, np.ndarray]:
     classes = labels.drop_nulls().unique().sort().rename("class")
     if not len(classes):
         return classes.cast(pl.String), np.full(len(labels), UNKNOWN, np.int16)
-    positions = labels.cast(pl.String).cast(pl.Enum(classes.cast(pl.String))).to_physical()
-    return classes, positions.cast(pl.Int16).fill_null(UNKNOWN).to_numpy(writable=True)
+    positions = labels.replace_strict(classes, np.arange(len(classes)), default=UNKNOWN, return_dtype=pl.Int16)
+    return classes, positions.to_numpy(writable=True)

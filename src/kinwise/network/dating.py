@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from kinwise.graph.blocks import Block
-from kinwise.network.loading import Parts
 from kinwise.network.network import Network
+from kinwise.network.parts import Parts
 from kinwise.tables.dates import parse_times
 from kinwise.tables.raw import EXTRA, Cells
 

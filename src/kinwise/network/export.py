@@ -35,8 +35,10 @@ def write_results(table: pl.DataFrame, path: str | os.PathLike[str] | None, netw
 
 def check_drawable(network: Network, path: str | os.PathLike[str] | None) -> None:
     """Raise if `path` is a graph file and the network is too large for one."""
+    if not names_a_graph(path):
+        return
     size = len(network.links.vertex_keys) + sum(layer.size for layer in network.links.layers)
-    if size > MOST_DRAWN and names_a_graph(path):
+    if size > MOST_DRAWN:
         raise InputError(
             f"Cannot write {path}: the network has {size:,} nodes, entities and links, and the limit for a graph file "
             f"is {MOST_DRAWN:,}. Write CSV or Parquet."

@@ -1,54 +1,101 @@
 """From whatever the user gave to the parts of a network."""
 
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from kinwise import tables
 from kinwise.errors import InputError, hint
-from kinwise.forks import fork_safe
 from kinwise.graph.attributes import attribute_columns, matrix_in_node_order, names_or_matrix, with_other_attributes
 from kinwise.graph.building import Read, read_locally
+from kinwise.graph.label_delay import parse_delay
 from kinwise.graph.links import Links
 from kinwise.graph.memory import require_room_to_read
-from kinwise.graph.node_table import NodeSource, one_row_per_node, source_for_later
-from kinwise.graph.nodes import Nodes, encode_labels
+from kinwise.graph.node_table import one_row_per_node, source_for_later
+from kinwise.graph.nodes import Nodes, label_fields
+from kinwise.network.parts import Parts, in_time
 from kinwise.network.strays import refuse_strays
 from kinwise.prepared import is_prepared, open_prepared
+from kinwise.schema.building import read_database
+from kinwise.schema.graph import LazyLinks
+from kinwise.schema.sections import Schema, Section, column_names, is_schema, parse_schema
 from kinwise.spark import session_for
 from kinwise.tables import Columns, ReadOptions, Table
 from kinwise.tables.frames import pinned
-from kinwise.tables.raw import as_given
+from kinwise.tables.missing import check_missing
+from kinwise.tables.raw import EXTRA, RawTable, as_given
+from kinwise.tables.read import NO_LABEL_COLUMN, check_named, open_table
+from kinwise.tables.roles import NODES, find_columns
 
 NO_NODES = pl.DataFrame(schema={"id": pl.Int64})
+WIDE_TABLE = "rows"  # the same for every file, since saved models know tables by name
 
 
-class Parts(NamedTuple):
-    nodes: Nodes
-    links: Links
-    notes: tuple[str, ...] = ()  # what reading merged, dropped or assumed
+@dataclass(frozen=True)
+class Settings:
+    """The keywords of `Network` that are neither a standard column's name nor a matter of spelling."""
+
+    shared: Any = None
+    link_attributes: Any = None
+    sample_weight: str | None = None
+    label_delay: Any = None
+    score_at: str | None = None
 
 
-def split_options(options: Mapping[str, Any]) -> tuple[Columns, ReadOptions]:
-    column_names, read_names = ([field.name for field in fields(kind)] for kind in (Columns, ReadOptions))
-    for name in options.keys() - {*column_names, *read_names}:
-        raise InputError(f"There is no option {name!r}. {hint(name, column_names + read_names)}")
-    return (
-        Columns(**{name: value for name, value in options.items() if name in column_names}),
-        ReadOptions(**{name: value for name, value in options.items() if name in read_names}),
+def split_options(options: Mapping[str, Any]) -> tuple[Columns, ReadOptions, Settings]:
+    names = {kind: [field.name for field in fields(kind)] for kind in (Columns, ReadOptions, Settings)}
+    known = [name for of_kind in names.values() for name in of_kind]
+    for name in options.keys() - set(known):
+        raise InputError(f"There is no option {name!r}. {hint(name, known)}")
+    if (delay := options.get("label_delay")) is not None:  # a slip should not wait for a long read
+        parse_delay(delay)
+    columns, spelling, settings = (
+        kind(**{name: options[name] for name in of_kind if name in options}) for kind, of_kind in names.items()
     )
+    return columns, spelling, settings
 
 
-@fork_safe
+def load_schema(source: Any, overrides: Mapping[str, Any]) -> Parts:
+    return _from_schema(parse_schema(source, {key: value for key, value in overrides.items() if value is not None}))
+
+
+def _from_schema(schema: Schema, opened: dict[str, RawTable] | None = None) -> Parts:
+    database, nodes, notes = read_database(schema, opened)
+    score_at = schema.score_at or ("now" if nodes.times is None else "arrival")
+    return in_time(Parts(nodes, LazyLinks(database, nodes.keys), tuple(notes), database), schema.label_delay, score_at)
+
+
+def _load_wide(source: Any, names: list[str], columns: Columns, options: ReadOptions, settings: Settings) -> Parts:
+    """One table whose rows are tied by its shared columns: a schema with one section."""
+    raw, _ = open_table(source, NODES, columns, options)
+    roles = {role: raw.headings[at] or str(at + 1) for role, at in find_columns(raw, NODES, columns).items()}
+    check_named(columns, [Table(raw.name, tuple(roles), {}, [], raw.headings, lambda: iter(()))])
+    if "label" not in roles:
+        raw.notes.append(f"{NO_LABEL_COLUMN}. {hint('label', filter(None, raw.headings))}")
+    section = Section(
+        **roles,  # type: ignore[arg-type]
+        sample_weight=settings.sample_weight,
+        shared=column_names("shared", settings.shared),
+        attributes=tuple(names),
+        options=options,
+    )
+    schema = Schema({WIDE_TABLE: section}, {WIDE_TABLE: source}, WIDE_TABLE, settings.label_delay, settings.score_at)
+    return _from_schema(schema, {WIDE_TABLE: raw})
+
+
 def load(
     nodes: Any, links: Any, memberships: Any, directed: bool | None, attributes: Any, spark: Any = None, **given: Any
 ) -> Parts:
     """The one place that picks a back end: Spark if `spark` is given or a table is a Spark frame, else this machine."""
-    columns, options = split_options(given)
+    columns, options, settings = split_options(given)
+    if is_schema(nodes):
+        if links is not None or memberships is not None or directed is not None:
+            raise InputError(f"{nodes} describes every table. Add links or memberships to it, as a table with refers.")
+        return load_schema(nodes, given | {"attributes": attributes})
     if folder := next(filter(is_prepared, (nodes, links, memberships)), None):
         if folder is not nodes or links is not None or memberships is not None:
             raise InputError(
@@ -71,16 +118,26 @@ def load(
     else:
         require_room_to_read((nodes, links, memberships))
     nodes = pinned(nodes, "the nodes table")
+    if settings.shared is not None and links is None and memberships is None:
+        if matrix is not None:
+            raise InputError("With shared columns, attributes must be names of columns, not a matrix.")
+        return _load_wide(nodes, names, columns, options, settings)
+    if (weight := settings.sample_weight) in names:
+        raise InputError(f"{weight!r} is the sample weight, so it cannot be an attribute too.")
+    names += [] if weight is None else [weight]
     node_table = tables.read_nodes(
         NO_NODES if nodes is None else nodes, columns if nodes is not None else Columns(), options, names
     )
     link_table = None if links is None else tables.read_links(links, columns, options)
     member_table = None if memberships is None else tables.read_memberships(memberships, columns, options)
     present = [table for table in (None if nodes is None else node_table, link_table, member_table) if table]
-    tables.check_named(columns, present)
+    check_named(columns, present)
+    check_missing(options, [name for table in present for name in (*table.headings, *table.fields)])
 
     (rows,) = node_table.batches()
-    directed = bool(declared if directed is None else directed)
+    directed = bool(
+        next((way for way in (directed, declared, link_table and link_table.directed) if way is not None), 0)
+    )
     if session:
         from kinwise.spark.reading import read_on_spark
         from kinwise.spark.spreading import Input
@@ -96,12 +153,12 @@ def load(
     notes = [f"{table.name}: {note}" for table in present for note in table.notes]
     notes += [f"{count:,} {what}" for what, count in read.dropped.items()]
     notes += [f"links are kept on Spark ({session.sparkContext.master})"] if session else []
-    nodes = replace(_nodes(rows, read, present[0], matrix, source), columns=columns, options=options)
-    parts = Parts(nodes, Links(read.layers, read.settled.keys), tuple(notes))
-    _check_overlap(parts)
+    nodes = replace(_nodes(rows, read, present[0], matrix, options, weight), source=source, columns=columns)
+    links = Links(read.layers, read.settled.keys)
+    _check_overlap(nodes, links)
     for table in present:
-        refuse_strays(parts.nodes, parts.links, table)
-    return parts
+        refuse_strays(nodes, links, table)
+    return in_time(Parts(nodes, links, tuple(notes)), settings.label_delay, settings.score_at or "now")
 
 
 def _unpack_graph_files(
@@ -121,12 +178,16 @@ def _unpack_graph_files(
     return graph.nodes if nodes is None else nodes, graph.links, memberships, graph.directed
 
 
-def _nodes(rows: pl.DataFrame, read: Read, first: Table, matrix: Any, source: NodeSource | None) -> Nodes:
+def _nodes(
+    rows: pl.DataFrame, read: Read, first: Table, matrix: Any, options: ReadOptions, weight: str | None
+) -> Nodes:
     settled, size = read.settled, len(read.settled.keys)
     values = one_row_per_node(rows, read.node_of_row, size, first.name)
     listed = np.zeros(size, bool)
     listed[read.node_of_row] = True
-    classes, codes = encode_labels(values["label"])
+    weights = None if weight is None else values.drop_in_place(EXTRA + weight)
+    if weights is not None and weights.dtype == pl.String:
+        raise InputError(f"{first.name}: the sample weight {weight!r} holds text, not numbers.")
     times, label_times = (
         values[name].to_numpy() if name in values.columns else None for name in ("time", "label_time")
     )
@@ -135,20 +196,18 @@ def _nodes(rows: pl.DataFrame, read: Read, first: Table, matrix: Any, source: No
         keys=settled.keys,
         arrival=settled.arrival,
         listed=listed,
-        classes=classes,
-        codes=codes,
+        **label_fields(values["label"], options.label_type),
         times=times,
         label_times=label_times,
         attributes=attribute_columns(values),
         matrix=None if matrix is None else matrix_in_node_order(matrix, read.node_of_row, size),
-        source=source,
-    )
+        options=options,
+    ).with_weights(None if weights is None else weights.to_numpy())
 
 
-def _check_overlap(parts: Parts) -> None:
+def _check_overlap(nodes: Nodes, links: Links) -> None:
     """Labels that touch no link almost always mean that two tables spell their ids differently."""
-    nodes = parts.nodes
-    labelled, linked = nodes.codes >= 0, parts.links.linked
+    labelled, linked = nodes.codes >= 0, links.linked
     if labelled.any() and linked.any() and not (labelled & linked).any():
         ours, theirs = (", ".join(map(repr, nodes.ids.filter(side).head(3))) for side in (labelled, linked))
         raise InputError(

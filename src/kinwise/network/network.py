@@ -1,7 +1,7 @@
 """The network that users build and every model reads."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,25 +10,33 @@ import polars as pl
 
 from kinwise import tables
 from kinwise.errors import InputError
-from kinwise.forks import fork_safe
+from kinwise.forks import ForkSafe
 from kinwise.graph import cutting, summary
 from kinwise.graph.components import components
+from kinwise.graph.label_delay import require_settled, settled
 from kinwise.graph.labels import Labels
 from kinwise.graph.links import Links
 from kinwise.graph.nodes import Nodes
 from kinwise.graph.relation import Relation
-from kinwise.network.loading import Parts, load
+from kinwise.network.loading import load, load_schema
+from kinwise.network.parts import Parts, among, describe, until
 from kinwise.network.relabelling import relabelled
 from kinwise.prepared import store
+from kinwise.schema import summary as tables_summary
+from kinwise.schema.database import Database
+from kinwise.schema.graph import LazyLinks
 
 
-class Network:
+class Network(ForkSafe):
     """Nodes with some known labels, tied by links, by shared entities, or both.
 
     `nodes`, `links` and `memberships` are each a path or a polars, pandas or Arrow table. Links are undirected unless
     `directed`, or a graph file says otherwise. `attributes` names columns of `nodes`, or is a matrix with a row for
     each of its rows. Other keywords name columns (`label="is_fraud"`) or say how to read files (`encoding="cp1252"`).
-    A graph file, or a folder that `prepare` made, can stand for all three tables.
+    A graph file, a schema, or a folder that `prepare` made, can stand for all three tables.
+
+    `shared` names columns of `nodes` whose equal values tie rows together. If such a table has a `time`, each row is
+    scored as of its own time unless `score_at="now"`, and its labels need a `label_time` or a `label_delay` ("60d").
 
     >>> import polars as pl
     >>> nodes = pl.DataFrame({"id": ["a", "b"], "label": ["fraud", "ok"]})
@@ -45,13 +53,21 @@ class Network:
         attributes: Any = None,
         **options: Any,
     ) -> None:
-        self.nodes, self.links, self.notes = load(nodes, links, memberships, directed, attributes, **options)
+        self.parts = load(nodes, links, memberships, directed, attributes, **options)
 
     @classmethod
     def from_parts(cls, parts: Parts) -> Self:
         network = cls.__new__(cls)
-        network.nodes, network.links, network.notes = parts
+        network.parts = parts
         return network
+
+    @classmethod
+    def from_schema(cls, schema: Any, **options: Any) -> Self:
+        """Tables tied by foreign keys, as a TOML file or a dict describes them. In a dict, `file` may be a frame.
+
+        Keywords take the place of keys in the predicted table's section; those for spelling apply to every table.
+        """
+        return cls.from_parts(load_schema(schema, options))
 
     @classmethod
     def from_networkx(cls, graph: Any, attributes: Any = None, **options: Any) -> Self:
@@ -76,7 +92,6 @@ class Network:
         attributes = graph.attributes if attributes is None else attributes
         return cls(graph.nodes, graph.links, graph.memberships, directed, attributes, **options)
 
-    @fork_safe
     def prepare(self, folder: str | os.PathLike[str]) -> None:
         """Store the network in a folder that `Network(folder)` opens at once."""
         store(self.nodes, self.links, self.notes, folder)
@@ -92,11 +107,38 @@ class Network:
 
     def figures(self) -> dict[str, Any]:
         """The counts behind `summary`."""
+        if isinstance(links := self.parts.links, LazyLinks):
+            return summary.label_figures(self.nodes) | tables_summary.figures(links.database)
         return summary.figures(self.nodes, self.links)
 
     def summary(self) -> str:
         """What was read: nodes, labels per class, links, and what was merged or dropped."""
-        return summary.describe(self.nodes, self.links, self.notes)
+        return "\n  ".join([f"Read {self.headline()}.", *describe(self.parts)])
+
+    @property
+    def nodes(self) -> Nodes:
+        """With the labels that are known by now."""
+        return self.parts.nodes
+
+    @property
+    def recorded(self) -> Nodes:
+        """The nodes with every label that was read, including those that become known after now."""
+        return self.parts.recorded or self.nodes
+
+    @property
+    def links(self) -> Links:
+        """The graph. That of a wide table or a schema is built when it is first asked for."""
+        links = self.parts.links
+        return links.built if isinstance(links, LazyLinks) else links
+
+    @property
+    def database(self) -> Database | None:
+        """The tables themselves. None where nodes, links and memberships say all that there is."""
+        return self.parts.database
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.parts.notes
 
     @property
     def ids(self) -> pl.Series:
@@ -110,7 +152,16 @@ class Network:
     @cached_property
     def labels(self) -> Labels:
         """The visible labels, numbered as in `classes`."""
-        return Labels(self.nodes.codes, len(self.nodes.classes))
+        return self.nodes.labels
+
+    @property
+    def settled(self) -> np.ndarray:
+        """Whether each node's label may be trained on: it is known, and its row is no younger than the delay."""
+        return settled(self.nodes)
+
+    def require_settled(self) -> None:
+        """Raise if the label delay leaves nothing to learn from."""
+        require_settled(self.nodes)
 
     @property
     def relations(self) -> tuple[Relation, ...]:
@@ -137,14 +188,21 @@ class Network:
         """A column of the nodes table, in node order."""
         return self.nodes.column(name)
 
-    @fork_safe
     def with_labels(self, labels: Any, **options: Any) -> Self:
         """The same links under other labels: a mapping or Series from id to label, or a table of `id` and `label`."""
-        return self.from_parts(relabelled(Parts(self.nodes, self.links, self.notes), labels, options))
+        return self.from_parts(relabelled(self.parts, labels, options))
 
     def hiding(self, nodes: np.ndarray) -> Self:
         """The same network without the labels of these nodes, given by position or as a mask."""
-        return self._with(self.nodes.with_codes(self.labels.hiding(nodes).codes), self.links)
+        return self._changed(lambda held: held.with_codes(held.labels.hiding(nodes).codes))
+
+    def with_weights(self, weights: np.ndarray | None) -> Self:
+        """The same network with a sample weight for each node's label."""
+        return self._changed(lambda held: held.with_weights(weights))
+
+    def with_nodes(self, nodes: Nodes) -> Self:
+        """The same tables and links, under a changed copy of `self.nodes`."""
+        return self.from_parts(self.parts._replace(nodes=nodes, recorded=None))
 
     def subgraph(self, ids: Iterable[Any]) -> Self:
         """Only these nodes, and the links among them."""
@@ -154,27 +212,32 @@ class Network:
 
     def among(self, kept: np.ndarray) -> Self:
         """`subgraph`, by a mask over the nodes."""
-        return self._with(*cutting.among(self.nodes, self.links, kept))
+        return self.from_parts(among(self.parts, kept))
 
     def as_of(self, date: Any) -> Self:
         """Only the nodes, links and memberships that existed by the end of `date`, and the labels known by then."""
         return self.until(self.moment(date))
 
-    @fork_safe
     def moment(self, date: Any, *, end: bool = True) -> float:
         """The last or first instant of `date` in seconds since 1970, read as the network's own times were."""
-        return cutting.moment(self.nodes, self.links, date, end)
+        if self.database is not None:
+            others = [table.times for table in self.database.tables.values() if table.times is not None]
+        else:
+            others = [np.array(layer.period) for layer in self.links.layers if layer.dated]
+        return cutting.moment(self.nodes, others, date, end)
 
     def until(self, moment: float) -> Self:
         """`as_of`, by seconds since 1970."""
-        return self._with(*cutting.until(self.nodes, self.links, moment))
+        return self.from_parts(until(self.parts, moment))
 
     def faded(self, half_life: float) -> Self:
         """Dated links lose half their weight every `half_life` seconds before the latest one."""
-        return self._with(self.nodes, self.links.faded(half_life))
+        return self.from_parts(self.parts._replace(links=self.links.faded(half_life), notes=()))
 
-    def _with(self, nodes: Nodes, links: Links) -> Self:
-        return self.from_parts(Parts(nodes, links, self.notes if links is self.links else ()))
+    def _changed(self, change: Callable[[Nodes], Nodes]) -> Self:
+        nodes, recorded = change(self.nodes), self.parts.recorded
+        recorded = nodes if recorded is self.nodes else recorded and change(recorded)
+        return self.from_parts(self.parts._replace(nodes=nodes, recorded=recorded))
 
 
 def require_network(given: Any) -> None:

@@ -1,11 +1,13 @@
 """Tables tied by keys, as arrays. Nothing here holds a label, so networks that differ in their labels share one."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 import polars as pl
+
+from kinwise.schema.sections import Section
 
 EMPTY = -1
 
@@ -52,6 +54,7 @@ class Database:
     now: float | None = None  # other tables than the target may have later rows
     score_at: ScoreAt = "now"
     in_steps: bool = False
+    schema: dict[str, Section] = field(default_factory=dict)  # how each table was read, with its attributes' types
 
     @property
     def rows(self) -> Table:

@@ -10,7 +10,7 @@ import polars as pl
 
 from kinwise import limits
 from kinwise.errors import InputError, hint
-from kinwise.forks import fork_safe
+from kinwise.forks import ForkSafe
 from kinwise.network import Network
 from kinwise.synthetic.wiring import draw_links, draw_memberships
 from kinwise.tables import write_table
@@ -24,7 +24,7 @@ VARIANCE_LEVELS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Generated:
+class Generated(ForkSafe):
     """The tables that `classify` reads and, apart from them, `truth`: each node's `label`, `group` and `type`."""
 
     nodes: pl.DataFrame
@@ -45,7 +45,6 @@ class Generated:
                 write_table(table, Path(folder, f"{name}.{suffix}"))
 
 
-@fork_safe
 def generate(
     nodes: int = 1000,
     links: int | None = None,
