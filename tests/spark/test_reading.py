@@ -3,7 +3,9 @@
 import datetime
 import decimal
 import gzip
+import pickle
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -11,6 +13,7 @@ import pytest
 from spark.agreeing import as_frames, assert_same_error, assert_same_network, rich_tables
 
 import kinwise as kw
+from kinwise.tables import Columns, ReadOptions, read_links
 from kinwise.tables.raw import BATCH_ROWS
 
 pytestmark = pytest.mark.spark
@@ -71,6 +74,69 @@ def test_a_url_goes_to_sparks_own_reader(spark, tmp_path):
     )
     with pytest.raises(kw.InputError, match=r"Cannot read .*absent"):
         kw.Network(links=(tmp_path / "absent").as_uri(), spark=spark)
+
+
+@slow
+@pytest.mark.parametrize(
+    ("mark", "name"),
+    [("_delta_log/0.json", "Delta"), (".hoodie/a.commit", "Hudi"), ("metadata/1.metadata.json", "Iceberg")],
+)
+def test_a_url_into_a_versioned_table_is_refused(spark, tmp_path, mark, name):
+    root = tmp_path / "a table"
+    for path in (root / mark, part := root / "data" / "day=1" / "part.parquet"):
+        path.parent.mkdir(parents=True)
+    (root / mark).write_text("{}")
+    pl.DataFrame(ENDS).write_parquet(part)
+    for path in (part, part.parent, root / "data", root / "data" / "*"):
+        with pytest.raises(kw.InputError, match=f"{name} table .*a table, whose files hold deleted rows"):
+            kw.Network(links=f"file://{path}", spark=spark)
+
+
+@slow
+@pytest.mark.parametrize("undated", ["a", "b"])  # Spark would take the columns from whichever part is first
+def test_a_url_whose_part_lacks_the_time_is_refused(spark, tmp_path, undated):
+    links = pl.DataFrame(ENDS | {"time": [2020, 2021, 2022]})
+    for name in "ab":
+        links.drop(["time"] * (name == undated)).write_parquet(tmp_path / f"{name}.parquet")
+    with pytest.raises(kw.InputError, match=f"{undated}.parquet lacks the column 'time'"):
+        kw.Network(links=tmp_path.as_uri(), spark=spark)
+
+
+@slow
+@pytest.mark.parametrize("sources", [["007", "7", "1.50"], ["7", "8"], ["a%2Fb", "a b"]])
+def test_a_urls_partition_values_keep_their_spelling(spark, tmp_path, sources):
+    for source in sources:
+        (folder := tmp_path / f"source={source}").mkdir()
+        pl.DataFrame({"target": [100]}).write_parquet(folder / "part.parquet")
+    ours = kw.Network(links=f"file://{tmp_path}", spark=spark)
+    assert len(ours) == len(sources) + 1
+    assert_same_network(ours, kw.Network(links=tmp_path))
+
+
+@slow
+@pytest.mark.parametrize("zone", ["+05:30", "PST"])
+def test_the_sessions_time_zone_changes_no_time(spark, zone):
+    times = [datetime.datetime(2024, 1, 1, hour, tzinfo=datetime.UTC) for hour in (0, 12, 23)]
+    nodes, links = pl.DataFrame({"id": ENDS["source"], "time": times}), pl.DataFrame(ENDS | {"time": times})
+    spark.conf.set("spark.sql.session.timeZone", zone)
+    try:
+        ours = kw.Network(*as_frames(spark, nodes, links))
+    finally:
+        spark.conf.unset("spark.sql.session.timeZone")
+    local = kw.Network(nodes, links)
+    assert ours.links.layers[0].period == local.links.layers[0].period
+    np.testing.assert_array_equal(ours.nodes.times, local.nodes.times)
+
+
+@pytest.mark.parametrize("prefix", ["", "an id that is far longer than a view of text can hold " * 4])
+def test_a_frame_in_memory_is_cut_into_small_tasks(prefix, monkeypatch):
+    spreading = pytest.importorskip("kinwise.spark.spreading")
+    monkeypatch.setattr(spreading, "MEMORY_BYTES_PER_TASK", 2**18)
+    ids = pl.select(prefix + pl.int_range(40_001).cast(pl.String)).to_series()
+    table = read_links(pl.DataFrame({"source": ids[1:], "target": ids[:-1]}), Columns(), ReadOptions())
+    tasks = spreading._from_memory(SimpleNamespace(parallelize=lambda tasks, _count: tasks), table).readings
+    assert max(len(pickle.dumps(task)) for task in tasks) < 1.1 * 2**18
+    assert pl.concat(batch for task in tasks for batch in task().batches()).equals(pl.concat(table.batches()))
 
 
 @slow

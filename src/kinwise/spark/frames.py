@@ -1,9 +1,7 @@
 """Spark DataFrames, as tables that the local readers can check."""
 
 import io
-import os
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -19,7 +17,9 @@ from pyspark.sql.types import StructType
 from kinwise.errors import InputError
 from kinwise.spark.jobs import plain_errors
 from kinwise.spark.limit import refuse_too_many_nodes
+from kinwise.spark.parquet import as_url, read_parquet, require_in_every_part
 from kinwise.spark.session import is_spark_frame
+from kinwise.tables.arrow import from_arrow
 from kinwise.tables.raw import BATCH_ROWS, RawTable, check_width
 
 
@@ -27,30 +27,23 @@ from kinwise.tables.raw import BATCH_ROWS, RawTable, check_width
 class SparkTable(RawTable):
     """`read` brings columns to the driver, so it is for the nodes table alone."""
 
-    frame: DataFrame
+    select: Callable[[Mapping[str, int]], DataFrame]  # the columns at these positions, under these names
 
 
 def opened(session: SparkSession, source: Any, noun: str) -> Any:
     """A Spark frame or the URL of a Parquet table as a `SparkTable`. Any other source is left as it is."""
     if is_spark_frame(source):
         return _table(source, f"the {noun} table")
-    if isinstance(source, str | os.PathLike) and (url := _url(source)):
+    if url := as_url(source):
         try:
             with plain_errors():
-                return _table(session.read.parquet(url), url.rstrip("/").rpartition("/")[2])
+                return _table(read_parquet(session, url), url.rstrip("/").rpartition("/")[2], in_parts=True)
         except (InputError, PySparkException) as error:
             raise InputError(f"Cannot read {url} as Parquet. {str(error).splitlines()[0]}") from None
     return source
 
 
-def _url(source: str | os.PathLike[str]) -> str | None:
-    if not (match := re.match(r"([a-z][a-z0-9+]+):/+(.*)", text := os.fspath(source))):
-        return None
-    # A Path has lost the second slash of `s3a://bucket`.
-    return text if isinstance(source, str) or match[1] == "file" else f"{match[1]}://{match[2]}"
-
-
-def _table(frame: DataFrame, name: str) -> SparkTable:
+def _table(frame: DataFrame, name: str, in_parts: bool = False) -> SparkTable:
     fields = frame.schema.fields
     check_width(name, len(fields))
 
@@ -62,30 +55,32 @@ def _table(frame: DataFrame, name: str) -> SparkTable:
             field = fields[position]
             raise InputError(f"{name}: the column {field.name!r} holds {field.dataType.simpleString()}.") from None
 
+    def select(positions: Mapping[str, int]) -> DataFrame:
+        if in_parts:
+            with plain_errors():
+                require_in_every_part(frame, positions.values(), name)
+        # By position, so that no heading is ever parsed as SQL.
+        numbered = frame.toDF(*(f"c{position}" for position in range(len(fields))))
+        return numbered.select(*(numbered[f"c{position}"].alias(role) for role, position in positions.items()))
+
     def read(positions: Mapping[str, int]) -> Iterator[pl.DataFrame]:
         with plain_errors():
             refuse_too_many_nodes(frame.count())
-            yield pl.DataFrame(_selected(frame, positions).toArrow()).with_row_index("row", 1)
+            yield from_arrow(select(positions).toArrow()).with_row_index("row", 1)
 
-    return SparkTable(name, [field.name for field in fields], read, dtype, frame=frame)
-
-
-def _selected(frame: DataFrame, positions: Mapping[str, int]) -> DataFrame:
-    # By position, so that no heading is ever parsed as SQL.
-    numbered = frame.toDF(*(f"c{position}" for position in range(len(frame.columns))))
-    return numbered.select(*(numbered[f"c{position}"].alias(role) for role, position in positions.items()))
+    return SparkTable(name, [field.name for field in fields], read, dtype, select=select)
 
 
 def pieces_of(table: SparkTable, positions: Mapping[str, int]) -> RDD:
     """The wanted columns, as `(number of rows, Arrow IPC bytes)` in the frame's own partitions."""
-    return _selected(table.frame, positions).mapInArrow(_packed, "rows long, data binary").rdd.map(tuple)
+    return table.select(positions).mapInArrow(_packed, "rows long, data binary").rdd.map(tuple)
 
 
 def _packed(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     waiting: list[pa.RecordBatch] = []
 
     def piece() -> pa.RecordBatch:
-        rows, file = pl.DataFrame(pa.Table.from_batches(waiting)), io.BytesIO()
+        rows, file = from_arrow(pa.Table.from_batches(waiting)), io.BytesIO()
         rows.write_ipc_stream(file, compression="lz4")
         waiting.clear()
         return pa.record_batch({"rows": [rows.height], "data": [file.getvalue()]})

@@ -21,6 +21,8 @@ from kinwise.tables.roles import LINKS, MEMBERSHIPS, find_columns
 
 ROWS_PER_TASK = 8 * BATCH_ROWS
 TEXT_BYTES_PER_TASK = 64 * 2**20
+MEMORY_BYTES_PER_TASK = 16 * 2**20  # rows in memory travel inside their task, which Spark limits to 128 MiB
+BYTES_PER_CELL = 16  # of a view of text, which polars leaves out of its estimate
 
 Reader = Callable[[Any], Table]
 
@@ -73,8 +75,11 @@ def _runs(context: SparkContext, batches: int) -> list[range]:
 
 
 def _from_memory(context: SparkContext, table: Table) -> Spread:
-    batches = list(table.batches())
-    runs = [replace(table, batches=batches[run.start : run.stop].__iter__) for run in _runs(context, len(batches))]
+    pieces = []
+    for batch in table.batches():
+        size = int(batch.estimated_size()) + BYTES_PER_CELL * batch.height * batch.width
+        pieces += [[piece] for piece in batch.iter_slices(max(batch.height * MEMORY_BYTES_PER_TASK // max(size, 1), 1))]
+    runs = [replace(table, batches=piece.__iter__) for piece in pieces or [[]]]
     return Spread(context.parallelize([partial(replace, run) for run in runs], len(runs)))
 
 
