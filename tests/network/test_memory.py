@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import polars as pl
+import proclimits
 import pytest
 
 import kinwise as kw
@@ -53,20 +54,9 @@ def test_fitting(allow):
         kw.classify(network, "global")
 
 
-@pytest.mark.parametrize(
-    ("line", "files"),
-    [
-        ("0::/jobs/one", {"jobs/one/memory.max": "max", "jobs/memory.max": "1000", "memory.max": "5000"}),
-        ("0::/outside/this/container", {"memory.max": "1000"}),
-        ("5:cpu:/other\n4:memory:/job", {"memory/job/memory.limit_in_bytes": "1000"}),
-    ],
-)
-def test_control_groups(tmp_path, monkeypatch, line, files):
-    for name, text in {"own": line, **files}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text + "\n")
-    monkeypatch.setattr(memory, "OWN_CGROUPS", tmp_path / "own")
-    monkeypatch.setattr(memory, "CGROUPS", tmp_path)
+def test_a_control_groups_limit_counts(monkeypatch):
+    budget = proclimits.MemoryBudget(limit=1000, used=0, available=1000)
+    monkeypatch.setattr(proclimits, "get_memory_budget", lambda: budget)
     assert memory.installed_memory() == 1000
 
 

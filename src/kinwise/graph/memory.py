@@ -1,9 +1,7 @@
 """Refuse a job that clearly cannot fit in memory, before it starts. Every estimate here errs on the low side."""
 
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Any
 
 from kinwise.errors import InputError
@@ -13,8 +11,6 @@ from kinwise.tables.sizes import fewest_rows
 BYTES_PER_ROW = 32
 # Python and the libraries take this much by themselves, so a smaller job is not worth a look at the limits.
 SMALL_BYTES = 64 * 2**20
-
-OWN_CGROUPS, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def require_room_to_read(sources: Iterable[Any]) -> None:
@@ -29,9 +25,11 @@ def require_room_for_scores(nodes: int, classes: int, arrays: int = 3) -> None:
 
 def installed_memory() -> int:
     """The machine's memory, or this process's control group's share of it."""
+    import proclimits
     import psutil
 
-    return min(psutil.virtual_memory().total, *_cgroup_limits(), sys.maxsize)
+    budget = proclimits.get_memory_budget()
+    return psutil.virtual_memory().total if budget is None else budget.limit
 
 
 def _require(needed: int, job: str, advice: str) -> None:
@@ -52,15 +50,3 @@ def _most_memory() -> int:
         soft = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
         limits += [limit for limit in soft if limit != resource.RLIM_INFINITY]
     return min(limits)
-
-
-def _cgroup_limits() -> Iterator[int]:
-    """A limit on any group above this process's own holds too. Version 2 names no controllers."""
-    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else ():
-        _, controllers, name = line.split(":", 2)
-        if not controllers or "memory" in controllers.split(","):
-            own = Path(name.lstrip("/"))
-            for group in (own, *own.parents):
-                file = CGROUPS / controllers / group / ("memory.limit_in_bytes" if controllers else "memory.max")
-                with suppress(OSError, ValueError):  # no such group in this container, or "max"
-                    yield int(file.read_text())

@@ -1,6 +1,7 @@
 """Years, dates, timestamps and Unix times, all as seconds since 1970 in UTC."""
 
 import re
+from collections.abc import Sequence
 from datetime import date, datetime
 
 import numpy as np
@@ -15,7 +16,8 @@ MOST_STEPS = 1e6  # smaller times count steps, and are no moment in January 1970
 
 _YEARS = (1400, 2200)
 _SPREADSHEET_DAYS = (20_000, 60_000)  # 1954 to 2064
-_CLOCKS = ("", " %H:%M:%S%.f", " %H:%M", " %H:%M:%S%.f%#z", " %H:%M%#z", " %I:%M:%S %p", " %I:%M %p")
+_DAYS = ("%Y-%m-%d", "%d-%B-%Y", "%B-%d-%Y")
+_CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%H:%M:%S%.f%#z", "%H:%M%#z", "%I:%M:%S%p", "%I:%M%p")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([ T])\d\d:\d\d(:\d\d)?(\.\d+)?(Z| UTC|\+00:00)?)?")
 _SHORT_YEAR = r"^(\d\d?-(?:\d\d?|[A-Za-z]+))-"
 _YEAR_1000 = -30_610_224_000
@@ -65,7 +67,14 @@ def _seconds(cells: Cells, options: ReadOptions, alone: bool) -> pl.Series:
         return seconds
     first = text.is_first_distinct()
     distinct = Cells(text.filter(first), cells.rows.filter(first), cells.table)
-    return text.replace_strict(distinct.values, _in_any_format(distinct, options, alone))
+    words = distinct.values.str.strip_chars()
+    seconds = _from_numbers(distinct, words.cast(pl.Float64, strict=False).fill_nan(None), options, alone)
+    missing = is_missing(words) | (words == "NaT")
+    seconds = seconds.fill_null(_from_text(distinct, words.set(seconds.is_not_null() | missing, None), options))
+    distinct.refuse(
+        seconds.is_null() & ~missing, "{} is not a date. Write it like 2024, 2024-01-31 or 2024-01-31 09:30."
+    )
+    return text.replace_strict(distinct.values, seconds)
 
 
 def _in_one_iso_format(text: pl.Series) -> pl.Series | None:
@@ -78,15 +87,6 @@ def _in_one_iso_format(text: pl.Series) -> pl.Series | None:
     seconds = _parse(text, f"%Y-%m-%d{clock}")
     # %Y would take the day in 15-01-24 for a year.
     return seconds if seconds.null_count() == text.null_count() and (seconds >= _YEAR_1000).all() else None
-
-
-def _in_any_format(cells: Cells, options: ReadOptions, alone: bool) -> pl.Series:
-    text = cells.values.str.strip_chars()
-    seconds = _from_numbers(cells, text.cast(pl.Float64, strict=False).fill_nan(None), options, alone)
-    missing = is_missing(text) | (text == "NaT")
-    seconds = seconds.fill_null(_from_text(cells, text.set(seconds.is_not_null() | missing, None), options))
-    cells.refuse(seconds.is_null() & ~missing, "{} is not a date. Write it like 2024, 2024-01-31 or 2024-01-31 09:30.")
-    return seconds
 
 
 def _from_numbers(cells: Cells, numbers: pl.Series, options: ReadOptions, alone: bool) -> pl.Series:
@@ -126,41 +126,28 @@ def _from_years(years: pl.Series) -> pl.Series:
 
 
 def _from_text(cells: Cells, text: pl.Series, options: ReadOptions) -> pl.Series:
-    text = (
-        text.str.replace(r"(\d)T(\d)", "$1 $2")
-        .str.replace(r" ?(Z|UTC|GMT)$", "")
-        .str.replace(r"(:\d\d(?:\.\d+)?) ([-+]\d)", "$1$2")
-        .str.replace(r"^(\w+)[-/. ] ?(\w+)(?:[-/. ]|, )(\d+),?", "$1-$2-$3")
-        .str.replace(r"^(\d{4})[-/](\d\d?)$", "$1-$2-01")
-    )
+    day, clock = text.str.extract_groups(r"^(.*?)(?:,?[ T]\s*(\d\d?:.*?))? ?(?:Z|UTC|GMT)?$").struct.unnest()
+    day = day.str.replace_all(r"[/., ]+", "-").str.replace(r"^\d{4}-\d\d?$", "$0-01")
     if options.date_order is None:
-        cells.refuse(
-            text.str.contains(r"^\d\d?-\d\d?-\d\d\b"), f"{{}} has no full year to show its order. {_ASK_ORDER}"
-        )
+        cells.refuse(day.str.contains(r"^\d\d?-\d\d?-\d\d$"), f"{{}} has no full year to show its order. {_ASK_ORDER}")
     # Years of two digits turn where spreadsheets turn them: 29 is 2029, and 30 is 1930.
-    text = text.str.replace(_SHORT_YEAR + r"([0-2]\d)\b", "$1-20$2").str.replace(_SHORT_YEAR + r"(\d\d)\b", "$1-19$2")
-    seconds = _with_any_clock(text, r"^\d{4}-", "%Y-%m-%d")
-    for shape, day in ((r"^\d\d?-[A-Za-z]+-\d{4}", "%d-%B-%Y"), (r"^[A-Za-z]+-\d\d?-\d{4}", "%B-%d-%Y")):
-        seconds = seconds.fill_null(_with_any_clock(text, shape, day))
-    numeric = r"^\d\d?-\d\d?-\d{4}"
-    day_first, month_first = _with_any_clock(text, numeric, "%d-%m-%Y"), _with_any_clock(text, numeric, "%m-%d-%Y")
-    order = options.date_order
-    if order is None:
-        if day_first.null_count() == month_first.null_count():
-            cells.refuse(day_first != month_first, f"{{}} could have the day or the month first. {_ASK_ORDER}")
-        order = "day-first" if day_first.null_count() <= month_first.null_count() else "month-first"
-    return seconds.fill_null(day_first if order == "day-first" else month_first)
+    day = day.str.replace(_SHORT_YEAR + r"([0-2]\d)$", "$1-20$2").str.replace(_SHORT_YEAR + r"(\d\d)$", "$1-19$2")
+    day = day.set(~day.str.contains(r"\d{4}"), None)
+    day_first, month_first = (_first_fit(day, (*_DAYS, pattern)) for pattern in ("%d-%m-%Y", "%m-%d-%Y"))
+    gaps = day_first.null_count() - month_first.null_count()
+    if options.date_order is None and not gaps:
+        cells.refuse(day_first != month_first, f"{{}} could have the day or the month first. {_ASK_ORDER}")
+    days = day_first if options.date_order == "day-first" or (options.date_order is None and gaps <= 0) else month_first
+    clock = "1970-01-01 " + clock.fill_null("0:00").str.replace_all(" ", "", literal=True)
+    return days + _first_fit(clock, ["%F " + pattern for pattern in _CLOCKS])
 
 
-def _with_any_clock(text: pl.Series, shape: str, day: str) -> pl.Series:
-    seconds = pl.Series(dtype=pl.Float64).extend_constant(None, len(text))
-    pending = text.str.contains(shape).fill_null(False)
-    for clock in _CLOCKS:
-        if not pending.any():
-            break
-        seconds = seconds.fill_null(_parse(text.set(~pending, None), day + clock))
-        pending &= seconds.is_null()
-    return seconds
+def _first_fit(text: pl.Series, patterns: Sequence[str]) -> pl.Series:
+    distinct = text.unique()
+    seconds = _parse(distinct, patterns[0])
+    for pattern in patterns[1:]:
+        seconds = seconds.fill_null(_parse(distinct.set(seconds.is_not_null(), None), pattern))
+    return text.replace_strict(distinct, seconds)
 
 
 def _parse(text: pl.Series, pattern: str) -> pl.Series:

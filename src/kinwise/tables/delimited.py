@@ -1,19 +1,21 @@
 """Open a CSV file, or any text with one row a line."""
 
 import codecs
+import csv
+import io
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
 import polars as pl
 
 from kinwise.errors import InputError
-from kinwise.tables.fields import Splitter, comment_pattern, line_blocks, records
+from kinwise.tables.fields import Splitter, line_blocks
 from kinwise.tables.layout import HEAD_ROWS, Line, find_layout, names_columns
 from kinwise.tables.options import Columns, ReadOptions
-from kinwise.tables.raw import RawTable, pick
+from kinwise.tables.raw import RawTable, counted, pick
 from kinwise.tables.roles import Shape
 from kinwise.tables.streams import decoded, not_utf8, utf8_chunks
 
@@ -43,11 +45,11 @@ def open_delimited(path: Path, shape: Shape, columns: Columns, options: ReadOpti
     delimiter = options.delimiter or (stated[1] if stated else _find_delimiter(name, text, shape, columns))
     lines = _lines(name, text, delimiter)
     if not any(line.cells for line in lines):
-        list(records(name, text, 1, delimiter, comment_pattern(delimiter, True)))  # raises the cause, if there is one
+        list(Splitter(name, delimiter, 1).frames([head], 1))  # raises the cause, if there is one
     layout = find_layout(name, lines, shape, columns, options.header)
     # A heading may hold a line break.
     start = min([line.number for line in lines if line.number >= layout.first_row], default=layout.first_row)
-    notes = list(layout.notes)
+    notes = layout.notes
 
     def read(positions: Mapping[str, int]) -> Iterator[pl.DataFrame]:
         # The first reading goes on from the opening, so that a pipe can be read.
@@ -56,19 +58,11 @@ def open_delimited(path: Path, shape: Shape, columns: Columns, options: ReadOpti
         body = top.split(b"\n", start - 1)[-1]
         for frame in splitter.frames(chain([body] if body else [], blocks), start):
             yield pick(frame, positions)
-        note = f"skipped {splitter.comments:,} comment line{'s' * (splitter.comments > 1)}"
+        note = f"skipped {counted(splitter.comments, 'comment line')}"
         if splitter.comments and note not in notes:
             notes.append(note)
 
-    return RawTable(
-        name,
-        layout.headings,
-        read,
-        notes=notes,
-        sample=layout.sample,
-        has_header=layout.has_header,
-        delimiter=delimiter,
-    )
+    return replace(layout.table(name, read), delimiter=delimiter)
 
 
 def _blocks(path: Path, options: ReadOptions) -> Iterator[bytes]:
@@ -85,26 +79,22 @@ def _blocks(path: Path, options: ReadOptions) -> Iterator[bytes]:
 
 def _head(top: bytes) -> bytes:
     """Whole lines from the top: all the comments that open the file, and the first rows after them."""
-    end = re.match(rb"(?:[#%] [^\n]*\n|\r?\n)*+", top).end()  # type: ignore[union-attr]
-    budget = end + HEAD_BYTES
-    for taken in range(HEAD_ROWS):
-        if end == len(top) or (end > budget and taken >= 5):
-            break
-        end = top.index(b"\n", end) + 1
-    return top[:end]
+    end = re.match(rb"(?:[#%] .*\n|\r?\n)*+(?:.*\n){0,5}", top).end()  # type: ignore[union-attr]
+    return top[:end] + b"".join(top[end : top.rfind(b"\n", end, end + HEAD_BYTES) + 1].splitlines(True)[:HEAD_ROWS])
 
 
 def _lines(name: str, text: str, delimiter: str) -> list[Line]:
     """The rows up to the first fault, which the full reading will report."""
-    lines = []
-    with suppress(InputError):
-        for number, fields in records(name, text, 1, delimiter, comment_pattern(delimiter, lone_cells=False)):
-            if isinstance(fields, str):
-                words = fields.lstrip("#%` \t")
-                cells = words.split(delimiter) if delimiter in words and delimiter != " " else words.split()
-                lines.append(Line.of(number, cells, is_comment=True))
-            else:
-                lines.append(Line.of(number, fields))
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    standard, _ = Splitter(name, delimiter).standardised(text.encode())
+    reader = csv.reader(io.StringIO(standard.decode()), delimiter=delimiter)
+    written, lines, number = text.split("\n"), [], 1
+    for cells in reader:
+        if is_comment := not cells and bool(written[number - 1].strip()):
+            words = written[number - 1].lstrip("#%` \t")
+            cells = words.split(delimiter) if delimiter in words and delimiter != " " else words.split()
+        lines.append(Line.of(number, cells, is_comment))
+        number = reader.line_num + 1
     return lines
 
 

@@ -1,21 +1,19 @@
-"""Split delimited text into fields, a block of lines at a time.
+"""Split delimited text into fields with polars, a block of lines at a time."""
 
-polars splits a block in which each line is one row. A block with comments, line breaks in quotes or a fault goes
-to Python's csv module, which is slower but knows what line it is on.
-"""
-
-import csv
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from kinwise.errors import InputError
 from kinwise.limits import MOST_FIELD_BYTES, MOST_LINE_BYTES
-from kinwise.tables.raw import row_error, shown
+from kinwise.tables.raw import extra_field, row_error, shown
 from kinwise.tables.streams import decoded
+
+_OPEN_QUOTE = rb'"[^"]*+(?:""[^"]*+)*+'
 
 
 def line_blocks(name: str, chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -23,8 +21,7 @@ def line_blocks(name: str, chunks: Iterable[bytes]) -> Iterator[bytes]:
     rest = b""
     for chunk in chunks:
         # A carriage return at the very end may be half of a Windows line end.
-        end = (chunk.rfind(b"\n") + 1) or (chunk.rfind(b"\r", 0, -1) + 1)
-        if end:
+        if end := (chunk.rfind(b"\n") + 1) or (chunk.rfind(b"\r", 0, -1) + 1):
             yield _without_lone_returns(b"".join((rest, memoryview(chunk)[:end])))
         rest = chunk[end:] if end else rest + chunk
         if len(rest) > MOST_LINE_BYTES:
@@ -34,146 +31,104 @@ def line_blocks(name: str, chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _without_lone_returns(block: bytes) -> bytes:
-    if b"\r" in block:
-        # Count the pairs at even and at odd offsets.
-        pairs = (np.frombuffer(block, "<u2", (len(block) - odd) // 2, odd) == 0x0A0D for odd in (0, 1))
-        if sum(map(np.count_nonzero, pairs)) < np.count_nonzero(np.frombuffer(block, np.uint8) == 13):
-            return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return block
+    # The pairs are counted as 16-bit words, at even and at odd offsets, which is far quicker than a search.
+    pairs = (np.frombuffer(block, "<u2", (len(block) - odd) // 2, odd) == 0x0A0D for odd in (0, 1))
+    lone = b"\r" in block and sum(map(np.count_nonzero, pairs)) < _count(block, 13)
+    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if lone else block
 
 
-def count_lines(block: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == 10))
+def _count(block: bytes, byte: int) -> int:
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == byte))
 
 
-def comment_pattern(delimiter: str, lone_cells: bool) -> str:
-    """`# note` is a comment, and so is `#note` where a row needs two cells. `#tag,b` is a row."""
-    alone = f"[^{re.escape(delimiter)}\t\n]*" if not lone_cells else "\r?"
-    return f"(?:[#%]+(?: |{alone}\n)|```\\w*\r?\n)"
-
-
-class OpenQuoteError(InputError):
-    """The text ended inside quotes that opened on line `row`."""
-
-    row: int
-
-
-def records(
-    name: str, text: str, first_row: int, delimiter: str, comment: str
-) -> Iterator[tuple[int, list[str] | str]]:
-    """Each row's line number and fields. A comment comes as its text."""
-    csv.field_size_limit(max(csv.field_size_limit(), MOST_FIELD_BYTES))
-    lines = text.split("\n")[:-1]
-    is_comment = re.compile(comment).match
-    at = 0
-
-    def following_lines() -> Iterator[str]:
-        nonlocal at
-        while at < len(lines):
-            at += 1
-            line = lines[at - 1]
-            yield (line.replace("\t", " ").strip() if delimiter == " " else line.removesuffix("\r")) + "\n"
-
-    reader = csv.reader(following_lines(), delimiter=delimiter, skipinitialspace=True, strict=True)
-    while at < len(lines):
-        row, line = first_row + at, lines[at]
-        if line.startswith(("#", "%", "`")) and is_comment(line + "\n"):
-            at += 1
-            yield row, line
-            continue
-        try:
-            yield row, next(reader)
-        except csv.Error as error:
-            if "limit" in str(error):
-                problem = f"a field is longer than the limit of {MOST_FIELD_BYTES:,} bytes. Is a quote left open?"
-                raise row_error(name, row, problem) from None
-            if "end of data" in str(error):
-                unclosed = OpenQuoteError(f"{name}, row {row}: a quote is never closed in {shown(line)}.")
-                unclosed.row = row
-                raise unclosed from None
-            raise row_error(name, row, f"text follows a closing quote in {shown(line)}.") from None
-
-
-def extra_field(name: str, row: int, value: str, width: int) -> InputError:
-    return row_error(name, row, f"{shown(value)} is an extra field; the table has {width} column{'s' * (width > 1)}.")
-
-
-@dataclass
 class Splitter:
     """Yields frames of `row` and one text column per field, named by position from "0"."""
 
-    name: str
-    delimiter: str
-    width: int
-    comments: int = 0
-
-    def __post_init__(self) -> None:
-        self._comment = comment_pattern(self.delimiter, lone_cells=self.width == 1)
-        self._schema = {str(position): pl.String for position in range(self.width)}
+    def __init__(self, name: str, delimiter: str, width: int = 0) -> None:
+        self.name, self.delimiter, self.width, self.comments = name, delimiter.encode(), width, 0
+        stop = b" \t" if delimiter == " " else re.escape(self.delimiter)
+        pad, trail = (b"[ \t]*+", b"") if delimiter == " " else (b" *+", b" *+")
+        # `# note` is a comment, and so is `#note` where a row needs two cells. `#tag,b` is a row.
+        alone = rb"\r?" if width == 1 else rb"[^%b\t\n]*" % stop
+        prose = rb'|[^\s"]*(?:[ \t]+[^\s"]+){%d}.*' % width if delimiter == " " and width else b""
+        self._comment = rb"(?:[#%%]++(?: .*|%b%b)|```\w*\r?)(?=\n)" % (alone, prose)
+        field = rb'%b(?:%b"%b|(?!")[^%b\n]*+)' % (pad, _OPEN_QUOTE, trail, stop)
+        self._whole_rows = rb"(?:%b\n|(?:%b[%b])*+%b\n)*+" % (self._comment, field, stop, field)
+        self._open_row = rb"(?:%b[%b])*+%b(%b)\Z" % (field, stop, pad, _OPEN_QUOTE)
+        with_quote = rb'(?<![^%b\n])%b(%b"|[^%b\n"]++"[^%b\n]*+)%b' % (stop, pad, _OPEN_QUOTE, stop, stop, trail)
+        self._special = rb"(?m)^(%b)|%b" % (self._comment, with_quote)
 
     def frames(self, blocks: Iterable[bytes], row: int) -> Iterator[pl.DataFrame]:
-        rest, unclosed = b"", None
+        rest, problem = b"", ""
         for block in blocks:
-            block = rest + block
-            frame = None if rest else self._split_plain(block, row)
-            if frame is None:
-                frame, unclosed = self._split_by_line(block, row)
-                rest = block.split(b"\n", unclosed.row - row)[-1] if unclosed else b""
-                row = unclosed.row if unclosed else row + count_lines(block)
-            else:
-                row += frame.height
-            yield frame
-        if unclosed:
-            raise unclosed
+            block, rest = self.standardised(rest + block)
+            if lines := _count(block, 10):
+                yield self._split(block, row, lines)
+            row += lines
+            line = shown(rest.partition(b"\n")[0].decode(errors="replace"))
+            problem = f"a quote is never closed in {line}." if rest else ""
+            if rest and not (opened := re.match(self._open_row, rest)):
+                raise row_error(self.name, row, f"text follows a closing quote in {line}.")
+            if rest and opened and len(opened[1]) > MOST_FIELD_BYTES:
+                problem = f"a field is longer than the limit of {MOST_FIELD_BYTES:,} bytes. Is a quote left open?"
+                break
+        if problem:
+            raise row_error(self.name, row, problem)
 
-    def _split_plain(self, block: bytes, row: int) -> pl.DataFrame | None:
-        quoted, spaced = b'"' in block, self.delimiter == " "
-        if any(mark in block for mark in b"#%`") and re.search(f"\n{self._comment}".encode(), b"\n" + block):
-            return None
-        if (spaced and b"\t" in block) or (quoted and not spaced and b" " in block and self._pads_quotes(block)):
-            return None
-        try:
-            # The spare column takes the empty field after a delimiter that ends the line.
-            frame = pl.read_csv(
-                block,
-                has_header=False,
-                separator=self.delimiter,
-                schema={**self._schema, "spare": pl.String},
-                missing_columns="insert",
-                null_values="" if quoted else None,
-                quote_char='"' if quoted else None,
-            )
-        except pl.exceptions.PolarsError:
-            return None
-        if frame.drop_in_place("spare").null_count() < frame.height or (quoted and frame.height != count_lines(block)):
-            return None
-        if spaced and any(column.has_nulls() for column in frame):
-            return None
-        return frame.with_row_index("row", row)
+    def standardised(self, block: bytes) -> tuple[bytes, bytes]:
+        """The whole rows as RFC 4180 has them, each on its own line still, and the rest from a faulty or open quote."""
+        if self._is_standard(block):
+            return block, b""
+        block = block.replace(b"\r\n", b"\n")
+        end = re.match(self._whole_rows, block).end() if b'"' in block else len(block)  # type: ignore[union-attr]
+        pieces = re.split(self._special, block[:end]) if any(mark in block for mark in b'"#%`') else [block]
+        # Only the special pieces hold quotes, so one can stand in for each while the padding goes.
+        plain, padded = b"\n" + b'"'.join(pieces[::3]), self.delimiter + b" "
+        plain = plain.replace(b"\t", b" ") if self.delimiter == b" " else plain
+        while padded in plain:
+            plain = plain.replace(padded, self.delimiter)
+        pieces[::3] = plain.replace(b"\n ", b"\n")[1:].split(b'"')
+        self.comments += sum(map(bool, pieces[1::3]))
+        pieces[2::3] = [
+            field if not field or field[0] == 34 else b'"%b"' % field.replace(b'"', b'""') for field in pieces[2::3]
+        ]
+        del pieces[1::3]
+        return b"".join(filter(None, pieces)), block[end:]
 
-    def _pads_quotes(self, block: bytes) -> bool:
-        return re.search(b' "(?![\r\n"' + re.escape(self.delimiter.encode()) + b"])", block) is not None
+    def _is_standard(self, block: bytes) -> bool:
+        data = np.frombuffer(block, np.uint8)
+        if any(mark in block for mark in b"#%`") and re.search(b"\n" + self._comment, b"\n" + block):
+            return False
+        if self.delimiter == b" " and (b"\t" in block or ((data == 32) & (np.roll(data, 1) <= 32)).any()):
+            return False
+        if b'"' not in block:
+            return True
+        quotes, is_edge = np.flatnonzero(data == 34), np.isin(np.arange(256), list(b'\r\n"' + self.delimiter))
+        return len(quotes) % 2 == 0 and all(
+            is_edge.take(data.take(quotes[odd::2] + 2 * odd - 1)).all() for odd in (0, 1)
+        )
 
-    def _is_prose(self, fields: list[str]) -> bool:
-        """Spaces part `#a longer note` into more fields than a row has."""
-        return self.delimiter == " " and len(fields) > self.width and fields[0].startswith(("#", "%"))
+    def _split(self, block: bytes, row: int, lines: int) -> pl.DataFrame:
+        quoted = b'"' in block
+        # The spare column takes the empty field after a delimiter that ends the line.
+        schema = dict.fromkeys([*map(str, range(self.width)), "spare"], pl.String)
+        settings = {"null_values": ""} if quoted else {"quote_char": None}
+        read = partial(pl.read_csv, has_header=False, separator=self.delimiter.decode(), schema=schema, **settings)
+        frame = None
+        with suppress(pl.exceptions.PolarsError):
+            frame = read(block, missing_columns="insert")
+        if frame is None or frame["spare"].null_count() < frame.height:
+            self._refuse_extra_fields(block, row)
+            frame = read(block, missing_columns="insert", extra_columns="ignore", truncate_ragged_lines=True)
+        frame = frame.drop("spare").with_row_index("row", row)
+        if frame.height < lines:
+            breaks = pl.sum_horizontal(pl.exclude("row").str.count_matches("\n", literal=True))
+            frame = frame.with_columns(pl.col("row") + breaks.cum_sum() - breaks)
+        return frame
 
-    def _split_by_line(self, block: bytes, first_row: int) -> tuple[pl.DataFrame, OpenQuoteError | None]:
-        rows, cells, unclosed = [], [], None
-        text = decoded(self.name, block, first_row)
-        try:
-            for row, fields in records(self.name, text, first_row, self.delimiter, self._comment):
-                if isinstance(fields, str) or self._is_prose(fields):
-                    self.comments += 1
-                    continue
-                if len(fields) != self.width:
-                    if extra := next((field for field in fields[self.width :] if field.strip()), None):
-                        raise extra_field(self.name, row, extra, self.width)
-                    fields = (fields + [""] * self.width)[: self.width]
-                rows.append(row)
-                cells.extend(fields)
-        except OpenQuoteError as error:
-            unclosed = error
-        flat = pl.Series(cells, dtype=pl.String).replace("", None)
-        columns = {name: flat.gather_every(self.width, position) for position, name in enumerate(self._schema)}
-        return pl.DataFrame({"row": pl.Series(rows, dtype=pl.get_index_type()), **columns}), unclosed
+    def _refuse_extra_fields(self, block: bytes, row: int) -> None:
+        stop, text = re.escape(self.delimiter.decode()), decoded(self.name, block, row)
+        field = rf'(?:(?:"[^"]*")++|[^{stop}\n"]*+)'
+        fitting = rf'(?:{field}(?:{stop}{field}){{0,{self.width - 1}}}+(?:{stop}(?:[{stop} ]|" *")*+)?\r?\n)*+'
+        if extra := re.match(rf"({fitting})(?:{field}{stop}){{{self.width}}}[{stop} ]*({field})", text):
+            raise extra_field(self.name, row + extra[1].count("\n"), extra[2].strip('"\r'), self.width)

@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import dropwhile
 
 from kinwise.errors import InputError
 from kinwise.tables.options import Columns
-from kinwise.tables.raw import check_width, row_error, shown
+from kinwise.tables.raw import RawTable, Reader, check_width, counted, row_error, shown
 from kinwise.tables.roles import NODES, Shape, folded, spellings
 
 HEAD_ROWS = 200
@@ -51,7 +51,10 @@ class Layout:
     headings: list[str]
     has_header: bool
     sample: list[list[str]]
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
+
+    def table(self, name: str, read: Reader) -> RawTable:
+        return RawTable(name, self.headings, read, notes=self.notes, sample=self.sample, has_header=self.has_header)
 
 
 def find_layout(name: str, lines: list[Line], shape: Shape, columns: Columns, header: bool | None) -> Layout:
@@ -73,7 +76,7 @@ def find_layout(name: str, lines: list[Line], shape: Shape, columns: Columns, he
         start, headings = heading.number + 1, _headings(heading, shape, columns)
     check_width(name, len(headings))
     above = sum(1 for line in lines if line.number < start and (line.cells or line.is_comment) and line is not heading)
-    notes = [f"skipped {above} title or comment line{'s' * (above > 1)} above the table"] if above else []
+    notes = [f"skipped {counted(above, 'title or comment line')} above the table"] if above else []
     if heading is None and header is None:
         for row in [row for row in rows if names_columns(row, shape, columns)][:1]:
             notes.append(f"read row {row.number} as data, like the rows above it; pass --header if it is the header")

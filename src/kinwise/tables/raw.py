@@ -12,6 +12,8 @@ BATCH_ROWS = 500_000
 EXTRA = "extra:"  # in a batch, before the name of a column that has no role
 KEY = "key:"  # likewise, for a column of ids that may be absent
 
+Reader = Callable[[Mapping[str, int]], Iterator[pl.DataFrame]]
+
 _OPAQUE = (pl.Binary, pl.Object, pl.Duration, pl.BaseExtension)
 
 
@@ -21,7 +23,7 @@ class RawTable:
 
     name: str
     headings: list[str]
-    read: Callable[[Mapping[str, int]], Iterator[pl.DataFrame]]
+    read: Reader
     dtype: Callable[[int], pl.DataType] = lambda position: pl.String()
     notes: list[str] = field(default_factory=list)
     # Text files and workbooks only: their first rows, whether a header named the columns, and what parts the fields.
@@ -56,6 +58,14 @@ def row_error(name: str, row: int, problem: str) -> InputError:
     return InputError(f"{name}, row {row}: {problem}")
 
 
+def extra_field(name: str, row: int, value: str, width: int) -> InputError:
+    return row_error(name, row, f"{shown(value)} is an extra field; the table has {counted(width, 'column')}.")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 @dataclass(frozen=True)
 class Cells:
     """One column of a batch, with what a message needs to point at a cell."""
@@ -65,11 +75,17 @@ class Cells:
     table: str
 
     def refuse(self, bad: pl.Series, problem: str) -> None:
-        """Raise for the first row where `bad` holds. In `problem`, {} stands for the column and its value."""
+        """Raise for the first row where `bad` holds. In `problem`, {} stands for {column} and its value."""
         if bad.any():
             at = bad.arg_true()[0]
-            cell = f"the {self.values.name.removeprefix(EXTRA).removeprefix(KEY)} {shown(self.values[at])}"
-            raise row_error(self.table, self.rows[at], problem.replace("{}", cell, 1))
+            problem = problem.replace("{column}", self.column, 1).replace(
+                "{}", f"{self.column} {shown(self.values[at])}", 1
+            )
+            raise row_error(self.table, self.rows[at], problem)
+
+    @property
+    def column(self) -> str:
+        return f"the {self.values.name.removeprefix(EXTRA).removeprefix(KEY)}"
 
     def require_plain(self, wanted: str) -> None:
         """Raise unless each value can be written as text."""
@@ -77,8 +93,7 @@ class Cells:
             raise self.wrong_type(wanted)
 
     def wrong_type(self, wanted: str) -> InputError:
-        column = self.values.name.removeprefix(EXTRA).removeprefix(KEY)
-        return InputError(f"{self.table}: the {column} column holds {self.values.dtype}, not {wanted}.")
+        return InputError(f"{self.table}: {self.column} column holds {self.values.dtype}, not {wanted}.")
 
 
 def pick(frame: pl.DataFrame, positions: Mapping[str, int]) -> pl.DataFrame:
