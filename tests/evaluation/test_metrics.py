@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as reference
 
-from kinwise.evaluation.metrics import Outcomes
+from kinwise.evaluation.metrics import ClassOutcomes
 
 
 def drawn(classes, size=300):
@@ -26,13 +26,15 @@ def test_metrics_match_scikit_learn(classes, focus):
         "macro_f1": reference.f1_score(truth, probabilities.argmax(axis=1), average="macro"),
         "log_loss": reference.log_loss(truth, probabilities),
     }
-    assert Outcomes.of(probabilities, truth, focus).measure(list(expected)) == pytest.approx(list(expected.values()))
+    assert ClassOutcomes.of(probabilities, truth, focus).measure(list(expected)) == pytest.approx(
+        list(expected.values())
+    )
 
 
 def test_calibration_error_is_the_weighted_gap_in_each_tenth():
     claimed = np.array([0.15] * 4 + [0.95] * 4 + [1.0] * 2)
     truth = np.array([0, 0, 1, 1] + [1] * 6)
-    scored = Outcomes.of(np.column_stack([1 - claimed, claimed]), truth, 1)
+    scored = ClassOutcomes.of(np.column_stack([1 - claimed, claimed]), truth, 1)
     assert scored.calibration_error() == pytest.approx((4 * 0.35 + 4 * 0.05) / 10)
     assert scored.reliability()[0].tolist() == [0, 4, 0, 0, 0, 0, 0, 0, 0, 6]
 
@@ -41,14 +43,14 @@ def test_precision_at_the_top_is_the_mean_over_every_way_to_break_ties():
     scores, truth = np.array([0.9, 0.5, 0.5, 0.5, 0.1]), np.array([0, 1, 1, 0, 1])
     orders = [sorted(order, key=lambda row: -scores[row]) for order in permutations(range(5))]
     for top in (1, 2, 3, 5, 9):
-        scored = Outcomes.of(np.column_stack([1 - scores, scores]), truth, 1, top)
+        scored = ClassOutcomes.of(np.column_stack([1 - scores, scores]), truth, 1, top)
         assert scored.precision_at_top() == pytest.approx(np.mean([truth[order[:top]].mean() for order in orders]))
 
 
 def test_a_tie_between_classes_earns_a_share_whichever_comes_first():
-    assert Outcomes.of(np.full((4, 2), 0.5), np.array([0, 0, 0, 1]), 1).accuracy() == 0.5
+    assert ClassOutcomes.of(np.full((4, 2), 0.5), np.array([0, 0, 0, 1]), 1).accuracy() == 0.5
 
 
 def test_rankings_are_undefined_without_both_outcomes():
-    scored = Outcomes.of(np.array([[0.3, 0.7], [0.6, 0.4]]), np.array([0, 0]), 1)
+    scored = ClassOutcomes.of(np.array([[0.3, 0.7], [0.6, 0.4]]), np.array([0, 0]), 1)
     assert np.isnan(scored.measure(["auc", "average_precision"])).all()

@@ -8,7 +8,7 @@ from scipy import stats
 import kinwise as kw
 from kinwise.evaluation import jackknife
 from kinwise.evaluation.jackknife import REGIONS, regions
-from kinwise.evaluation.metrics import METRICS, Outcomes
+from kinwise.evaluation.metrics import METRICS_OF_TYPE, ClassOutcomes
 from kinwise.evaluation.statistics import estimate
 
 
@@ -66,8 +66,8 @@ def test_the_shortcut_for_large_splits_gives_the_jackknifes_spread(monkeypatch):
     region = rng.integers(REGIONS, size=20_000)
     second = rng.beta(2, 3, len(region))
     truth = (rng.random(len(region)) < second + rng.normal(0.1, 0.02, REGIONS)[region]).astype(int)
-    scored = Outcomes.of(np.column_stack([1 - second, second]), truth, 1, top=300)
-    names = [name for name in METRICS if name != "seconds"]
+    scored = ClassOutcomes.of(np.column_stack([1 - second, second]), truth, 1, top=300)
+    names = list(METRICS_OF_TYPE["class"])
     quick = jackknife.without_each_region(scored, region, names)
     monkeypatch.setattr(jackknife, "PLENTY_OF_A_CLASS", np.inf)
     exact = jackknife.without_each_region(scored, region, names)

@@ -15,7 +15,7 @@ from kinwise.models.registry import MODELS
 
 MODEL_HELP = (
     f"One of {', '.join(MODELS)} or rdn-ceiling, perhaps with settings, as in lgm:k=4,seed=1. "
-    "Repeat it, or part plain names with commas. The default is auto, shrinkage and grf."
+    "Repeat it, or part plain names with commas. The default is auto, shrinkage and grf, or auto alone at arrival."
 )
 
 
@@ -27,7 +27,8 @@ class Comparison:
     Args:
         baseline: The model that the others are tested against.
         metrics: Measure only these, parted by commas: auc, accuracy, macro_f1, average_precision, log_loss,
-            calibration_error or precision_at_top. The verdict goes by the first.
+            calibration_error or precision_at_top; for numbers r2, mean_absolute_error, interval_coverage or
+            interval_width; for sets micro_f1, mean_auc or calibration_error. The verdict goes by the first.
         positive: The class that AUC, average precision and calibration are about.
         top: Also measure precision among this many nodes likeliest to be positive.
         test: The paired test: corrected for splits that share nodes, or the plain t-test.
@@ -45,6 +46,8 @@ class Comparison:
 @dataclass(frozen=True, kw_only=True)
 class Splitting:
     """Splits are random unless one of --by-time, --by-column, --by-snowball and --learn-from is given.
+
+    A dated wide table or schema is split by time.
 
     Args:
         known: Shares of the scored part's labels to show, such as 0.1,0.5. By default 0.2,0.5,0.8 for random splits,
@@ -116,9 +119,10 @@ def evaluate(
     require_choice("baseline", comparison.baseline, list(models))
     Plan(**splitting.keywords())
 
+    is_schema = nodes is not None and nodes.suffix.lower() == ".toml"
     if names_role(splitting.by_time, "label_time", inputs.label_time):
         options["by_time"] = "label_time"  # the column may be in --labels
-    elif splitting.by_time and inputs.time is None and not names_role(splitting.by_time, "time", None):
+    elif splitting.by_time and not (inputs.time or is_schema or names_role(splitting.by_time, "time", None)):
         inputs = replace(inputs, time=splitting.by_time)  # links and memberships may have the column too
     try:
         network = inputs.read(nodes)
@@ -128,7 +132,9 @@ def evaluate(
         raise InputError(str(error).replace("(--time)", "(--by-time)")) from error
     if splitting.learn_from is not None:
         options["learn_from"] = inputs.read_folder(splitting.learn_from)
-    result = evaluation.evaluate(network, models, keep_predictions=predictions is not None, **options)
+    result = evaluation.evaluate(
+        network, models if comparison.model else None, keep_predictions=predictions is not None, **options
+    )
     if scores:
         write_table(result.scores, scores)
     if predictions:

@@ -9,13 +9,14 @@ import polars as pl
 
 from kinwise.diagnostics.autocorrelation import local_autocorrelation, pair_table
 from kinwise.diagnostics.findings import Findings
-from kinwise.diagnostics.paths import Walks
+from kinwise.diagnostics.morans_i import as_two_classes, morans_i, with_morans_i
+from kinwise.diagnostics.paths import Paths, Walks
 from kinwise.diagnostics.permutations import Measurement, measure
 from kinwise.diagnostics.snowballs import snowball_table, usual_sizes
 from kinwise.diagnostics.stationarity import Stationarity, stationarity
 from kinwise.errors import InputError
-from kinwise.graph.layer import Layer
 from kinwise.graph.links import Links
+from kinwise.graph.relation import Relation
 from kinwise.network import Network, require_network
 from kinwise.report.page import Page
 
@@ -49,21 +50,33 @@ def diagnose(network: Network, *, sizes: int | Iterable[int] | None = None, seed
     require_network(network)
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"seed must be a whole number from 0, not {seed!r}.")
+    given, network = network, as_two_classes(network)
     sizes = usual_sizes(network) if sizes is None else sizes
     snowballs = snowball_table(network, sorted(set(sizes)) if isinstance(sizes, Iterable) else [sizes], seed)
-
     rng, labels, whole = np.random.default_rng(seed), network.labels, network.links.whole.plain
-    walks, table = Walks(whole, labels), pair_table(whole, labels)
+    table = pair_table(whole, labels)
+
+    def measured(paths: Paths, relation: Relation | None = None) -> tuple[Measurement, np.ndarray]:
+        """Given the relation whose links the paths are, the figures are exact even if the paths are a sample."""
+        found, p_values = measure(
+            paths, labels, rng, table if relation is whole else relation and pair_table(relation, labels)
+        )
+        if given.labels.type != "class":
+            found = with_morans_i(found, paths, given.labels, rng, relation and morans_i(relation, given.labels))
+        return found, p_values
+
+    walks, layers = Walks(whole, labels), network.links.layers
     linked = walks.paths(1, rng)
-    adjacent, cell_p_values = measure(linked, labels, rng, table)
-    farther = [measure(walks.paths(length, rng), labels, rng)[0] for length in LENGTHS[1:]]
-    layers = network.links.layers
-    kinds = [adjacent] if len(layers) == 1 else [_one_kind(network, layer, rng) for layer in layers]
+    adjacent, cell_p_values = measured(linked, whole)
+    farther = [measured(walks.paths(length, rng))[0] for length in LENGTHS[1:]]
+    alone = (Links([layer], network.nodes.keys).whole.plain for layer in layers)
+    kinds = [adjacent] if len(layers) == 1 else [measured(Walks(one, labels).paths(1, rng), one)[0] for one in alone]
     names = pl.Series("kind", [layer.name for layer in layers], pl.String)
 
     test = stationarity(network, seed, linked)
     regions, region = _region_table(network, test)
     return Diagnosis(
+        given,
         network,
         by_length=_measurement_table(pl.Series("length", LENGTHS), [adjacent, *farther]),
         by_kind=_measurement_table(names, kinds),
@@ -74,11 +87,6 @@ def diagnose(network: Network, *, sizes: int | Iterable[int] | None = None, seed
         region=region,
         nearest_label=_nearest_label(network, walks),
     )
-
-
-def _one_kind(network: Network, layer: Layer, rng: np.random.Generator) -> Measurement:
-    whole, labels = Links([layer], network.nodes.keys).whole.plain, network.labels
-    return measure(Walks(whole, labels).paths(1, rng), labels, rng, pair_table(whole, labels))[0]
 
 
 def _measurement_table(key: pl.Series, measurements: list[Measurement]) -> pl.DataFrame:

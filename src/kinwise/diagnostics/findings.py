@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from kinwise.diagnostics.label_column import label_column
 from kinwise.diagnostics.stationarity import SIGNIFICANCE, Stationarity
 from kinwise.network import Network
 from kinwise.report import Reportable
-from kinwise.report.page import share_text
+from kinwise.report.page import number, share_text
 
 NOTABLE_REGIONS = 12
 # Conventions of wording only. The first is how far autocorrelation has come from its shuffled value towards 1.
@@ -25,6 +26,7 @@ class Findings(Reportable):
     """A network's signal, its evenness and its coverage. docs/diagnose.md lists each table's columns."""
 
     network: Network
+    by_class: Network  # the same, with numbers or sets split into two classes
     by_length: pl.DataFrame
     by_kind: pl.DataFrame
     class_table: pl.DataFrame
@@ -36,8 +38,13 @@ class Findings(Reportable):
 
     @property
     def autocorrelation(self) -> float:
-        """Over linked pairs. NaN where it is undefined."""
+        """Over linked pairs; for numbers and sets, Moran's I. NaN where it is undefined."""
         return float(self.by_length["autocorrelation"].to_numpy()[0])
+
+    @property
+    def statistic(self) -> str:
+        """What the verdict calls `autocorrelation`."""
+        return "autocorrelation" if self.network.labels.type == "class" else "Moran's I"
 
     @property
     def stationarity_p(self) -> float:
@@ -62,17 +69,18 @@ class Findings(Reportable):
     def to_polars(self) -> pl.DataFrame:
         """One row per node: `id`, `label`, `nearest_label`, and its region's number and figures."""
         nodes = self.network.nodes
-        label = nodes.classes.gather(pl.Series(nodes.codes).replace(-1, None))
-        rows = pl.DataFrame([nodes.ids.rename("id"), label.rename("label"), self.nearest_label, self.region])
+        label = label_column(self.network, np.arange(len(self.network)))
+        rows = pl.DataFrame([nodes.ids.rename("id"), label, self.nearest_label, self.region])
         figures = self.regions.select("autocorrelation", "agreement", "excess", "differs")
         return rows.hstack(figures.select(pl.all().gather(self.region)))[nodes.arrival.argsort()]
 
     def verdict(self) -> list[str]:
         """The answer, in a few plain sentences."""
         return [
-            *_signal(self.by_length, self.by_kind),
+            *_signal(self.by_length, self.by_kind, self.statistic),
             _stationarity(self.stationarity, self.regions),
             reach(self.coverage),
+            *_two_classes(self.network, self.by_class),
         ]
 
     def figures(self) -> dict[str, Any]:
@@ -84,6 +92,7 @@ class Findings(Reportable):
         return {
             **self.network.figures(),
             "autocorrelation": linked["autocorrelation"],
+            "morans_i": None if self.network.labels.type == "class" else linked["autocorrelation"],
             "autocorrelation_shuffled": linked["shuffled"],
             "autocorrelation_p": linked["p_value"],
             "autocorrelation_undefined": linked["undefined"],
@@ -102,7 +111,7 @@ class Findings(Reportable):
 
     def summary(self) -> str:
         """The autocorrelation of each path length and kind, and then the verdict."""
-        return "\n".join([*_table_lines(self.by_length, self.by_kind), *self.verdict()])
+        return "\n".join([*_table_lines(self.by_length, self.by_kind, self.statistic), *self.verdict()])
 
     def __repr__(self) -> str:
         return self.summary()
@@ -119,17 +128,18 @@ def strength(row: dict[str, Any]) -> str | None:
     return next((word for least, word in STRENGTHS if _beyond_chance(row) > least), "weak")
 
 
-def _signal(by_length: pl.DataFrame, by_kind: pl.DataFrame) -> list[str]:
+def _signal(by_length: pl.DataFrame, by_kind: pl.DataFrame, statistic: str) -> list[str]:
     linked, two_apart = by_length.head(2).to_dicts()
     if linked["undefined"]:
         sentences = [f"Autocorrelation is undefined: {linked['undefined']}."]
     elif word := strength(linked):
-        sentences = [f"The links carry a {word} signal{_direction(linked['homophily'])}: {_against_chance(linked)}."]
+        direction = _direction(linked["homophily" if statistic == "autocorrelation" else "autocorrelation"])
+        sentences = [f"The links carry a {word} signal{direction}: {_against_chance(linked, statistic)}."]
     else:
-        sentences = [f"Linked labels show no more than chance: {_against_chance(linked)}."]
-    to_beat = linked["autocorrelation"] if strength(linked) else two_apart["shuffled"]
+        sentences = [f"Linked labels show no more than chance: {_against_chance(linked, statistic)}."]
+    to_beat = abs(linked["autocorrelation"]) if strength(linked) else two_apart["shuffled"]
     if strength(two_apart) and two_apart["autocorrelation"] > to_beat + LEAST_NOTABLE_GAP:
-        sentences.append(f"Nodes two steps apart say more than neighbours do: {_against_chance(two_apart)}.")
+        sentences.append(f"Nodes two steps apart say more than neighbours do: {_against_chance(two_apart, statistic)}.")
     telling = sorted(filter(strength, by_kind.to_dicts()), key=_beyond_chance, reverse=True)
     if telling and len(by_kind) > 1:
         best = f"{telling[0]['kind']} ({telling[0]['autocorrelation']:.2f})"
@@ -139,7 +149,7 @@ def _signal(by_length: pl.DataFrame, by_kind: pl.DataFrame) -> list[str]:
 
 def _beyond_chance(row: dict[str, Any]) -> float:
     """With many classes, shuffled labels give nearly 1 themselves, and a plain difference could never be large."""
-    return (row["autocorrelation"] - row["shuffled"]) / max(1 - row["shuffled"], 1e-9)
+    return abs(row["autocorrelation"] - row["shuffled"]) / max(1 - row["shuffled"], 1e-9)
 
 
 def _direction(homophily: float) -> str:
@@ -148,9 +158,9 @@ def _direction(homophily: float) -> str:
     return ", and like links to like" if homophily > 0 else ", and unlike links to unlike"
 
 
-def _against_chance(row: dict[str, Any]) -> str:
-    chance = f"{row['shuffled']:.2f} with shuffled labels ({p_text(row['p_value'])})"
-    return f"autocorrelation is {row['autocorrelation']:.2f}, against {chance}"
+def _against_chance(row: dict[str, Any], statistic: str) -> str:
+    chance = f"{row['shuffled']:z.2f} with shuffled labels ({p_text(row['p_value'])})"
+    return f"{statistic} is {row['autocorrelation']:.2f}, against {chance}"
 
 
 def _stationarity(test: Stationarity, regions: pl.DataFrame) -> str:
@@ -172,6 +182,13 @@ def _stationarity(test: Stationarity, regions: pl.DataFrame) -> str:
     )
 
 
+def _two_classes(network: Network, by_class: Network) -> list[str]:
+    if network is by_class or len(by_class.classes) < 2:
+        return []
+    sides = "above and below the median" if network.labels.type == "number" else " and ".join(by_class.classes)
+    return [f"Homophily, agreement and the regions treat the nodes as two classes: those {sides}."]
+
+
 def reach(coverage: dict[str, int]) -> str:
     if not (unlabelled := coverage["unlabelled"]):
         return "Every node is labelled."
@@ -187,15 +204,15 @@ def named_rows(by_length: pl.DataFrame, by_kind: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([lengths, by_kind.rename({"kind": "name"})]) if len(by_kind) > 1 else lengths
 
 
-def _table_lines(by_length: pl.DataFrame, by_kind: pl.DataFrame) -> list[str]:
+def _table_lines(by_length: pl.DataFrame, by_kind: pl.DataFrame, statistic: str) -> list[str]:
     rows = named_rows(by_length, by_kind).to_dicts()
     width = max(len(row["name"]) for row in rows)
-    lines = [f"{'':{width}} {'pairs':>15}  autocorrelation  shuffled      p  homophily"]
+    lines = [f"{'':{width}} {'pairs':>15}  {statistic:15}  shuffled      p  homophily"]
     for row in rows:
         if row["undefined"]:
             figures = f"undefined: {row['undefined']}"
         else:
             value = f"{row['autocorrelation']:.3f}" + f" ±{row['error']:.3f}" * row["sampled"]
-            figures = f"{value:15}  {row['shuffled']:8.3f}  {row['p_value']:.3f}  {row['homophily']:9.3f}"
+            figures = f"{value:15}  {row['shuffled']:8.3f}  {row['p_value']:.3f}  {number(row['homophily']):>9}"
         lines.append(f"{row['name']:{width}} {row['pairs']:15,.0f}  {figures}")
     return lines

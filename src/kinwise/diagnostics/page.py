@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from kinwise.diagnostics import findings
+from kinwise.diagnostics.autocorrelation import autocorrelation
 from kinwise.diagnostics.findings import Findings
 from kinwise.diagnostics.snowballs import MOST_SNOWBALLS
 from kinwise.report.classes import column_names, commonest, upright_columns
@@ -34,8 +35,8 @@ def page(diagnosis: Findings) -> Page:
     tiles = [
         Tile(
             number(linked["autocorrelation"], ".2f"),
-            "Autocorrelation",
-            f"{number(linked['shuffled'], '.2f')} if shuffled",
+            _title(diagnosis),
+            f"{number(linked['shuffled'], 'z.2f')} if shuffled",
         ),
         Tile(number(linked["homophily"], ".2f"), "Adjusted homophily", "0 is chance, 1 is all alike"),
         Tile(p_number(diagnosis.stationarity_p), "Stationarity p", "under 0.05, places differ"),
@@ -45,6 +46,10 @@ def page(diagnosis: Findings) -> Page:
         tiles.append(Tile(share_text(share), "Next to a label", f"of {coverage['unlabelled']:,} unlabelled"))
     sections = [section(diagnosis) for section in (_signal, _class_table, _stationarity, _coverage)]
     return Page("Diagnosis", _answer(diagnosis), diagnosis.verdict(), tiles, sections, diagnosis.network)
+
+
+def _title(diagnosis: Findings) -> str:
+    return diagnosis.statistic[0].upper() + diagnosis.statistic[1:]
 
 
 def _answer(diagnosis: Findings) -> str:
@@ -76,32 +81,31 @@ def _signal(diagnosis: Findings) -> Section:
         ]
         for row in rows.to_dicts()
     ]
-    header = ["", "Pairs", "Autocorrelation", "Shuffled", "p", "Adjusted homophily", "Shuffled", "p"]
+    header = ["", "Pairs", _title(diagnosis), "Shuffled", "p", "Adjusted homophily", "Shuffled", "p"]
     caption = "The number of shuffles sets a floor under p, between 0.001 and 0.005. "
     caption += "± is the standard error of a figure from sampled paths. " * rows["sampled"].any()
     caption += " ".join(f"Undefined where {reason}." for reason in rows["undefined"].drop_nulls().unique().sort())
     text = (
-        "Autocorrelation is how much one node's label tells about that of a node linked to it, from 0 (nothing) to 1 "
+        f"{_title(diagnosis)} is how much one node's label tells about that of a node linked to it, from 0 (nothing) to 1 "
         "(everything). Shuffled labels show what chance alone would give."
     )
-    charts = [_against_shuffled(defined.head(MOST_BARS))] if len(defined) else []
+    charts = [_against_shuffled(defined.head(MOST_BARS), _title(diagnosis))] if len(defined) else []
     return Section("Do the links carry signal?", text, charts, [Table(header, cells, caption)])
 
 
-def _against_shuffled(rows: pl.DataFrame) -> Chart:
+def _against_shuffled(rows: pl.DataFrame, title: str) -> Chart:
     def draw(axes: Axes) -> None:
         places = name_rows(axes, rows["name"].to_list())
         axes.bar_label(axes.barh(places, rows["autocorrelation"], 0.65, color=BLUE), fmt="{:.2f}", padding=4)
         axes.barh(places, rows["shuffled"], 0.3, color=INK)
-        axes.set(xlim=(0, 1.12), xticks=np.linspace(0, 1, 5))
+        least = -1 if rows["autocorrelation"].to_numpy().min() < 0 else 0
+        axes.set(xlim=(1.25 * least, 1.12), xticks=np.linspace(least, 1, 5))
 
-    return chart(
-        "Autocorrelation", draw, legend={"observed": BLUE, "shuffled": INK}, height=height_for(len(rows)) - 0.3
-    )
+    return chart(title, draw, legend={"observed": BLUE, "shuffled": INK}, height=height_for(len(rows)) - 0.3)
 
 
 def _class_table(diagnosis: Findings) -> Section:
-    network, shown = diagnosis.network, commonest(diagnosis.network)
+    network, shown = diagnosis.by_class, commonest(diagnosis.by_class)
     total, names = len(network.classes), column_names(network)
     rows: list[list[str | Cell]] = []
     for name, code in zip(names, shown, strict=True):
@@ -167,7 +171,7 @@ def _stationarity(diagnosis: Findings) -> Section:
         f"nearly all one class, however well it agrees.{first_of(len(rows), len(diagnosis.regions), 'regions')}"
     )
     snowballs, tested = diagnosis.snowballs.drop_nulls("autocorrelation"), regions.drop_nulls("excess")
-    charts = [_snowballs(snowballs, diagnosis.autocorrelation)] if len(snowballs) else []
+    charts = [_snowballs(snowballs, autocorrelation(diagnosis.by_class))] if len(snowballs) else []
     charts += [_excess(tested.sort("excess", descending=True))] if len(tested) else []
     text = (
         "Regions are found from the links alone. The test asks whether linked pairs agree more in some than in others."

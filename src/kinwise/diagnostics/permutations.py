@@ -85,11 +85,17 @@ def _shuffled_tables(paths: Paths, labels: Labels, rng: np.random.Generator) -> 
     place = np.cumsum(labels.codes >= 0) - 1
     first, second, classes = place[paths.first], place[paths.second], labels.n_classes
     codes = labels.codes[labels.known].astype(np.min_scalar_type(classes**2))
+    for shuffled in shuffles(codes, len(first) + classes**2, rng):
+        yield _table(shuffled.take(first) * classes + shuffled.take(second), classes)
+
+
+def shuffles(values: np.ndarray, work: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """As many as the budget allows, if each costs `work`."""
     # A rotation of a long shuffled array is as good as a new shuffle, and far cheaper.
-    turns = 1 + len(codes) // 2000
-    for draw in range(np.clip(SHUFFLING_WORK // (len(first) + classes**2), FEWEST_SHUFFLES, MOST_SHUFFLES)):
-        codes = np.roll(codes, rng.integers(len(codes))) if draw % turns else rng.permutation(codes)
-        yield _table(codes.take(first) * classes + codes.take(second), classes)
+    turns = 1 + len(values) // 2000
+    for draw in range(np.clip(SHUFFLING_WORK // work, FEWEST_SHUFFLES, MOST_SHUFFLES)):
+        values = np.roll(values, rng.integers(len(values))) if draw % turns else rng.permutation(values)
+        yield values
 
 
 def _standard_errors(cells: np.ndarray, classes: int, rng: np.random.Generator) -> np.ndarray:

@@ -5,10 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from typing import Any
 
+import numpy as np
+
 from kinwise.errors import InputError, hint
-from kinwise.evaluation.evaluator import Evaluator
-from kinwise.evaluation.models import DEFAULT_MODELS, GUESS, fitted, named_models, predicted
-from kinwise.evaluation.plan import Folds, Plan, require_choice
+from kinwise.evaluation.backtest import backtest
+from kinwise.evaluation.evaluator import Evaluator, Task
+from kinwise.evaluation.models import GUESS, default_models, fitted, named_models, predicted
+from kinwise.evaluation.plan import Folds, Plan, at_arrival, can_teach, require_choice
 from kinwise.evaluation.results import Results
 from kinwise.evaluation.splits import Split, make_folds, splits_of
 from kinwise.network import Network, require_network
@@ -27,7 +30,7 @@ class Evaluation(Results):
 
 def evaluate(
     network: Network,
-    models: Any = DEFAULT_MODELS,
+    models: Any = None,
     *,
     baseline: str = GUESS,
     metrics: Sequence[str] = (),
@@ -42,9 +45,10 @@ def evaluate(
     Args:
         network: The network, with every label that is known.
         models: Names or objects with `fit` and `predict`, in a list or in a dict by name. Guessing is always added.
+            By default auto, shrinkage and grf, or auto alone where the others cannot serve.
         baseline: The model that the others are tested against.
         metrics: Measure only these, and judge by the first. By default all are measured, and the verdict goes by
-            precision at the top, AUC for two classes, or else accuracy.
+            precision at the top, AUC for two classes, accuracy for more, R² for numbers, or Micro-F1 for sets.
         positive: The class that AUC, average precision and calibration are about.
         top: Also measure precision among this many nodes likeliest to be `positive`.
         test: "corrected" allows for splits that share nodes; "plain" is the paired t-test over splits.
@@ -57,33 +61,46 @@ def evaluate(
     """
     for name in splitting.keys() - (options := [field.name for field in fields(Plan)]):
         raise InputError(f"evaluate has no option {name!r}. {hint(name, options)}")
-    plan, named = Plan(**splitting), named_models(models)
+    plan = Plan(**splitting)
     for given in (network, network if plan.learn_from is None else plan.learn_from):
         require_network(given)
+    if plan.learn_from is not None and plan.learn_from.labels.type != network.labels.type:
+        raise InputError("Read both networks with the same --label-type.")
+    plan, named = plan.suited_to(network), named_models(default_models(network) if models is None else models)
     require_choice("baseline", baseline, list(named))
+    network.require_settled()
     evaluator = Evaluator(network, positive, top, metrics, test, keep_predictions)
-    folds = make_folds(network, plan)
+    design, notes, skipped = (backtest if at_arrival(network) else _cross_validate)(network, named, plan, evaluator)
+    left_out = [_skipping(skipped)] if skipped else []
+    if not evaluator.runs:
+        raise InputError(f"No split could be scored. {' '.join(left_out)} Label more nodes, or split them another way.")
+    if young := len(network.labels.known) - np.count_nonzero(network.settled):
+        left_out.append(f"Rows younger than the label delay are not scored, though {young:,} of them have a label.")
+    return Evaluation(network, plan.by, design, list(named), baseline, evaluator, left_out + notes + evaluator.notes())
 
+
+def _cross_validate(
+    network: Network, models: dict[str, Any], plan: Plan, evaluator: Evaluator
+) -> tuple[str, list[str], list[str]]:
+    """Returns the design in words, notes on it, and the name of each split that was left out."""
+    folds = make_folds(network, plan)
     skipped: list[str] = []
     trained: dict[str, tuple[Any, float]] = {}
     trained_on = None
     for split in _usable_splits(network, folds, plan, skipped):
         if split.train is not trained_on:
             trained_on, trained = split.train, {}
-        for name, model in named.items():
+        task = Task(split.known, split.name, split.repeat, int(split.train.settled.sum()), split.origin[split.scored])
+        for name, model in models.items():
             try:
                 if name not in trained:
                     trained[name] = _timed(fitted, model, split.train)
                 fit, fit_seconds = trained[name]
-                probabilities, predict_seconds = _timed(predicted, fit, split, network)
+                outputs, predict_seconds = _timed(predicted, fit, split, network)
             except InputError as error:
                 raise InputError(f"{name}, on the split {split.name!r}: {error}") from error
-            evaluator.record(split, name, probabilities, fit_seconds + predict_seconds)
-    notes = [_skipping(skipped)] if skipped else []
-    if not evaluator.runs:
-        raise InputError(f"No split could be scored. {' '.join(notes)} Label more nodes, or split them another way.")
-    notes += [*folds.notes, *evaluator.notes()]
-    return Evaluation(network, plan.by, folds.design, list(named), baseline, evaluator, notes)
+            evaluator.record(task, name, outputs, fit_seconds + predict_seconds)
+    return folds.design, list(folds.notes), skipped
 
 
 def _usable_splits(network: Network, folds: Folds, plan: Plan, skipped: list[str]) -> Iterator[Split]:
@@ -91,7 +108,7 @@ def _usable_splits(network: Network, folds: Folds, plan: Plan, skipped: list[str
     for name, build in track(folds.by_name.items(), "Evaluating"):
         splits = splits_of(network, name, build(), plan)
         for split in track(splits, "Evaluating") if len(folds.by_name) == 1 else splits:
-            if split and len(split.scored) and len(split.train.classes) >= min(2, len(network.classes)):
+            if split and len(split.scored) and can_teach(split.train.labels, split.train.settled, network):
                 yield split
             else:
                 skipped.append(name)
@@ -106,5 +123,5 @@ def _skipping(skipped: list[str]) -> str:
     names = list(dict.fromkeys(skipped))
     return (
         f"Left out {len(skipped)} of the splits ({', '.join(names[:5])}{', ...' * (len(names) > 5)}), "
-        "which had no node to score or too few classes to learn from."
+        "which had no node to score or no differing labels to learn from."
     )

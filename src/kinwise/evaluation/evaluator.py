@@ -2,20 +2,39 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from kinwise.diagnostics.label_column import label_column
 from kinwise.errors import InputError
 from kinwise.evaluation.jackknife import regions, without_each_region
-from kinwise.evaluation.metrics import METRICS, RANKING_METRICS, Outcomes
-from kinwise.evaluation.plan import require_choice, require_whole
-from kinwise.evaluation.splits import Split
+from kinwise.evaluation.metrics import (
+    METRICS,
+    METRICS_OF_TYPE,
+    RANKING_METRICS,
+    ClassOutcomes,
+    NumberOutcomes,
+    Outcomes,
+    SetOutcomes,
+)
+from kinwise.evaluation.models import NUMBER_COLUMNS, Predicted
+from kinwise.evaluation.plan import only_positives, require_choice, require_whole
 from kinwise.learning.classes import find_class
 from kinwise.network import Network
 
 TESTS = ("corrected", "plain")
+
+
+class Task(NamedTuple):
+    """One split, as the tables name it."""
+
+    known: float
+    split: str
+    repeat: int
+    learned: int  # the number of labels to learn from
+    nodes: np.ndarray  # those to score, as positions in the whole network
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +48,7 @@ class Run:
     learned: int
     scored: int
     values: dict[str, np.ndarray]
-    reliability: np.ndarray | None
+    reliability: np.ndarray
     predictions: pl.DataFrame | None
 
 
@@ -40,7 +59,7 @@ class Evaluator:
         self, network: Network, positive: Any, top: int | None, metrics: Any, test: str, keep_predictions: bool
     ) -> None:
         self.network, self.top, self.keep_predictions = network, top, keep_predictions
-        self.only_positives = len(network.classes) == 1
+        self.only_positives = only_positives(network)
         self.focus = _focus(network, positive)
         if top is not None:
             require_whole("top", top, 1)
@@ -48,43 +67,50 @@ class Evaluator:
                 raise InputError("--top needs --positive, the class that the top should hold.")
         require_choice("test", test, TESTS)
         self.corrected = test == "corrected"
-        offered = RANKING_METRICS if self.only_positives else METRICS
-        measurable = [name for name in offered if name != "seconds" and (top or name != "precision_at_top")]
+        offered = RANKING_METRICS if self.only_positives else METRICS_OF_TYPE[network.labels.type]
+        measurable = [name for name in offered if top or name != "precision_at_top"]
         asked = list(dict.fromkeys([metrics] if isinstance(metrics, str) else metrics or ()))
         for name in asked:
             if name == "precision_at_top" and not top:
                 raise InputError("precision_at_top needs --top and --positive.")
             require_choice("metric", name, measurable)
-        usual = "precision_at_top" if top else "accuracy" if self.focus is None else "auc"
-        self.metric, self.metrics = (asked or [usual])[0], [*(asked or measurable), "seconds"]
+        usual = (
+            "precision_at_top" if top else "accuracy" if self.focus is None and "accuracy" in offered else offered[0]
+        )
+        self.metric = next((name for name in asked if METRICS[name].higher_is_better is not None), usual)
+        self.metrics = [*dict.fromkeys([*(asked or measurable), self.metric]), "seconds"]
         self.runs: list[Run] = []
 
     @cached_property
     def _regions(self) -> np.ndarray:
-        labels = self.network.labels
-        return regions(self.network, np.flatnonzero((labels.codes >= 0) | self.only_positives))
+        return regions(self.network, np.flatnonzero((self.network.labels.codes >= 0) | self.only_positives))
 
-    def record(self, split: Split, model: str, probabilities: np.ndarray, seconds: float) -> None:
-        nodes = split.origin[split.scored]
-        predictions = self._table(nodes, probabilities) if self.keep_predictions else None
+    def record(self, task: Task, model: str, predicted: Predicted, seconds: float) -> None:
+        predictions = self._table(task.nodes, predicted) if self.keep_predictions else None
         # The jackknife ranks these rows many times, which is fastest when they are in order.
-        order = np.argsort(probabilities[:, self.focus or 0])
-        nodes, names = nodes[order], self.metrics[:-1]
-        truth = np.abs(self.network.labels.codes[nodes]).astype(np.int64)  # unlabelled becomes a second class
-        scored = Outcomes.of(probabilities[order], truth, self.focus, self.top)
-        rows = [scored.measure(names)]
+        order = np.argsort(predicted.outputs[:, self.focus or 0])
+        nodes, names = task.nodes[order], self.metrics[:-1]
+        outcomes = self._outcomes(nodes, predicted.outputs[order], predicted.threshold)
+        rows = [outcomes.measure(names)]
         if self.corrected:
-            rows.extend(without_each_region(scored, self._regions[nodes], names))
+            rows.extend(without_each_region(outcomes, self._regions[nodes], names))
         values = {**dict(zip(names, np.transpose(rows), strict=True)), "seconds": np.array([seconds])}
-        reliability = None if self.only_positives else scored.reliability()
-        sizes = len(split.train.labels.known), len(nodes)
-        self.runs.append(Run(split.known, split.name, split.repeat, model, *sizes, values, reliability, predictions))
+        self.runs.append(Run(*task[:3], model, task.learned, len(nodes), values, outcomes.reliability(), predictions))
 
-    def _table(self, nodes: np.ndarray, probabilities: np.ndarray) -> pl.DataFrame:
+    def _outcomes(self, nodes: np.ndarray, outputs: np.ndarray, threshold: float) -> Outcomes:
+        labels = self.network.labels
+        if labels.type == "number":
+            return NumberOutcomes(outputs, labels.rows(nodes)[:, 0])
+        if labels.type == "set":
+            return SetOutcomes(outputs, labels.rows(nodes), threshold)
+        truth = np.abs(labels.codes[nodes]).astype(np.int64)  # unlabelled becomes a second class
+        return ClassOutcomes.of(outputs, truth, self.focus, self.top)
+
+    def _table(self, nodes: np.ndarray, predicted: Predicted) -> pl.DataFrame:
         network, prefix = self.network, "score" if self.only_positives else "p"
-        labels = network.nodes.classes.extend_constant(None, 1).gather(network.labels.codes[nodes])
-        columns = {f"{prefix}_{name}": probabilities[:, code] for code, name in enumerate(network.classes)}
-        table = pl.DataFrame({"id": network.ids.gather(nodes), "label": labels, **columns})
+        names = NUMBER_COLUMNS if network.labels.type == "number" else [f"{prefix}_{name}" for name in network.classes]
+        columns = dict(zip(names, predicted.outputs.T, strict=True))
+        table = pl.DataFrame({"id": network.ids.gather(nodes), "label": label_column(network, nodes), **columns})
         return table[np.argsort(network.nodes.arrival[nodes])]
 
     def notes(self) -> list[str]:
@@ -100,16 +126,22 @@ class Evaluator:
             )
         if self.top and (short := sum(run.scored <= self.top for run in guesses)):
             notes.append(f"In {short} of {len(guesses)} splits, the top {self.top:,} is every scored node.")
+        if self.network.labels.weights is not None:
+            notes.append("The scores are those of the labelled sample: each label counts once, whatever its weight.")
         return notes
 
 
 def _focus(network: Network, positive: Any) -> int | None:
     """The class asked for, or the rarer of two."""
-    names = [str(name) for name in network.classes]
-    if not names:
+    names, labels = [str(name) for name in network.classes], network.labels
+    if not len(labels.known) or not names:
         raise InputError("No node has a label. Name the label column with --label (label= in Python).")
+    if labels.type != "class":
+        if positive is not None:
+            raise InputError(f"--positive names a class, and these labels are {labels.type}s. Leave it out.")
+        return None
     if positive is not None:
         return find_class(positive, network.classes)
     if len(names) == 1:
         raise InputError(f"Every known label is {names[0]!r}. If only positives are known, pass --positive {names[0]}.")
-    return int(network.labels.counts.argmin()) if len(names) == 2 else None
+    return int(labels.counts.argmin()) if len(names) == 2 else None

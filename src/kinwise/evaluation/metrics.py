@@ -1,19 +1,19 @@
-"""How good one model's probabilities are. Ties count as a fair draw would, so no order or name can break them."""
+"""The metrics of each type of label. Ties count as a fair draw would, so no order or name can break them."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from kinwise.learning.metrics import auc, log_loss
-
-BINS = 10
+from kinwise.learning import metrics
 
 
 class Metric(NamedTuple):
     title: str
-    higher_is_better: bool = True
+    higher_is_better: bool | None = True  # None for one that describes a model, and is not tested
     most: float = 1.0
+    least: float = 0.0
+    has_unit: bool = False
 
 
 METRICS = {
@@ -24,88 +24,123 @@ METRICS = {
     "log_loss": Metric("log loss", False, np.inf),
     "calibration_error": Metric("calibration error", False),
     "precision_at_top": Metric("precision at the top"),
-    "seconds": Metric("seconds", False, np.inf),
+    "r2": Metric("R²", least=-np.inf),
+    "mean_absolute_error": Metric("mean absolute error", False, np.inf, has_unit=True),
+    "interval_coverage": Metric("interval coverage", None),
+    "interval_width": Metric("interval width", None, np.inf, has_unit=True),
+    "micro_f1": Metric("Micro-F1"),
+    "mean_auc": Metric("mean AUC"),
+    "seconds": Metric("seconds", None, np.inf, has_unit=True),
 }
 RANKING_METRICS = ("auc", "average_precision", "precision_at_top")
+METRICS_OF_TYPE = {
+    "class": ("auc", "accuracy", "macro_f1", "average_precision", "log_loss", "calibration_error", "precision_at_top"),
+    "number": ("r2", "mean_absolute_error", "interval_coverage", "interval_width"),
+    "set": ("micro_f1", "mean_auc", "calibration_error"),
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """Probabilities beside the truth. Ranking and calibration are about the class `focus`, or else about them all."""
+    """A model's outputs beside the truth, with a row per scored node. Each metric is a method of a subclass."""
 
-    probabilities: np.ndarray
+    outputs: np.ndarray
     truth: np.ndarray
-    focus: int | None
-    votes: np.ndarray  # each row's one vote, shared among its likeliest classes
-    picked: np.ndarray  # each row's chance of being in the top
 
-    @classmethod
-    def of(cls, probabilities: np.ndarray, truth: np.ndarray, focus: int | None, top: int | None = None) -> "Outcomes":
-        likeliest = probabilities == probabilities.max(axis=1, keepdims=True)
-        picked = np.zeros(len(truth)) if top is None else _chance_of_top(probabilities[:, focus], top)
-        return cls(probabilities, truth, focus, likeliest / likeliest.sum(axis=1, keepdims=True), picked)
-
-    def take(self, rows: np.ndarray) -> "Outcomes":
-        probabilities, votes = self.probabilities.take(rows, axis=0), self.votes.take(rows, axis=0)
-        return Outcomes(probabilities, self.truth[rows], self.focus, votes, self.picked[rows])
+    def take(self, rows: np.ndarray) -> Self:
+        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        return replace(self, **{name: value.take(rows, axis=0) for name, value in arrays.items()})
 
     def measure(self, names: list[str]) -> list[float]:
         """NaN for a metric that these rows leave undefined."""
         return [float(getattr(self, name)()) if len(self.truth) else np.nan for name in names]
 
+    def reliability(self) -> np.ndarray:
+        """As `metrics.reliability_bins`, with no bins where the outputs are not probabilities."""
+        return np.empty((3, 0))
+
+    def calibration_error(self) -> float:
+        count, predicted, observed = self.reliability()
+        return float(np.abs(predicted - observed).sum() / count.sum())
+
+
+@dataclass(frozen=True, eq=False)
+class ClassOutcomes(Outcomes):
+    """Ranking and calibration are about the class `focus`, or else about them all."""
+
+    focus: int | None
+    votes: np.ndarray  # each row's one vote, shared among its likeliest classes
+    picked: np.ndarray  # each row's chance of being in the top
+
+    @classmethod
+    def of(cls, probabilities: np.ndarray, truth: np.ndarray, focus: int | None, top: int | None = None) -> Self:
+        likeliest = probabilities == probabilities.max(axis=1, keepdims=True)
+        picked = np.zeros(len(truth)) if top is None else metrics.chance_of_top(probabilities[:, focus], top)
+        return cls(probabilities, truth, focus, likeliest / likeliest.sum(axis=1, keepdims=True), picked)
+
     def auc(self) -> float:
-        return float(np.mean([auc(scores, positive) for scores, positive in self._rankings()]))
+        return float(np.mean([metrics.auc(*ranking) for ranking in self._rankings()]))
 
     def average_precision(self) -> float:
-        return float(np.mean([_average_precision(scores, positive) for scores, positive in self._rankings()]))
+        return float(np.mean([metrics.average_precision(*ranking) for ranking in self._rankings()]))
 
     def accuracy(self) -> float:
         return float(self._credit().mean())
 
     def macro_f1(self) -> float:
-        """Over the classes that occur, in truth or among the predictions."""
-        classes = self.votes.shape[1]
-        sizes = self.votes.sum(axis=0) + np.bincount(self.truth, minlength=classes)
-        return float((2 * np.bincount(self.truth, self._credit(), classes)[sizes > 0] / sizes[sizes > 0]).mean())
+        return metrics.macro_f1(self.votes, self.truth)
 
     def log_loss(self) -> float:
-        return log_loss(self.probabilities, self.truth)
-
-    def calibration_error(self) -> float:
-        _, predicted, observed = self.reliability()
-        return float(np.abs(predicted - observed).sum() / len(self.truth))
+        return metrics.log_loss(self.outputs, self.truth)
 
     def precision_at_top(self) -> float:
         reviewed = self.picked.sum()
         return float(self.picked[self.truth == self.focus].sum() / reviewed) if reviewed else np.nan
 
     def reliability(self) -> np.ndarray:
-        """For each tenth of probability: the count, the sum of the probabilities, and the number that came true."""
+        if self.outputs.shape[1] == 1:  # with only positives known, they are mere scores
+            return super().reliability()
         if self.focus is None:
-            claimed, outcome = self.probabilities.max(axis=1), self._credit()
-        else:
-            claimed, outcome = self.probabilities[:, self.focus], self.truth == self.focus
-        tenth = np.minimum((claimed * BINS).astype(int), BINS - 1)
-        return np.array([np.bincount(tenth, values, BINS) for values in (None, claimed, outcome)], float)
+            return metrics.reliability_bins(self.outputs.max(axis=1), self._credit())
+        return metrics.reliability_bins(self.outputs[:, self.focus], self.truth == self.focus)
 
     def _credit(self) -> np.ndarray:
         return self.votes[np.arange(len(self.truth)), self.truth]
 
     def _rankings(self) -> list[tuple[np.ndarray, np.ndarray]]:
         codes = np.flatnonzero(np.bincount(self.truth)) if self.focus is None else [self.focus]
-        return [(self.probabilities[:, code], self.truth == code) for code in codes]
+        return [(self.outputs[:, code], self.truth == code) for code in codes]
 
 
-def _average_precision(scores: np.ndarray, positive: np.ndarray) -> float:
-    if positive.all() or not positive.any():
-        return np.nan
-    hits, everyone = np.sort(scores[positive]), np.sort(scores)
-    return float(((len(hits) - hits.searchsorted(hits)) / (len(everyone) - everyone.searchsorted(hits))).mean())
+@dataclass(frozen=True, eq=False)
+class NumberOutcomes(Outcomes):
+    """The outputs are the predicted number and the two ends of its interval, which are NaN if there is none."""
+
+    def r2(self) -> float:
+        return metrics.r_squared(self.outputs[:, 0], self.truth)
+
+    def mean_absolute_error(self) -> float:
+        return float(np.abs(self.outputs[:, 0] - self.truth).mean())
+
+    def interval_coverage(self) -> float:
+        _, low, high = self.outputs.T
+        return np.nan if np.isnan(low).any() else float(((low <= self.truth) & (self.truth <= high)).mean())
+
+    def interval_width(self) -> float:
+        return float((self.outputs[:, 2] - self.outputs[:, 1]).mean())
 
 
-def _chance_of_top(scores: np.ndarray, top: int) -> np.ndarray:
-    if top >= len(scores):
-        return np.ones(len(scores))
-    last = np.partition(scores, -top)[-top]
-    above, tied = scores > last, scores == last
-    return above + tied * ((top - above.sum()) / tied.sum())
+@dataclass(frozen=True, eq=False)
+class SetOutcomes(Outcomes):
+    """The labels whose probability is above `threshold` are the predicted set."""
+
+    threshold: float
+
+    def micro_f1(self) -> float:
+        return metrics.micro_f1(self.outputs > self.threshold, self.truth)
+
+    def mean_auc(self) -> float:
+        return metrics.mean_label_auc(self.outputs, self.truth)
+
+    def reliability(self) -> np.ndarray:
+        return metrics.reliability_bins(self.outputs.ravel(), self.truth.ravel())

@@ -1,5 +1,7 @@
 """The page for `evaluate`."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
@@ -39,15 +41,19 @@ def _title(metric: str) -> str:
     return title[0].upper() + title[1:]
 
 
-def _range(row: dict[str, float | None], form: str = ".3f") -> str:
-    return MISSING if row["low"] is None else f"{row['low']:{form}} to {row['high']:{form}}"
+def _figure(row: dict[str, Any], name: str = "mean", sign: str = "") -> str:
+    return MISSING if row[name] is None else verdict.figure(row[name], row["metric"], sign)
+
+
+def _range(row: dict[str, Any], sign: str = "") -> str:
+    return MISSING if row["low"] is None else f"{_figure(row, 'low', sign)} to {_figure(row, 'high', sign)}"
 
 
 def _tiles(evaluation: Results, known: float) -> list[Tile]:
     ranked = verdict.ranked(evaluation.means, evaluation.metric, known).to_dicts()
     shown = [row for row in ranked if row["model"] != GUESS][:3] + [row for row in ranked if row["model"] == GUESS]
     title = METRICS[evaluation.metric].title
-    return [Tile(number(row["mean"]), f"{short(row['model'])}, {title}", _range(row)) for row in shown]
+    return [Tile(_figure(row), f"{short(row['model'])}, {title}", _range(row)) for row in shown]
 
 
 def _floats(rows: pl.DataFrame, *names: str) -> list[np.ndarray]:
@@ -58,7 +64,7 @@ def _floats(rows: pl.DataFrame, *names: str) -> list[np.ndarray]:
 def _intervals(evaluation: Results, known: float, colour: dict[str, str]) -> Chart:
     rows = evaluation.means.filter(metric=evaluation.metric, known=known)
     rows = rows.sort(
-        "mean", descending=METRICS[evaluation.metric].higher_is_better, nulls_last=True, maintain_order=True
+        "mean", descending=bool(METRICS[evaluation.metric].higher_is_better), nulls_last=True, maintain_order=True
     )
 
     def draw(axes: Axes) -> None:
@@ -73,7 +79,7 @@ def _intervals(evaluation: Results, known: float, colour: dict[str, str]) -> Cha
     caption = "Means, with 95% intervals."
     if evaluation.evaluator.corrected:
         caption += (
-            " They include the luck of which groups this network has, which moves all models together: "
+            " They include the sampling of this network's groups, which moves all models together: "
             "two intervals can overlap and the difference still be clear."
         )
     return drawing.chart(title, draw, caption, height=max(2.2, drawing.height_for(len(rows))))
@@ -135,14 +141,17 @@ def _table(evaluation: Results, header: list[str], rows: list[list[str | Cell]],
     return Table([header[0], *header[first:]], [[row[0], *row[first:]] for row in rows], caption)
 
 
+def _leader(evaluation: Results, metric: str, known: float) -> Any:
+    is_judged = METRICS[metric].higher_is_better is not None
+    return verdict.ranked(evaluation.means, metric, known)["model"].first() if is_judged else None
+
+
 def _means(evaluation: Results) -> Table:
     rows: list[list[str | Cell]] = []
     for (known, model), means in evaluation.means.group_by("known", "model", maintain_order=True):
-        by_metric = {row["metric"]: row["mean"] for row in means.to_dicts()}
-        leads = {
-            metric for metric in by_metric if verdict.ranked(evaluation.means, metric, known)["model"].first() == model
-        }
-        cells = [Cell(number(by_metric[name]), strong=name in leads - {"seconds"}) for name in evaluation.metrics]
+        cells = [
+            Cell(_figure(row), strong=_leader(evaluation, row["metric"], known) == model) for row in means.to_dicts()
+        ]
         rows.append([short(model), percent(known), *cells])
     caption = "Means over the splits, with the best model's in bold."
     return _table(evaluation, [*map(_title, evaluation.metrics)], rows, caption)
@@ -153,8 +162,8 @@ def _tests(evaluation: Results) -> Section:
         [
             short(row["model"]),
             percent(row["known"]),
-            number(row["difference"], "+.3f"),
-            _range(row, "+.3f"),
+            _figure(row, "difference", "+"),
+            _range(row, "+"),
             p_number(row["p_value"]),
             number(row["error_reduction"], "z.0%"),
         ]
@@ -173,5 +182,6 @@ def _calibration(evaluation: Results, known: float, colour: dict[str, str]) -> S
         for (model,), rows in bins.group_by("model", maintain_order=True)
     }
     about = "the likeliest class" if evaluation.positive is None else short(evaluation.positive)
+    about = "each label" if evaluation.network.labels.type == "set" else about
     text = f"Held-out nodes, sorted into tenths by the probability given to {about}."
     return Section("Can the probabilities be believed?", text, [drawing.reliability(curves, colour)] if curves else [])

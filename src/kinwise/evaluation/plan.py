@@ -1,13 +1,14 @@
 """How the labels are split into those that models see and those they are scored on."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from kinwise.errors import InputError, hint
+from kinwise.graph.labels import Labels
 from kinwise.network import Network
 from kinwise.tables.options import flag
 
@@ -20,6 +21,8 @@ MOST_SPLITS = 10_000  # a guard against slips
 @dataclass(frozen=True, kw_only=True)
 class Plan:
     """With none of `by_time`, `by_column`, `by_snowball` and `learn_from`, the splits are random.
+
+    A dated wide table or schema is split by time instead, unless `known` is given.
 
     Args:
         known: Shares of the scored part's labels to show. The default is 0.2, 0.5 and 0.8 for random splits,
@@ -51,12 +54,15 @@ class Plan:
     seed: int = 0
 
     def __post_init__(self) -> None:
+        has_periods = (self.period, self.periods, self.history) != (None, None, "all")
+        if has_periods and not self._ways():
+            object.__setattr__(self, "by_time", True)
         if len(ways := self._ways()) > 1:
             raise InputError(f"{' and '.join(map(flag, ways))} are different ways to split. Choose one.")
         if self.across and not ways:
             raise InputError("--across needs parts to cut apart: add --by-time, --by-column or --by-snowball.")
-        if not self.by_time and (self.period, self.periods, self.history) != (None, None, "all"):
-            raise InputError("--period, --periods and --history belong to a split by time: add --by-time.")
+        if has_periods and not self.by_time:
+            raise InputError("--period, --periods and --history belong to a split by time, and no other.")
         require_choice("period", self.period or PERIODS[0], PERIODS)
         require_choice("history", self.history, HISTORIES)
         require_whole("seed", self.seed, 0)
@@ -64,6 +70,18 @@ class Plan:
             if (value := getattr(self, name)) is not None or name == "repeats":
                 require_whole(name, value, least, MOST_SPLITS)
         self._check_shares()
+
+    def suited_to(self, network: Network) -> "Plan":
+        is_dated = network.database is not None and network.nodes.times is not None
+        plan = replace(self, by_time=True) if is_dated and self.by == "random" and self.known is None else self
+        if at_arrival(network) and (
+            plan.by != "time" or plan.shares[-1] or plan.across or plan.history != "all" or plan.held_out
+        ):
+            raise InputError(
+                "Rows that are scored at arrival are backtested period by period, which takes only --period and "
+                "--periods. For other splits, add --score-at now."
+            )
+        return plan
 
     def _ways(self) -> list[str]:
         return [way for way in WAYS if getattr(self, way) is not None and getattr(self, way) is not False]
@@ -114,6 +132,20 @@ class Folds:
     design: str
     by_name: dict[str, Callable[[], Fold]]
     notes: tuple[str, ...] = ()
+
+
+def only_positives(network: Network) -> bool:
+    return network.labels.type == "class" and len(network.classes) == 1
+
+
+def can_teach(labels: Labels, taught: np.ndarray, whole: Network) -> bool:
+    """Whether the nodes of this mask have labels that differ, or any at all if only positives are known."""
+    rows = labels.codes[taught] if labels.values is None else labels.values[taught]
+    return bool(rows.size and (only_positives(whole) or (rows != rows[0]).any()))
+
+
+def at_arrival(network: Network) -> bool:
+    return network.database is not None and network.database.score_at == "arrival"
 
 
 def percent(share: float) -> str:

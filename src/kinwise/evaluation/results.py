@@ -13,7 +13,7 @@ from kinwise.evaluation import verdict
 from kinwise.evaluation.evaluator import Evaluator, Run
 from kinwise.evaluation.metrics import METRICS
 from kinwise.evaluation.models import GUESS
-from kinwise.evaluation.plan import require_choice
+from kinwise.evaluation.plan import at_arrival, require_choice
 from kinwise.evaluation.statistics import Estimate, estimate
 from kinwise.forks import fork_safe
 from kinwise.network import Network
@@ -74,7 +74,7 @@ class Results(Reportable):
         for (known, model), runs in self._runs.items():
             for metric in self.metrics:
                 found = pooled(self.evaluator, runs, metric)
-                low, high = np.clip(found.interval(), 0, METRICS[metric].most)
+                low, high = np.clip(found.interval(), METRICS[metric].least, METRICS[metric].most)
                 rows.append((known, model, metric, found.mean, low, high, found.splits))
         return _frame(rows, MEANS)
 
@@ -91,7 +91,7 @@ class Results(Reportable):
             (known, model, baseline, metric, *paired(self.evaluator, runs, self._runs[known, baseline], metric))
             for (known, model), runs in self._runs.items()
             for metric in self.metrics
-            if model != baseline and metric != "seconds"
+            if model != baseline and METRICS[metric].higher_is_better is not None
         ]
         return _frame(rows, COMPARISONS)
 
@@ -100,9 +100,8 @@ class Results(Reportable):
         """For each tenth of probability, the mean that was `predicted` beside the share `observed`, over all splits."""
         rows = []
         for key, runs in self._runs.items():
-            if bins := [run.reliability for run in runs if run.reliability is not None]:
-                for tenth, (count, predicted, observed) in enumerate(np.sum(bins, axis=0).T):
-                    rows += [(*key, tenth, predicted / count, observed / count, int(count))] if count else []
+            for tenth, (count, predicted, observed) in enumerate(np.sum([run.reliability for run in runs], axis=0).T):
+                rows += [(*key, tenth, predicted / count, observed / count, int(count))] if count else []
         return _frame(rows, RELIABILITY)
 
     @cached_property
@@ -138,6 +137,7 @@ class Results(Reportable):
                 name: getattr(self, name)
                 for name in ("by", "design", "models", "baseline", "metric", "positive", "top")
             },
+            "score_at": ("arrival" if at_arrival(self.network) else "now") if self.by == "time" else None,
             "test": "corrected" if self.evaluator.corrected else "plain",
             "splits": len(self.scores) // len(self.models),
             "best": leaders["model"].first(),
@@ -184,7 +184,7 @@ def pooled(evaluator: Evaluator, runs: list[Run], metric: str, less: list[Run] |
     sizes = np.array([run.scored for run in runs])
     sizes = np.minimum(sizes, evaluator.top or 0) if metric == "precision_at_top" else sizes
     found = estimate(values, sizes, units)
-    if runs[0].model == GUESS and not less:  # its AUC is exact
+    if METRICS[metric].has_unit or (runs[0].model == GUESS and not less):  # the AUC of guessing is exact
         return found
     # A handful of nodes can all come out alike by chance: the error is at least one node's share.
     return replace(found, error=float(np.maximum(found.error, 1 / sum(dict(zip(parts, sizes, strict=True)).values()))))

@@ -10,12 +10,11 @@ import polars as pl
 from kinwise.diagnostics.autocorrelation import adjusted_homophily
 from kinwise.diagnostics.snowballs import snowballs
 from kinwise.errors import InputError
-from kinwise.evaluation.plan import Fold, Folds, Plan, percent
+from kinwise.evaluation.plan import Fold, Folds, Plan, only_positives, percent
 from kinwise.evaluation.time_splits import folds_by_time, positions_in
 from kinwise.graph.hashing import mix
 from kinwise.learning.splits import shuffled
 from kinwise.network import Network
-from kinwise.network.loading import Parts
 
 MOST_COLUMN_VALUES = 200
 # Keeps the draw apart from a model's own folds, which hash the same ids with the same small seeds.
@@ -73,7 +72,7 @@ class Split:
     def revealed(self, whole: Network) -> Network:
         """`test` with every label, for a ceiling."""
         nodes = replace(self.test.nodes, classes=whole.nodes.classes).with_codes(whole.labels.codes[self.origin])
-        return whole.from_parts(Parts(nodes, self.test.links))
+        return self.test.with_nodes(nodes)
 
 
 def make_folds(network: Network, plan: Plan) -> Folds:
@@ -103,8 +102,9 @@ def splits_of(whole: Network, name: str, fold: Fold, plan: Plan) -> Iterator[Spl
     twin = np.full(len(network), -1) if plan.learn_from is None else _same_nodes(train, network)
     origin = positions_in(whole, network)
     labelled = whole.labels.codes[origin] >= 0
-    candidates = np.flatnonzero(part & labelled)
-    background = np.flatnonzero(part & ~labelled & (len(whole.classes) == 1))
+    # Among rows younger than the label delay, only the early labels are known, so they are no fair test.
+    candidates = np.flatnonzero(part & whole.settled[origin])
+    background = np.flatnonzero(part & ~labelled & only_positives(whole))
     keys = mix(network.nodes.keys[candidates], SPLIT_STREAM + plan.seed)
     for share in plan.shares:
         for repeat in range(plan.draws(share)):
@@ -129,6 +129,9 @@ def _same_nodes(train: Network, network: Network) -> np.ndarray:
     """
     twin = train.locate(network.ids, strict=False)
     code_of = {str(name): code for code, name in enumerate(network.classes)}
+    if network.labels.values is not None:
+        both = (twin >= 0) & (train.labels.codes[twin] >= 0) & (network.labels.codes >= 0)
+        return np.where(both & (_correlation(train, twin[both], network, both) > SAME_LABELS), twin, -1)
     theirs = np.array([*(code_of.get(str(name), -1) for name in train.classes), -1])[train.labels.codes[twin]]
     both = (twin >= 0) & (theirs >= 0) & (network.labels.codes >= 0)
     table = np.zeros((len(code_of),) * 2)
@@ -138,8 +141,20 @@ def _same_nodes(train: Network, network: Network) -> np.ndarray:
     return np.where(both & (agree > SAME_LABELS), twin, -1)
 
 
+def _correlation(train: Network, twins: np.ndarray, network: Network, nodes: np.ndarray) -> float:
+    """Of two networks' numbers, or of the labels that their sets have in common."""
+    theirs, ours = train.labels.rows(twins), network.labels.rows(nodes)
+    if network.labels.type == "set":
+        _, first, second = np.intersect1d(*([*map(str, one.classes)] for one in (train, network)), return_indices=True)
+        theirs, ours = theirs[:, first], ours[:, second]
+    theirs, ours = (values - values.sum(axis=0) / max(len(values), 1) for values in (theirs, ours))
+    return float(np.vdot(theirs, ours) / (np.linalg.norm(theirs) * np.linalg.norm(ours) or 1))
+
+
 def _in_classes_of(train: Network, network: Network) -> Network:
     """A model cannot use a label of a class that it never met."""
     met = set(map(str, train.classes))
     unmet = np.array([*(str(name) not in met for name in network.classes), False])
-    return network.hiding(unmet[network.labels.codes])
+    if network.labels.type == "set":
+        return network.hiding(network.labels.one_hot()[:, unmet[:-1]].any(axis=1))
+    return network if network.labels.type == "number" else network.hiding(unmet[network.labels.codes])

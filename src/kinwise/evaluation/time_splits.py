@@ -3,18 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from kinwise.errors import InputError
-from kinwise.evaluation.plan import Fold, Folds, Plan
+from kinwise.evaluation.plan import Fold, Folds, Plan, only_positives
+from kinwise.graph.label_delay import DAY
 from kinwise.network import Network
 from kinwise.network.dating import dated_by_column, dated_by_first_link
 from kinwise.tables.roles import folded
 
 DEFAULT_PERIODS = 10
-ENOUGH_PERIODS = 6
-DAY = 86_400
+ENOUGH_PERIODS = 6  # five splits, the customary number in cross-validation
 FIRST_MONDAY = 4 * DAY
 CALENDAR_UNITS = {"year": "Y", "month": "M", "day": "D"}
 
@@ -38,35 +39,64 @@ def positions_in(whole: Network, part: Network) -> np.ndarray:
     return np.arange(len(whole)) if len(part) == len(whole) else whole.locate(part.ids)
 
 
+class Period(NamedTuple):
+    name: str
+    start: float
+    end: float
+    previous: float  # the start of the period before
+
+
 def folds_by_time(network: Network, plan: Plan) -> Folds:
     timeline = _timeline(network, plan.by_time)
     if timeline.by_label and plan.shares[-1] > 0:
         raise InputError("In a split by label_time, no label of the scored period is known yet: pass --known 0.")
-    times = timeline.times(network)[network.labels.known]
+    periods, design = _periods(timeline, plan)
+    by_name = {period.name: partial(_fold, timeline, period, plan.history) for period in periods}
+    question = (
+        "Each node was scored just before the period in which its label became known."
+        if timeline.by_label
+        else "Each node was scored at the end of its period, with the ties and earlier labels known by then, as in a "
+        "review of that period. To score each on its own arrival, add --score-at arrival."
+    )
+    return Folds(design, dict(by_name), (question, *_cautions(timeline)))
+
+
+def periods_at_arrival(network: Network, plan: Plan) -> tuple[list[Period], str]:
+    """The periods of a backtest, and its design in words."""
+    timeline = _timeline(network, plan.by_time)
+    if timeline.by_label or timeline.network is not network:
+        raise InputError("At arrival, periods go by the rows' own times. Leave --by-time out, or add --score-at now.")
+    return _periods(timeline, plan)
+
+
+def _periods(timeline: Timeline, plan: Plan) -> tuple[list[Period], str]:
+    network = timeline.network
+    times = timeline.times(network)[network.settled]
     has_undated, times = bool((times == -np.inf).any()), np.unique(times[np.isfinite(times)])
-    period = plan.period or _fitting_period(times)
-    starts = np.unique(_start(times, period))
-    # The first period has nothing before it to learn from, unless some labels have no date.
-    candidates = list(zip([-np.inf, *starts], starts, strict=False))[0 if has_undated else 1 :]
-    if not candidates:
-        found = f"these all fall in one {period}. Choose a shorter --period"
+    # A period can be scored once some earlier label has settled.
+    delay = 0 if timeline.by_label or has_undated else network.nodes.label_delay or 0
+    unit = plan.period or _fitting_period(times[times >= times[:1] + delay])
+    starts = np.unique(_start(times, unit))
+    periods = [
+        Period(_name(start, unit), float(start), _following(start, unit), previous)
+        for previous, start in zip([-np.inf, *starts], starts, strict=False)
+        if has_undated or start > times[0] + delay
+    ][-(plan.periods or DEFAULT_PERIODS) :]
+    if not periods:
+        found = f"these all fall in one {unit}. Choose a shorter --period"
+        found = "the settled ones span too little beyond the label delay. Give older rows" if delay else found
         found = {0: "none has a date", 1: "these all have one date"}.get(len(times), found)
         raise InputError(f"A split by time needs labelled nodes in at least two periods; {found}.")
-    chosen = candidates[-(plan.periods or DEFAULT_PERIODS) :]
-    by_name = {
-        _name(start, period): partial(_fold, timeline, before if plan.history == "last" else -np.inf, start, period)
-        for before, start in chosen
-    }
-    first, last, noun = _name(chosen[0][1], period), _name(chosen[-1][1], period), period.replace("each", "time step")
+    noun = unit.replace("each", "time step")
     history = f"all earlier {noun}s" if plan.history == "all" else f"the {noun} before"
-    design = f"{timeline.subject} in each {noun} from {first} to {last} scored in turn, learning from {history}"
-    return Folds(design, dict(by_name), tuple(_cautions(timeline)))
+    span = f"from {periods[0].name} to {periods[-1].name}"
+    return periods, f"{timeline.subject} in each {noun} {span} scored in turn, learning from {history}"
 
 
 def _cautions(timeline: Timeline) -> Iterator[str]:
     """Where the dates cannot keep the future out."""
     network, nodes = timeline.network, timeline.network.nodes
-    if undated := [layer.name for layer in network.links.layers if not layer.dated]:
+    if network.database is None and (undated := [layer.name for layer in network.links.layers if not layer.dated]):
         yield f"Undated ties ({', '.join(undated)}) count as soon as their nodes exist, even if they were made later."
     unlabelled = nodes.listed & (nodes.codes < 0)
     if not timeline.by_label and unlabelled.any() and np.isinf(timeline.times(network)[unlabelled]).all():
@@ -89,7 +119,7 @@ def _timeline(network: Network, by_time: bool | str) -> Timeline:
         return Timeline(network, False, "Nodes that appeared")
     elif not _any_dated(nodes.label_times):
         if not any(layer.dated for layer in network.links.layers):
-            raise InputError("Nothing in this network has a date. Give --by-time the name of a column of dates.")
+            raise InputError("Nothing in this network has a date: add --by-time with the name of a column of dates.")
         return Timeline(dated_by_first_link(network), False, "Nodes first linked")
     return Timeline(network, True, "Labels that became known")
 
@@ -98,14 +128,14 @@ def _any_dated(times: np.ndarray | None) -> bool:
     return times is not None and bool(np.isfinite(times).any())
 
 
-def _fold(timeline: Timeline, since: float, start: float, period: str) -> Fold:
+def _fold(timeline: Timeline, period: Period, history: str) -> Fold:
     """New nodes are scored at the end of their period. Labels are foretold from just before it, as a link made
     within the period may be a consequence of the label."""
-    end = _following(start, period)
+    start, end, since = period.start, period.end, period.previous if history == "last" else -np.inf
     network = timeline.network.until(float(np.nextafter(start if timeline.by_label else end, -np.inf)))
     times = timeline.times(network)
     part = (start <= times) & (times < end)
-    if timeline.by_label and len(timeline.network.classes) == 1:
+    if timeline.by_label and only_positives(timeline.network):
         # With only positives known, the period's are ranked among the nodes that never get a label.
         part |= timeline.network.labels.codes[positions_in(timeline.network, network)] < 0
     return Fold(network, part, (since <= times) & (times < start) & ~part)

@@ -15,7 +15,7 @@ from kinwise.evaluation.plan import percent
 def ranked(means: pl.DataFrame, metric: str, known: Any) -> pl.DataFrame:
     """The models that could be used, best first, with guessing ahead of any that only equals it."""
     rows = means.filter(~pl.col("model").str.starts_with(CEILING), metric=metric, known=known).drop_nulls("mean")
-    descending = [METRICS[metric].higher_is_better, True]
+    descending = [bool(METRICS[metric].higher_is_better), True]
     return rows.sort("mean", pl.col("model") == GUESS, descending=descending, maintain_order=True)
 
 
@@ -41,15 +41,15 @@ def verdict(means: pl.DataFrame, against: Callable[[str], pl.DataFrame], metric:
     *fewer, known = means["known"].unique().sort()
     order = ranked(means, metric, known)
     if order.is_empty():
-        return [f"No split has both hits and misses to score, so {title} is undefined."]
+        return [f"No split has differing labels to score, so {title} is undefined."]
     best = order.row(0, named=True)
     when = f" with {percent(known)} of the labels shown" if known else ""
     if best["model"] == GUESS:
-        sentences = [f"No model beats guessing{when}, whose {title} is {_figure(best)}."]
+        sentences = [f"No model beats guessing{when}, whose {title} is {_with_interval(best)}."]
     else:
         tests = _leads(order["model"][1:].to_list(), against(best["model"]).filter(metric=metric, known=known))
         standing = "is best" if all(test["clear"] for test in tests) else "has the best mean"
-        sentences = [f"{best['model']} {standing}{when}: {title} {_figure(best)}.", *map(_lead, tests)]
+        sentences = [f"{best['model']} {standing}{when}: {title} {_with_interval(best)}.", *map(_lead, tests)]
     for share in fewer:
         if (leader := ranked(means, metric, share)["model"].first()) not in (None, best["model"]):
             sentences.append(f"With {percent(share)} shown, {leader!s} has the best mean.")
@@ -66,7 +66,7 @@ def _leads(others: list[str], tests: pl.DataFrame) -> list[dict[str, Any]]:
 
 
 def _lead(test: dict[str, Any]) -> str:
-    lead = f"Its lead of {abs(test['difference']):.3f} over {'guessing' if test['model'] == GUESS else test['model']}"
+    lead = f"Its lead of {figure(abs(test['difference']), test['metric'])} over {'guessing' if test['model'] == GUESS else test['model']}"
     if test["p_value"] is None:
         return f"{lead} cannot be tested on one split."
     return f"{lead} {'is clear' if test['clear'] else 'could be chance'} ({p_text(test['p_value'])})."
@@ -76,7 +76,11 @@ def table(means: pl.DataFrame, comparisons: pl.DataFrame, metric: str, title: st
     """The main metric with its interval and its test, and the means of the rest."""
     others = [name for name in means["metric"].unique(maintain_order=True) if name != metric]
     short = [
-        METRICS[name].title.replace("average", "avg.").replace("calibration error", "calibration") for name in others
+        METRICS[name]
+        .title.replace("average", "avg.")
+        .replace("calibration error", "calibration")
+        .replace("mean absolute", "mean abs.")
+        for name in others
     ]
     baseline = comparisons["baseline"].first() or GUESS
     lines = [["shown", "model", f"{title} (95%)", f"error vs {baseline!s}", "p", *short]]
@@ -84,20 +88,26 @@ def table(means: pl.DataFrame, comparisons: pl.DataFrame, metric: str, title: st
         by_metric = {row["metric"]: row for row in rows.to_dicts()}
         test = next(iter(comparisons.filter(known=known, model=model, metric=metric).to_dicts()), {})
         change = "" if test.get("error_reduction") is None else f"{0 - test['error_reduction']:+.0%}"
-        rest = [_number(by_metric[name]["mean"]) for name in others]
-        lines.append([percent(known), model, _figure(by_metric[metric]), change, _p(test.get("p_value")), *rest])
+        rest = [figure(by_metric[name]["mean"], name) for name in others]
+        lines.append([percent(known), model, _with_interval(by_metric[metric]), change, _p(test.get("p_value")), *rest])
     if not means["known"].max():  # "0% shown" would hide that all the other parts' labels were
         lines = [line[1:] for line in lines]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
-def _figure(row: dict[str, Any]) -> str:
-    return _number(row["mean"]) + ("" if row["low"] is None else f" ({row['low']:.3f} to {row['high']:.3f})")
+def _with_interval(row: dict[str, Any]) -> str:
+    mean, low, high = (figure(row[name], row["metric"]) for name in ("mean", "low", "high"))
+    return mean if row["low"] is None else f"{mean} ({low} to {high})"
 
 
-def _number(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"
+def figure(value: float | None, metric: str, sign: str = "") -> str:
+    """Three decimals or, in the label's own unit, four significant digits."""
+    if value is None:
+        return "-"
+    if METRICS[metric].has_unit and metric != "seconds":
+        return format(value, f"{sign},.0f" if 1e3 <= abs(value) < 1e12 else f"{sign}.4g")
+    return format(value, f"{sign}z.3f")
 
 
 def _p(value: float | None) -> str:

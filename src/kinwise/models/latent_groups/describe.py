@@ -47,7 +47,7 @@ def group_table(
     table = pl.DataFrame(
         {"group": np.arange(len(sizes), dtype=np.int32), "nodes": sizes[by_size], "labelled": labelled}
     )
-    if len(network.classes) < 2:
+    if network.labels.type != "class" or len(network.classes) < 2:
         table = table.with_columns(type=pl.lit(None, pl.Int32), probability=pl.lit(None, pl.Float32))
         types = _totals(table).clear().with_columns(samples=pl.lit(None, pl.List(pl.String)))
     else:
