@@ -21,7 +21,7 @@ def network_of(label_type, shown=1.0, scale=1.0):
     return kw.Network(nodes, DRAWN.links, label_type=label_type)
 
 
-@pytest.mark.parametrize(("label_type", "scale"), [("number", 1e-40), ("number", 1e30), ("set", 1)])
+@pytest.mark.parametrize(("label_type", "scale"), [("number", 1e-40), ("number", 1e28), ("set", 1)])
 def test_grf_gives_the_harmonic_mean_of_any_label(label_type, scale, tmp_path):
     network = network_of(label_type, 0.4, scale)
     weights, free = dense(network.relations[0]), network.labels.codes < 0

@@ -86,8 +86,8 @@ def _signal(diagnosis: Findings) -> Section:
     caption += "± is the standard error of a figure from sampled paths. " * rows["sampled"].any()
     caption += " ".join(f"Undefined where {reason}." for reason in rows["undefined"].drop_nulls().unique().sort())
     text = (
-        f"{_title(diagnosis)} is how much one node's label tells about that of a node linked to it, from 0 (nothing) to 1 "
-        "(everything). Shuffled labels show what chance alone would give."
+        f"{_title(diagnosis)} is how much one node's label tells about that of a node linked to it, from 0 "
+        "(nothing) to 1 (everything). Shuffled labels show what chance alone would give."
     )
     charts = [_against_shuffled(defined.head(MOST_BARS), _title(diagnosis))] if len(defined) else []
     return Section("Do the links carry signal?", text, charts, [Table(header, cells, caption)])

@@ -66,7 +66,8 @@ def _leads(others: list[str], tests: pl.DataFrame) -> list[dict[str, Any]]:
 
 
 def _lead(test: dict[str, Any]) -> str:
-    lead = f"Its lead of {figure(abs(test['difference']), test['metric'])} over {'guessing' if test['model'] == GUESS else test['model']}"
+    other = "guessing" if test["model"] == GUESS else test["model"]
+    lead = f"Its lead of {figure(abs(test['difference']), test['metric'])} over {other}"
     if test["p_value"] is None:
         return f"{lead} cannot be tested on one split."
     return f"{lead} {'is clear' if test['clear'] else 'could be chance'} ({p_text(test['p_value'])})."

@@ -1,5 +1,6 @@
 """A network's groups, found from its links, with their types."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import polars as pl
 from kinwise.groups.ties import ties_of
 from kinwise.models.latent_groups.model import LatentGroups
 from kinwise.models.latent_groups.table import Grouping
-from kinwise.network import Network
+from kinwise.network import Network, require_network
 from kinwise.report.page import Page
 
 SAMPLES = 3
@@ -36,6 +37,9 @@ def group_table(
 
     The settings are those of `LatentGroups`.
     """
+    require_network(network)
+    if network.database is not None:  # groups describe the network as it is now
+        network = network.from_parts(network.parts._replace(database=replace(network.database, score_at="now")))
     # Without link terms the posterior is exact. Mean field can predict well and still be far too sure of a type.
     plain: dict[str, Any] = {"level": "links", "soft": 0, "link_weight": 0, "regroup": 0}
     model = LatentGroups(k, groups, resolution=resolution, largest=largest, seed=seed, **plain)
