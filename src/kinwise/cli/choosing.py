@@ -14,6 +14,7 @@ from kinwise.models.registry import DEFAULT, MODELS, make_model
 
 if TYPE_CHECKING:
     from kinwise.network import Network
+    from kinwise.prediction import Prediction
 
 READ_ATTRIBUTES = ("auto", "lgm")
 
@@ -30,7 +31,7 @@ class ModelChoice:
         save_model: Save the fitted model to this file.
         use_model: Predict with this saved model, without fitting.
         positive: The class to look for. If no other class is known, nodes are ranked without probabilities.
-        base_rate: With only positives known, the share of all nodes that is positive, such as 0.02.
+        base_rate: The share of all nodes that is --positive, such as 0.02, if the labels do not show it.
         only_positives: Rank as if no other class were known. By default, only if the labels are plainly reviewed cases.
     """
 
@@ -61,9 +62,10 @@ class ModelChoice:
         model = make_model(self.model or DEFAULT, **parse_settings(self.set))
         return model.set_params(seed=self.seed) if self.seed is not None and "seed" in model.get_params() else model
 
-    def fitted(self, model: Any, network: "Network", inputs: Inputs) -> Any:
-        """`model` from `chosen`, fitted unless it was loaded, and saved if that was asked for."""
-        from kinwise.models.positives import for_labels, with_base_rate
+    def predict(self, model: Any, network: "Network", inputs: Inputs, replay_from: str | None = None) -> "Prediction":
+        """With `model` from `chosen`, which is fitted unless it was loaded, and saved if that was asked for."""
+        from kinwise.models.classify import before_replay, fit
+        from kinwise.models.positives import with_base_rate
 
         if inputs.attributes and model.name not in READ_ATTRIBUTES:
             warnings.warn(f"The {model.name} model does not read --attributes. Use auto or lgm.", stacklevel=1)
@@ -71,10 +73,13 @@ class ModelChoice:
             model = with_base_rate(model, self.positive, self.base_rate)
         else:
             known = network if self.learn_from is None else inputs.read_folder(self.learn_from)
-            model = for_labels(model, known, self.positive, self.base_rate, self.only_positives).fit(known)
+            known = known if replay_from is None else before_replay(known, replay_from)
+            model, weighted = fit(model, known, self.positive, self.base_rate, self.only_positives)
+            network = weighted if known is network else network
         if self.save_model:
             model.save(self.save_model)
-        return model
+        prediction: Prediction = model.predict(network)
+        return prediction
 
 
 DEFAULT_CHOICE = ModelChoice()

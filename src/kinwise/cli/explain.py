@@ -32,7 +32,7 @@ def explain(
         alone = ", which leaves no label of that class" * bool(network.labels.counts[code] == 1)
         say(f"{node} is labelled {network.classes[code]}. It is scored as if that were unknown{alone}.")
         network = network.hiding(place)
-    result = choice.fitted(model, network, inputs).predict(network).explain(node, choice.positive)
+    result = choice.predict(model, network, inputs).explain(node, choice.positive)
     if report:
         result.report(report)
     emit(result.table if table_path == output else None, table_path, result.figures() if json else None)

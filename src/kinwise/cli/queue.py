@@ -6,6 +6,7 @@ from kinwise.cli.choosing import DEFAULT_CHOICE, ModelChoice
 from kinwise.cli.excluding import Exclude, files_and_ids
 from kinwise.cli.inputs import DEFAULT_INPUTS, Inputs, NodesPath
 from kinwise.cli.output import JsonFlag, PageOutputPath, ReportPath, emit, say, table_and_report
+from kinwise.cli.values import number_or_name
 from kinwise.errors import InputError
 
 
@@ -13,7 +14,11 @@ def queue(
     nodes: NodesPath = None,
     /,
     *,
-    top: int = 100,
+    top: int | None = None,
+    precision: float | None = None,
+    review_cost: float | None = None,
+    loss: str | None = None,
+    rows_since: str | None = None,
     exclude: Exclude = (),
     rings: bool = False,
     since: str | None = None,
@@ -27,31 +32,30 @@ def queue(
     """List the unlabelled nodes likeliest to be --positive: one row each, with its reasons.
 
     Args:
-        top: How many nodes, or rings, to list.
+        top: How many nodes, or rings, to list: 100, unless --precision or --review-cost ends the list.
+        precision: End the list where this share of it is expected to be positive, such as 0.9.
+        review_cost: What one review costs. The list ends where a review no longer pays.
+        loss: What a missed positive costs: a column, or one number. Ranks by expected saving.
+        rows_since: List only the rows that are dated on or after this date.
         rings: List groups in place of single nodes.
         since: List only the rings that formed or grew on or after this date.
         members: Also write one row for each node to review, with its ring's rank.
     """
-    from kinwise import review
     from kinwise.explanation.target import NAME_THE_CLASS
-    from kinwise.review.arguments import check_top
-    from kinwise.review.excluding import excluded_ids
-    from kinwise.review.rings import start_of
+    from kinwise.review.queueing import Request
     from kinwise.tables import check_output, write_table
 
     files, ids = files_and_ids(exclude)
     inputs.refuse_overwriting(nodes, choice.save_model, choice.use_model, *files, output, members, report)
     table_path, report = table_and_report(output, report)
     check_output(members)
-    check_top(top)
-    if choice.positive is None and not choice.use_model:
-        raise InputError(NAME_THE_CLASS)
     model = choice.chosen()
     network = inputs.read(nodes)
-    reviewed = excluded_ids([*files, *ids], network)
-    start_of(network, since)  # a slip should not wait for the fitting
-    prediction = choice.fitted(model, network, inputs).predict(network)
-    result = review.queue(prediction, choice.positive, top, exclude=reviewed, rings=rings, since=since)
+    if choice.positive is None and not choice.use_model and network.labels.type != "number":
+        raise InputError(NAME_THE_CLASS)
+    asked = Request.of(network, top, [*files, *ids], rings, since, rows_since, precision, review_cost, number_or_name(loss))
+    prediction = choice.predict(model, network, inputs)
+    result = asked.answer(prediction, choice.positive)
     if members:
         write_table(result.members, members)
     if report:

@@ -36,7 +36,7 @@ def suggest(
     skipped = excluded_ids([*files, *ids], network)
     # With too few labels to fit anything, the links alone choose.
     can_predict = len(network.classes) > 1 or choice.positive or choice.use_model or choice.learn_from
-    subject = choice.fitted(model, network, inputs).predict(network) if can_predict or choice.save_model else network
+    subject = choice.predict(model, network, inputs) if can_predict or choice.save_model else network
     result = review.suggest(subject, top, exclude=skipped)
     emit(result.table, output, result.figures() if json else None)
     say(result.summary())

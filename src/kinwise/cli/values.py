@@ -1,6 +1,7 @@
 """Options whose text holds several values."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,3 +29,8 @@ def numbers_in(given: Sequence[str], kind: type, rule: str) -> list[Any] | None:
         return [kind(number) for text in given for number in text.split(",")] or None
     except ValueError:
         raise InputError(f"{rule}, not {','.join(given)!r}.") from None
+
+
+def number_or_name(text: str | None) -> float | str | None:
+    """The value of an option that takes one number for all rows, or the name of a column."""
+    return float(text) if text is not None and re.fullmatch(r"[-+]?\d*\.?\d+(e\d+)?", text) else text

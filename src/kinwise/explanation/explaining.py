@@ -12,7 +12,6 @@ from kinwise.explanation.causes import ENTITY, NEIGHBOUR, causes, local_and_glob
 from kinwise.explanation.results import Listing
 from kinwise.explanation.target import Target
 from kinwise.explanation.wording import chance_text, reason
-from kinwise.forks import fork_safe
 from kinwise.report import Reportable
 from kinwise.report.page import Page
 from kinwise.scores import RankScores, Scores
@@ -81,7 +80,6 @@ def _lines(cause: dict[str, Any]) -> Iterator[str]:
         yield f"          estimates: {'; '.join(parts)}"
 
 
-@fork_safe
 def explain(prediction: Scores, id: Any, positive: Any = None) -> Explanation:
     """See `Prediction.explain`."""
     nodes = prediction.network.locate([id])

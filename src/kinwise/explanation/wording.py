@@ -1,5 +1,6 @@
 """Causes in words."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import polars as pl
 from kinwise.explanation.attribute_shares import AROUND, OWN
 from kinwise.explanation.causes import ENTITY, NEIGHBOUR, causes, ties_of
 from kinwise.explanation.shares import COMBINATION, DEGREE, GROUPS, ROLE
+from kinwise.explanation.table_causes import table_causes
 from kinwise.explanation.target import Target, class_word
 from kinwise.explanation.ties import batches
 from kinwise.stacking.scoring import BASE
@@ -16,6 +18,7 @@ MOST_REASONS = 3
 LEAST_SHARE = 0.1  # of the leading reason's contribution
 FAINT = 0.005  # shows as 0.00
 SEPARATOR = " | "
+ROWS_AT_ONCE = 5_000
 
 FIXED = {
     BASE: "the starting point for any node",
@@ -67,13 +70,14 @@ def _tie(cause: dict[str, Any], target: Target) -> str:
     else:
         ways = {"outgoing": ("to", "from"), "incoming": ("from", "to")}
         way, back = ways.get(cause["relation"].split()[0], ("with", "with"))
-        text = f"{kind} {way} {cause['name']} ({class_word(label or 'unlabelled')})"
+        shown = "unlabelled" if label is None else label or "no labels"
+        text = f"{kind} {way} {cause['name']} ({class_word(shown) if target.network.labels.type == 'class' else shown})"
         text += f", which is also linked {back} {counted(others, 'other')}" * (others > 0)
     if others:
         text += f"; {_known(cause, target)}"
     # Such a tie would otherwise read as a reason against. What the model heard came from further away.
     is_tame = cause["positives"] <= target.usual * cause["others" if target.only_positives else "labelled"]
-    if target.scorings and cause["contribution"] > FAINT and others and is_tame and label is None:
+    if target.scorings and cause["contribution"] > FAINT * target.unit and others and is_tame and label is None:
         text += f", but the wider network points to {target.word}"
     return text
 
@@ -98,16 +102,22 @@ def leading_reasons(target: Target, nodes: np.ndarray) -> list[list[str]]:
     found: dict[int, list[str]] = {}
     push, place = pl.col("contribution"), pl.int_range(pl.len()).over("node")
     is_a_reason = ~pl.col("source").is_in([BASE, COMBINATION])  # these two name nothing that a reviewer could check
-    for batch in batches(target.network, nodes):
-        raising = causes(target, ties_of(target, batch))[0].filter(push > FAINT, is_a_reason)
+    for table in _causes_in_batches(target, nodes):
+        raising = table.filter(push > FAINT * target.unit, is_a_reason)
         raising = raising.sort("contribution", descending=True, maintain_order=True).with_columns(
             leads=(place < MOST_REASONS) & (push >= LEAST_SHARE * push.max().over("node"))
         )
         for cause in raising.filter("leads").iter_rows(named=True):
-            text = reason(cause, target) + f" ({cause['contribution']:+.2f})" * bool(target.scorings)
-            found.setdefault(cause["node"], []).append(text)
+            added = f" ({target.signed(cause['contribution'])})" * target.explains_itself
+            found.setdefault(cause["node"], []).append((cause.get("reason") or reason(cause, target)) + added)
         rest = raising.filter(~pl.col("leads"), pl.col("source").is_in([ENTITY, NEIGHBOUR]))
         for node, count, total in rest.group_by("node").agg(pl.len(), push.sum()).iter_rows():
-            if target.scorings and total >= 0.1:
-                found[node].append(f"{counted(count, 'more tie')} pointing the same way ({total:+.2f})")
+            if target.scorings and total >= LEAST_SHARE * target.unit:
+                found[node].append(f"{counted(count, 'more tie')} pointing the same way ({target.signed(total)})")
     return [found.get(int(node), [f"nothing near it points to {target.word}"]) for node in nodes]
+
+
+def _causes_in_batches(target: Target, nodes: np.ndarray) -> Iterator[pl.DataFrame]:
+    if target.prediction.on_tables:
+        return (table_causes(target, nodes[start:][:ROWS_AT_ONCE]) for start in range(0, len(nodes), ROWS_AT_ONCE))
+    return (causes(target, ties_of(target, batch))[0] for batch in batches(target.network, nodes))

@@ -17,6 +17,10 @@ def find_class(name: Any, classes: Iterable[Any]) -> int:
     raise InputError(f"There is no class {name!r} (--positive). {hint(name, names)}")
 
 
+def sigmoid(log_odds: Any) -> Any:
+    return np.exp(-np.logaddexp(0, -log_odds))
+
+
 def log_odds(probabilities: np.ndarray, column: int) -> np.ndarray:
     """Of one class against the rest, in float64. Adding the rest up keeps apart the nodes whose class rounds to 1."""
     least = float(np.finfo(np.float32).smallest_subnormal)

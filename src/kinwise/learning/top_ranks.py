@@ -1,22 +1,29 @@
-"""How the top of each class's ranking fared on held-out labels, in a few numbers that name no node."""
+"""How each class's ranking fared on held-out labels, in a few numbers that name no node."""
 
 import numpy as np
 
-from kinwise.learning.classes import log_odds
+from kinwise.learning.classes import log_odds, sigmoid
 
 BINS = 60
 
 
 def top_ranks(probabilities: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """classes x bins x (mean log-odds, labels, expected hits, hits). Bins go down the ranking, and widen as they go."""
-    rows, classes = probabilities.shape
+    """`top_ranks_of` for each class against the rest."""
+    columns = range(probabilities.shape[1])
+    return np.stack([top_ranks_of(log_odds(probabilities, code), codes == code, weights) for code in columns])
+
+
+def top_ranks_of(scores: np.ndarray, is_hit: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """bins x (mean log-odds, labels, expected hits, hits). Bins go down the ranking, and widen as they go.
+
+    Weighted labels count by Kish's effective sample size, hits and misses apart. The counts are then those of a
+    case-control sample, and the expected hits are moved to its scale.
+    """
+    rows = len(scores)
     bin_of_rank = np.minimum((BINS * np.log1p(np.arange(rows) / 10) / np.log1p(rows / 10)).astype(int), BINS - 1)
-    ranks = np.zeros((classes, BINS, 4))
-    for code in range(classes):
-        scores = log_odds(probabilities, code)
-        order = np.argsort(-scores, kind="stable")
-        for column, values in enumerate((scores, 1, probabilities[:, code], codes == code)):
-            ranks[code, :, column] = np.bincount(bin_of_rank, (weights * values)[order], BINS)
-        total = np.maximum(ranks[code, :, 1:2], 1e-12)
-        ranks[code] *= np.where(np.arange(4) == 0, 1, np.bincount(bin_of_rank, minlength=BINS)[:, None]) / total
+    miss, hit = ((own @ own / own.sum() if own.any() else 1.0) for own in (weights[~is_hit], weights[is_hit]))
+    counts, order = weights / np.where(is_hit, hit, miss), np.argsort(-scores, kind="stable")
+    columns = (scores, 1, sigmoid(scores + np.log(miss / hit)), is_hit)
+    ranks = np.column_stack([np.bincount(bin_of_rank, (counts * values)[order], BINS) for values in columns])
+    ranks[:, 0] /= np.maximum(ranks[:, 1], 1e-12)
     return ranks

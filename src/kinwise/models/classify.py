@@ -2,10 +2,16 @@
 
 from typing import Any
 
-from kinwise.models.positives import for_labels
+import numpy as np
+
+from kinwise.errors import InputError
+from kinwise.learning.decisions import check_precision
+from kinwise.models.base_rate import at_base_rate
+from kinwise.models.positives import OnlyPositives, for_labels
 from kinwise.models.registry import DEFAULT, make_model
-from kinwise.network import Network
+from kinwise.network import Network, require_network
 from kinwise.prediction import Prediction
+from kinwise.scores.scores import replay_start
 
 
 def classify(
@@ -15,14 +21,49 @@ def classify(
     positive: Any = None,
     base_rate: float | None = None,
     only_positives: bool | None = None,
+    precision: float | None = None,
+    replay_from: Any = None,
     **settings: Any,
 ) -> Prediction:
     """Predict the unlabelled nodes. `model` is a name or a model object; other keywords are its settings.
 
-    If `positive` is the only class known, the nodes are ranked. Probabilities then need `base_rate`, the share of all
-    nodes that is positive. They are ranked too if the other labels plainly came from reviewing the positives'
-    neighbours; `only_positives` forces that on or off.
+    Args:
+        positive: The class to look for. If it is the only one known, the nodes are ranked.
+        base_rate: The share of all nodes that is positive. It corrects for labels of which one class was sampled, and
+            gives probabilities where only positives are known.
+        only_positives: Rank as if no other class were known. By default, only if the labels are plainly reviewed cases.
+        precision: Mark as `accepted` the predictions that are expected to be right this often.
+        replay_from: Learn from before this date, and score every row from it on as it would have been on arrival.
     """
-    chosen = for_labels(make_model(model, **settings), network, positive, base_rate, only_positives)
-    prediction: Prediction = chosen.fit(network).predict(network)
-    return prediction
+    require_network(network)
+    check_precision(precision)
+    known = network if replay_from is None else before_replay(network, replay_from)
+    fitted, weighted = fit(make_model(model, **settings), known, positive, base_rate, only_positives)
+    return finished(fitted.predict(weighted if known is network else network), precision, replay_from)
+
+
+def before_replay(network: Network, date: Any) -> Network:
+    """What was known just before the first instant of `date`."""
+    return network.until(float(np.nextafter(replay_start(network, date), -np.inf)))
+
+
+def fit(
+    model: Any, network: Network, positive: Any, base_rate: float | None, only_positives: bool | None
+) -> tuple[Any, Network]:
+    """The model, fitted in the way that the labels call for, and the network with the weights that it was given."""
+    model = for_labels(model, network, positive, None, only_positives)
+    if base_rate is not None and isinstance(model, OnlyPositives):
+        model.set_params(base_rate=base_rate)
+    elif base_rate is not None:
+        network = at_base_rate(network, positive, base_rate)
+    if network.labels.weights is not None and not getattr(model, "reads_weights", True):
+        what = "Ranking from positives alone" if isinstance(model, OnlyPositives) else f"The {model.name} model"
+        option = "--sample-weight" if base_rate is None or isinstance(model, OnlyPositives) else "--base-rate"
+        raise InputError(f"{what} cannot weight its labels. Leave out {option}, or use auto with both classes.")
+    return model.fit(network), network
+
+
+def finished(prediction: Prediction, precision: float | None, replay_from: Any) -> Prediction:
+    if replay_from is not None:
+        prediction = prediction.replayed_from(replay_from)
+    return prediction if precision is None else prediction.accepting(precision)

@@ -15,6 +15,8 @@ LEAST_Z = 4.0
 
 def negatives_were_picked(network: Network, positive: int) -> bool:
     """In a fair sample, one class may lie near the positives, but the labelled nodes as a whole lie like the rest."""
+    if network.database is not None:  # its learners hold labels out in their own way, and its graph may be huge
+        return False
     codes, whole = network.labels.codes, network.links.whole.plain
     positives, unlabelled = np.flatnonzero(codes == positive), codes < 0
     if not unlabelled.any():

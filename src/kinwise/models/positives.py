@@ -159,13 +159,19 @@ def for_labels(
     With None, the labels decide.
     """
     classes = getattr(network, "classes", ())  # the model refuses what is no network
+    if classes and network.labels.type != "class":
+        if only_positives or (positive is not None and network.labels.type == "number"):
+            raise InputError(f"--positive and --only-positives are for classes, not for a {network.labels.type}.")
+        if positive is not None:
+            find_class(positive, classes)
+        return model
     if positive is not None and classes:
         code = find_class(positive, classes)
         if len(classes) == 1 or (only_positives is None and negatives_were_picked(network, code)):
             only_positives = True
     if only_positives and not isinstance(model, OnlyPositives):
         return OnlyPositives(model, positive, base_rate, getattr(model, "seed", 0))
-    if isinstance(model, OnlyPositives) and model.positive is None:
+    if hasattr(model, "get_params") and model.get_params().get("positive", "") is None:
         model.set_params(positive=positive)
     return with_base_rate(model, None, base_rate)
 
@@ -177,5 +183,5 @@ def with_base_rate(model: Any, positive: Any, base_rate: float | None) -> Any:
     if base_rate is None:
         return model
     if not isinstance(model, OnlyPositives):
-        raise InputError("--base-rate goes with --positive, if that is the only class known, or --only-positives.")
+        raise InputError("This model learned its base rate from its labels. Give --base-rate when it is fitted.")
     return model.set_params(base_rate=base_rate)

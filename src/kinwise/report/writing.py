@@ -5,7 +5,6 @@ from html import escape
 from pathlib import Path
 
 from kinwise.display import Tabular
-from kinwise.forks import fork_safe
 from kinwise.report.page import Page
 from kinwise.tables import atomic_path
 
@@ -19,18 +18,13 @@ class Reportable(Tabular):
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page, whole or not at all."""
-        _write(self, path)
+        with atomic_path(path) as draft:
+            Path(draft).write_text(render(self._page()), encoding="utf-8")
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles apart from the notebook's.
         frame = '<iframe sandbox title="kinwise report" style="width:100%;height:640px;border:0" srcdoc="{}"></iframe>'
         return frame.format(escape(render(self._page())))
-
-
-@fork_safe
-def _write(result: Reportable, path: str | os.PathLike[str]) -> None:
-    with atomic_path(path) as draft:
-        Path(draft).write_text(render(result._page()), encoding="utf-8")
 
 
 def render(page: Page) -> str:

@@ -1,4 +1,4 @@
-"""The nodes that are still open: unlabelled, and not reviewed already."""
+"""The nodes that were reviewed already."""
 
 import os
 from collections.abc import Iterable
@@ -17,9 +17,9 @@ from kinwise.tables.read import open_table, whole_columns
 from kinwise.tables.roles import NODES, find_columns, has_column
 
 
-def open_nodes(network: Network, exclude: Any) -> tuple[np.ndarray, int]:
-    """Whether each node is open, and how many of the excluded ids the network lacks."""
-    is_open = network.labels.codes < 0
+def not_excluded(network: Network, exclude: Any) -> tuple[np.ndarray, int]:
+    """A mask over the nodes, and how many of the excluded ids the network lacks."""
+    is_open = np.ones(len(network), bool)
     found = network.locate(excluded_ids(exclude, network), strict=False)
     is_open[found[found >= 0]] = False
     return is_open, int((found < 0).sum())

@@ -13,11 +13,10 @@ import polars as pl
 from kinwise.explanation.results import Listing
 from kinwise.explanation.target import group_numbers
 from kinwise.explanation.wording import counted
-from kinwise.forks import fork_safe
 from kinwise.network import Network
 from kinwise.prediction import Prediction
 from kinwise.review.arguments import check_top, network_of, predicted
-from kinwise.review.excluding import not_found, open_nodes
+from kinwise.review.excluding import not_excluded, not_found
 
 LEAST_WORTH = 1e-9
 
@@ -42,7 +41,6 @@ class Suggestions(Listing):
         return "\n  ".join([*lines, *not_found(self.unknown_excluded)])
 
 
-@fork_safe
 def suggest(
     network: Any, top: int = 50, *, exclude: Any = None, model: Any = None, positive: Any = None
 ) -> Suggestions:
@@ -56,7 +54,8 @@ def suggest(
     """
     check_top(top)
     subject, network = network, network_of(network)
-    is_open, unknown = open_nodes(network, exclude)
+    is_open, unknown = not_excluded(network, exclude)
+    is_open &= network.labels.codes < 0
     doubt, likeliest = (network.labels.codes < 0).astype(float), np.zeros(len(network), int)
     by_model = subject is not network or len(network.classes) > 1 or positive is not None or hasattr(model, "classes_")
     if by_model and doubt.any():

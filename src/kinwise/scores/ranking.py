@@ -1,11 +1,12 @@
 """What can be said of the unlabelled nodes when the only labels are positives."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
+from kinwise.errors import InputError
 from kinwise.scores.scores import Scores
 
 
@@ -21,6 +22,16 @@ class RankScores(Scores):
     base_rate: float | None
     shift: float  # added to a score on its way to a probability
     stand_ins: np.ndarray  # the round in which each node stood in for a negative, and so was not scored
+
+    @property
+    def scorings(self) -> list[Any]:
+        return list(self.scoring)
+
+    def recalibration(self, column: int) -> None:
+        """No label says that a node is not positive."""
+
+    def accepting(self, precision: float) -> Self:
+        raise InputError("--precision needs a fair sample of both classes, and only positives are known here.")
 
     def to_polars(self) -> pl.DataFrame:
         """One row per unlabelled node: `id`, `rank`, `score` and `has_evidence`; with a base rate, `p_<class>` too."""

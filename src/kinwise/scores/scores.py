@@ -1,27 +1,45 @@
-"""Class probabilities for the unlabelled nodes of a network."""
+"""A model's outputs for the nodes of a network."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 import polars as pl
 
 from kinwise.display import Tabular
+from kinwise.errors import InputError
+from kinwise.learning.classes import find_class, log_odds
+from kinwise.learning.decisions import check_precision
+from kinwise.learning.recalibration import Recalibration
+from kinwise.learning.splits import k_fold
+from kinwise.learning.targets import Classes
+from kinwise.learning.top_ranks import top_ranks_of
+from kinwise.learning.trust import Trust
 from kinwise.network import Network
 from kinwise.network.export import write_results
 from kinwise.spark import to_spark
 from kinwise.tables.dates import MOST_STEPS
 
 SECONDS_A_DAY = 86_400
+FOLDS, ENOUGH_LABELS = 5, 20_000  # for checking a model that does not check itself
+
+
+@runtime_checkable
+class TableScoring(Protocol):
+    """What a learner on tables keeps, so that its rows can be explained without building the graph."""
+
+    def causes(self, nodes: np.ndarray, column: int) -> pl.DataFrame:
+        """`node`, `source`, `name`, `relation`, `contribution` and `reason`."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scores(Tabular):
     """`probabilities` has a row per node of `network` and a column per class of `classes`.
 
-    Only the rows of unlabelled nodes mean anything. `scoring` is whatever the model kept to explain them.
+    For a number, its columns are the expected value and the two ends of the interval. Only `rows` mean anything.
+    `scoring` is whatever the model kept to explain them.
     """
 
     network: Network
@@ -29,33 +47,127 @@ class Scores(Tabular):
     probabilities: np.ndarray
     model: Any = None
     scoring: Any = field(default=None)
+    replay_from: float | None = field(default=None, kw_only=True)  # seconds since 1970
+    precision: float | None = field(default=None, kw_only=True)
+
+    @cached_property
+    def is_scored(self) -> np.ndarray:
+        """For each node, whether it is unlabelled or, in a replay, whether it arrived since the start."""
+        if self.replay_from is None:
+            return self.network.labels.codes < 0
+        assert self.network.nodes.times is not None
+        return self.network.nodes.times >= self.replay_from
 
     @cached_property
     def rows(self) -> np.ndarray:
-        """The unlabelled nodes, in the order of the user's tables."""
+        """The scored nodes, in the order of the user's tables."""
         arrival = self.network.nodes.arrival
         by_arrival = np.full(int(arrival.max()) + 1, -1)
-        by_arrival[arrival] = np.where(self.network.labels.codes < 0, np.arange(len(arrival)), -1)
+        by_arrival[arrival] = np.where(self.is_scored, np.arange(len(arrival)), -1)
         return by_arrival[by_arrival >= 0]
+
+    @property
+    def scorings(self) -> list[Any]:
+        return [self.scoring]
+
+    @cached_property
+    def on_tables(self) -> bool:
+        """Whether the model read tables, and so the graph may never have been built."""
+        return isinstance(self.scorings[0], TableScoring)
 
     @cached_property
     def has_evidence(self) -> np.ndarray:
         """For each node, whether some known label can be reached from it."""
-        return self.network.reaches_a_label[: len(self.network)]
+        reached: np.ndarray = self.scorings[0].has_evidence if self.on_tables else self.network.reaches_a_label
+        return reached[: len(self.network)]
+
+    @property
+    def trust(self) -> Trust | None:
+        """The stated score, if the model scores itself."""
+        return getattr(self.model, "trust_", None)
+
+    def log_odds(self, column: int, rows: Any = slice(None)) -> np.ndarray:
+        """Of one class against the rest, or of one label of a set."""
+        if self.network.labels.type == "set":
+            chance = self.probabilities[rows, column]
+            return log_odds(np.column_stack([chance, 1 - chance]), 0)
+        return log_odds(self.probabilities[rows], column)
+
+    def outcomes(self, column: int) -> np.ndarray:
+        """For each node, 1 if it is known to have this class or label, 0 if it is known not to, and otherwise -1."""
+        labels = self.network.labels
+        is_it = np.array([str(name) == str(self.classes[column]) for name in self.network.classes], bool)
+        if labels.values is None:
+            return np.r_[is_it, -1].astype(np.int16).take(labels.codes)
+        return np.where(labels.codes < 0, -1, labels.values[:, is_it].any(axis=1)).astype(np.int16)
+
+    def recalibration(self, column: int) -> Recalibration | None:
+        """How this class's scores turned out on held-out labels. None where no label can stand in for the nodes."""
+        if self.trust and np.isnan(self.trust.expected):
+            return None
+        if (own := getattr(self.model, "top_ranks_", None)) is not None:
+            return Recalibration.fit(own[column], calibrated=True)
+        if self._cross_validated is None:
+            return None
+        nodes, scores = self._cross_validated
+        ranks = top_ranks_of(scores[:, column], self.outcomes(column)[nodes] == 1, np.ones(len(nodes)))
+        return Recalibration.fit(ranks, calibrated=False)
+
+    @cached_property
+    def _cross_validated(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """Held-out nodes, and their log-odds under fresh copies of the model. None if the labels are too few."""
+        labels = self.network.labels
+        folds = k_fold(labels, self.network.nodes.keys, FOLDS, 0)
+        folds = folds[: -(-ENOUGH_LABELS * FOLDS // max(len(labels.known), 1))]
+        if self.model is None or not folds:
+            return None
+        scores = []
+        for fold in folds:
+            rest = self.network.hiding(fold.hidden)
+            try:
+                held = type(self.model)(**self.model.get_params()).fit(rest).predict(rest)
+                columns = [find_class(name, held.classes) for name in self.classes]
+            except InputError:  # the fold took a class's only label
+                return None
+            scores.append(np.column_stack([held.log_odds(column, fold.scored) for column in columns]))
+        return np.concatenate([fold.scored for fold in folds]), np.vstack(scores)
+
+    def accepting(self, precision: float) -> Self:
+        """Adds `accepted`: the surest predictions of each class, as many as are expected to be right this often."""
+        check_precision(precision)
+        if self.network.labels.type != "class":
+            raise InputError(f"classify --precision is for classes, not for a {self.network.labels.type}.")
+        return replace(self, precision=precision)
+
+    @cached_property
+    def accepted(self) -> np.ndarray:
+        """For each node. Each class keeps the precision on its own, so that a common one cannot cover for a rare one."""
+        accepted, rows = np.zeros(len(self.network), bool), np.flatnonzero(self.is_scored)
+        predicted = self.probabilities[rows].argmax(axis=1)
+        for column in np.unique(predicted).tolist():
+            if self.precision is not None and (checked := self.recalibration(column)):
+                scores = self.log_odds(column, own := rows[predicted == column])
+                order = np.argsort(-scores, kind="stable")
+                count = checked.longest_list(scores[order], self.precision)
+                accepted[own] = scores > (scores[order[count]] if count < len(own) else -np.inf)  # ties stay together
+        return accepted
+
+    def replayed_from(self, date: Any) -> Self:
+        """Every row from `date` on, labelled or not, as it would have been scored on arrival."""
+        return replace(self, replay_from=replay_start(self.network, date))
 
     def to_polars(self) -> pl.DataFrame:
-        """One row per unlabelled node: `id`, `predicted`, `p_<class>` for each class, and `has_evidence`."""
-        probabilities = self.probabilities.take(self.rows, axis=0)
-        names = self.classes.to_list()
+        """One row per unlabelled node: `id`, `predicted`, `p_<class>` for each class, and `has_evidence`.
+
+        A number has `low` and `high`, the ends of a 90% interval, in place of the probabilities.
+        """
+        target = getattr(self.model, "target_", None) or Classes(np.ones(len(self.classes)))
         return pl.DataFrame(
             {
                 "id": self.network.ids.gather(self.rows),
-                "predicted": self.classes.gather(probabilities.argmax(axis=1)),
-                **{
-                    f"p_{names[column]}": probabilities[:, column]
-                    for column in sorted(range(len(names)), key=names.__getitem__)
-                },
+                **target.columns(self.classes, self.probabilities.take(self.rows, axis=0)),
                 "has_evidence": self.has_evidence[self.rows],
+                **({} if self.precision is None else {"accepted": self.accepted[self.rows]}),
             }
         )
 
@@ -75,34 +187,63 @@ class Scores(Tabular):
 
     def figures(self) -> dict[str, Any]:
         """The figures behind `summary`, after those of the network."""
-        trust = getattr(self.model, "trust_", None)
         return {
             **self.network.figures(),
             "model": getattr(self.model, "name", None),
             "predicted": len(self.rows),
             "without_evidence": int((~self.has_evidence[self.rows]).sum()),
             "half_life_days": self.half_life_days,
-            **(trust.figures() if trust else {}),
+            **({} if self.precision is None else {"precision": self.precision, "accepted": int(self.accepted.sum())}),
+            **(self.trust.figures() if self.trust else {}),
         }
 
     def summary(self) -> str:
         """How far to trust the prediction, in a few sentences."""
-        lines = [f"Predicted {len(self.rows):,} nodes with {getattr(self.model, 'name', 'a model')}.", *self._remarks()]
-        if trust := getattr(self.model, "trust_", None):
-            lines.append(str(trust))
-        return "\n  ".join(lines)
+        name = getattr(self.model, "name", "a model")
+        done = f"Predicted {len(self.rows):,} nodes with {name}."
+        if self.replay_from is not None:
+            done = f"Replayed {len(self.rows):,} rows with {name}, each as it would have been scored on arrival."
+        return "\n  ".join([done, *self._remarks(), *([str(self.trust)] if self.trust else [])])
 
     def _remarks(self) -> Iterator[str]:
-        if not len(self.rows):
+        if not len(self.rows) and self.replay_from is None:
             yield "Every node has a label. To compare models on them, use kinwise evaluate."
         if unreached := int((~self.has_evidence[self.rows]).sum()):
             yield f"No known label can be reached from {unreached:,} of them."
-        yield from getattr(self.model, "remarks", lambda network: ())(self.network)
-        if days := self.half_life_days:
+        if hasattr(self.model, "remarks"):
+            yield from self.model.remarks(self.network)
+        if not self.on_tables and (days := self.half_life_days):
             in_steps = all(abs(layer.period[1]) < MOST_STEPS for layer in self.network.links.layers if layer.dated)
             span = f"{days:,.0f} days" if days >= 2 else f"{24 * days:.2g} hours"
             span = f"{days * SECONDS_A_DAY:,.6g} steps" if in_steps else span
             yield f"Older ties count for less: half as much every {span}."
+        yield from _weighting(self.network)
+        if self.precision is not None:
+            count = int(self.accepted.sum())
+            yield (
+                f"Accepted {count:,} of them: in each class, at least {100 * self.precision:g}% of these should be right."
+                if count
+                else f"None is accepted: the labels do not show that {100 * self.precision:g}% of any would be right."
+            )
 
     def __repr__(self) -> str:
         return self.summary()
+
+
+def replay_start(network: Network, date: Any) -> float:
+    """The first instant of a date, in seconds, once it is seen that rows of this network can be replayed from it."""
+    if network.database is None or network.database.score_at != "arrival" or network.nodes.times is None:
+        raise InputError("--replay-from needs dated rows that are scored on arrival: --time and --score-at arrival.")
+    start = network.moment(date, end=False)
+    if not (network.nodes.times >= start).any():
+        raise InputError(f"No row is dated {date} or later, so there is nothing to replay.")
+    return start
+
+
+def _weighting(network: Network) -> Iterator[str]:
+    labels = network.labels
+    if labels.weights is not None and labels.type == "class" and len(labels.known):
+        weighted = np.bincount(labels.codes[labels.known], labels.weights[labels.known])
+        code = int(weighted.argmin())
+        shares = f"{labels.counts[code] / len(labels.known):.1%} of them, and {weighted[code] / weighted.sum():.2%}"
+        yield f"The labels are a weighted sample: {network.classes[code]} is {shares} of the nodes that they stand for."
