@@ -23,7 +23,7 @@ def suggest(
         top: How many nodes to list.
     """
     from kinwise import review
-    from kinwise.review.arguments import check_top
+    from kinwise.review.arguments import can_fit, check_top
     from kinwise.review.excluding import excluded_ids
     from kinwise.tables import check_output
 
@@ -35,7 +35,7 @@ def suggest(
     network = inputs.read(nodes)
     skipped = excluded_ids([*files, *ids], network)
     # With too few labels to fit anything, the links alone choose.
-    can_predict = len(network.classes) > 1 or choice.positive or choice.use_model or choice.learn_from
+    can_predict = can_fit(network) or choice.positive or choice.use_model or choice.learn_from
     subject = choice.predict(model, network, inputs) if can_predict or choice.save_model else network
     result = review.suggest(subject, top, exclude=skipped)
     emit(result.table, output, result.figures() if json else None)

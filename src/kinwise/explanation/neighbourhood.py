@@ -18,12 +18,12 @@ TIE_AT, DOTS_AT, DOT_STEP = 1.0, 1.75, 0.06  # distances to either side of the n
 
 def neighbourhood(target: Target, node: int, ties: pl.DataFrame) -> Chart:
     """`ties` are rows of the explanation's table, weightiest first. They take turns to stand right and left."""
-    shown, positive = ties[:MOST_TIES].to_dicts(), str(target.name)
+    shown = ties[:MOST_TIES].to_dicts()
     heaviest, rows = max(abs(shown[0]["contribution"]), 1e-9), -(-len(shown) // 2)
 
     def draw(axes: Axes) -> None:
         for place, tie in enumerate(shown):
-            _draw_tie(axes, tie, -1 if place % 2 else 1, (rows - 1) / 2 - place // 2, heaviest, positive)
+            _draw_tie(axes, tie, -1 if place % 2 else 1, (rows - 1) / 2 - place // 2, heaviest, target)
         axes.plot(0, 0, "o", color=INK, markersize=20)
         backing = {"facecolor": "white", "edgecolor": RULE, "boxstyle": "round"}
         _write(axes, short(target.network.ids[node], 20), (0, 0), 20, weight="bold", bbox=backing)
@@ -31,9 +31,8 @@ def neighbourhood(target: Target, node: int, ties: pl.DataFrame) -> Chart:
         axes.set(xlim=(-reach, reach), ylim=(-rows / 2 - 0.1, rows / 2 + 0.1))
         axes.set_axis_off()
 
-    legend = {short(positive): ORANGE, "another class": BLUE, "unlabelled": GREY}
-    if target.only_positives and len(target.network.classes) < 2:
-        del legend["another class"]
+    others = {} if target.only_positives and len(target.network.classes) < 2 else {f"not {short(target.word)}": BLUE}
+    legend = {short(target.word): ORANGE, **others, "unlabelled": GREY}
     caption = (
         "Circles are nodes and squares are shared entities. An orange line raises the score and a blue one lowers it. "
         f"The dots are the other nodes at a tie's far end; past {MOST_DOTS}, they show the proportions."
@@ -41,14 +40,14 @@ def neighbourhood(target: Target, node: int, ties: pl.DataFrame) -> Chart:
     return chart("Neighbourhood", draw, caption, legend, height=0.5 + 0.75 * rows, wide=True)
 
 
-def _draw_tie(axes: Axes, tie: dict[str, Any], side: int, y: float, heaviest: float, positive: str) -> None:
+def _draw_tie(axes: Axes, tie: dict[str, Any], side: int, y: float, heaviest: float, target: Target) -> None:
     value, x, is_entity = tie["contribution"], side * TIE_AT, tie["source"] == ENTITY
     width = 0.8 + 5 * abs(value) / heaviest
     axes.plot([0, x * 0.6, x], [0, y, y], color=ORANGE if value > 0 else BLUE, linewidth=width, alpha=0.55, zorder=1)
-    fill = "white" if is_entity else GREY if tie["value"] is None else ORANGE if tie["value"] == positive else BLUE
+    fill = "white" if is_entity else (BLUE, ORANGE, GREY)[target.outcomes[target.network.locate([tie["name"]])[0]]]
     axes.plot(x, y, "s" if is_entity else "o", color=fill, markeredgecolor=INK, markersize=13)
     name = f"{short(kind_of(tie['relation']), 14)} " * is_entity + short(tie["name"], 22)
-    _write(axes, f"{name} ({value:+.2f})", (x + side * 0.2, y), 16)
+    _write(axes, f"{name} ({target.signed(value)})", (x + side * 0.2, y), 16)
     if dots := _dots(tie["positives"], tie["labelled"] - tie["positives"], tie["others"] - tie["labelled"]):
         xs = side * (DOTS_AT + DOT_STEP * np.arange(len(dots)))
         axes.plot([x, xs[0]], [y, y], color=GREY, linewidth=0.7, zorder=1)

@@ -1,16 +1,19 @@
 """The parts of a page that lists nodes or rings, best first, with their reasons."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from kinwise.explanation.target import Target, group_numbers
+from kinwise.explanation.target import Target, amount_text, group_numbers
+from kinwise.explanation.timeline import timeline
 from kinwise.explanation.wording import chance_text
 from kinwise.report import drawing
 from kinwise.report.page import LONGEST_REASON, Chart, Section, Table, Tile, first_of, listing, short
 
-MOST_ROWS, MOST_GROUPS, MOST_MEMBERS = 1_000, 8, 12
+MOST_ROWS, MOST_GROUPS, MOST_MEMBERS, TIMELINES = 1_000, 8, 12, 3
 
 
 def tiles(target: Target, listed: int, *others: Tile) -> list[Tile]:
@@ -18,17 +21,38 @@ def tiles(target: Target, listed: int, *others: Tile) -> list[Tile]:
     return [
         Tile(f"{listed:,}", "To review", f"of {len(target.prediction.rows):,} unlabelled"),
         *others,
-        Tile(f"{(target.outcomes == 1).sum():,}", f"Known to be {short(target.name)}", labels),
+        Tile(f"{(target.outcomes == 1).sum():,}", f"Known to be {short(target.word)}", labels),
     ]
 
 
-def node_sections(target: Target, nodes: np.ndarray, reasons: list[list[str]]) -> list[Section]:
+def node_sections(
+    target: Target, nodes: np.ndarray, reasons: list[list[str]], savings: pl.Series | None = None
+) -> list[Section]:
     if not len(nodes):
         return []
-    groups = group_numbers(target.network)[nodes]
-    charts = [_fall(target, nodes), _groups(groups)] if len(nodes) > 1 else []
-    text = "A steep fall says that the first cases are much surer than the last."
-    return [Section("What is in the queue?", text, charts), _nodes(target, nodes, groups, reasons)]
+    groups = None if target.prediction.on_tables else group_numbers(target.network)[nodes]
+    charts = [_fall(target, nodes) if savings is None else _saved(savings), *([] if groups is None else [_groups(groups)])]
+    text = "A steep fall says that the first cases are much surer than the last." * (savings is None)
+    ids = target.network.ids.gather(first := nodes[:TIMELINES])
+    timelines = [chart for node, id_ in zip(first, ids, strict=True) for chart in timeline(target, node, short(id_))]
+    return [
+        Section("What is in the queue?", text, charts * (len(nodes) > 1)),
+        Section("What came before the first cases?", "The other rows of each one's entities.", timelines),
+        _nodes(target, nodes, groups, reasons, savings),
+    ]
+
+
+def _saved(savings: pl.Series) -> Chart:
+    shown = np.unique(np.linspace(0, len(savings) - 1, MOST_ROWS).astype(int))
+
+    def draw(axes: Axes) -> None:
+        axes.plot(np.r_[0, shown + 1], np.r_[0, savings.cum_sum().to_numpy()[shown]], color=drawing.ORANGE)
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        axes.yaxis.set_major_formatter(lambda amount, _: amount_text(amount))
+        axes.set(xlabel="reviews", xlim=(0, len(savings)), ylim=(0, None))
+        axes.grid(axis="y")
+
+    return drawing.chart("Expected saving, added up", draw, height=2.4)
 
 
 def _fall(target: Target, nodes: np.ndarray) -> Chart:
@@ -54,22 +78,31 @@ def _groups(groups: np.ndarray) -> Chart:
     return drawing.share_bars("Groups with most of the queue", shares, caption)
 
 
-def _nodes(target: Target, nodes: np.ndarray, groups: np.ndarray, reasons: list[list[str]]) -> Section:
-    rows = [
-        [
-            f"{place + 1:,}",
-            short(target.network.ids[int(node)]),
-            f"{target.scores[node]:+.2f}",
-            *[chance_text(target.chances[node])] * target.has_probabilities,
-            str(groups[place]),
-            _as_lines(reasons[place]),
-        ]
-        for place, node in enumerate(nodes[:MOST_ROWS])
-    ]
-    header = ["Rank", "Id", "Score", *["Probability"] * target.has_probabilities, "Group", "Reasons"]
-    text = f"The score is the log-odds of being {'a known ' * target.only_positives}{short(target.name)}."
-    text += " In brackets: what a reason adds to it." * bool(target.scorings)
-    table = Table(header, rows, first_of(len(rows), len(nodes), "nodes"), (1, len(header) - 1))
+def _nodes(
+    target: Target, nodes: np.ndarray, groups: np.ndarray | None, reasons: list[list[str]], savings: pl.Series | None
+) -> Section:
+    shown = nodes[:MOST_ROWS]
+    columns: dict[str, Iterable[str]] = {
+        "Rank": (f"{rank + 1:,}" for rank in range(len(shown))),
+        "Id": map(short, target.network.ids.gather(shown)),
+    }
+    if target.is_number:
+        columns["Predicted"] = map(amount_text, target.scores[shown])
+        columns["90% interval"] = (" to ".join(map(amount_text, x)) for x in target.prediction.probabilities[shown, 1:])
+        text = f"The highest predicted {short(target.name)} comes first."
+    else:
+        columns["Score"] = map(target.signed, target.scores[shown])
+        text = f"The score is the log-odds of being {'a known ' * target.only_positives}{short(target.name)}."
+    if target.has_probabilities:
+        columns["Probability"] = map(chance_text, target.chances[shown])
+    if savings is not None:
+        columns["Saving"] = map(amount_text, savings)
+    if groups is not None:
+        columns["Group"] = map(str, groups)
+    columns["Reasons"] = map(_as_lines, reasons)
+    rows = list(zip(*columns.values(), strict=False))
+    text += " In brackets: what a reason adds to it." * target.explains_itself
+    table = Table(list(columns), rows, first_of(len(rows), len(nodes), "nodes"), (1, len(columns) - 1))
     return Section("Who first, and why?", text, tables=[table])
 
 

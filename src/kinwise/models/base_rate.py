@@ -30,6 +30,7 @@ def at_base_rate(network: Network, positive: Any, base_rate: Any) -> Network:
         left, unlabelled = share * len(network) - is_positive.sum(), len(network) - len(labels.known)
         share = left / unlabelled if 0 < left < unlabelled else share
     weights = np.ones(len(network)) if labels.weights is None else labels.weights.astype(float)
+    settled = network.settled
     for own, due in ((is_positive, share), (is_negative, 1 - share)):
-        weights[own] *= due * len(labels.known) / weights[own].sum()
+        weights[own] *= due * settled.sum() / (weights[own & settled].sum() or 1)
     return network.with_weights(weights)

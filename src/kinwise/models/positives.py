@@ -1,8 +1,9 @@
 """Any model, for a network whose only labels are positives."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -16,7 +17,6 @@ from kinwise.models.base import Model
 from kinwise.models.fair_sample import negatives_were_picked
 from kinwise.models.registry import DEFAULT, make_model
 from kinwise.network import Network
-from kinwise.network.loading import Parts
 from kinwise.prediction.ranking import Ranking
 from kinwise.scores.ranking import chances, known_odds
 
@@ -39,6 +39,8 @@ class OnlyPositives(Model):
     'u'
     """
 
+    scores_at_arrival: ClassVar[bool] = True  # if the model inside does not, it says so itself
+
     model: Any = DEFAULT
     positive: Any = None
     base_rate: float | None = None
@@ -47,6 +49,9 @@ class OnlyPositives(Model):
     @property
     def name(self) -> str:  # type: ignore[override]
         return self.model if isinstance(self.model, str) else getattr(self.model, "name", type(self.model).__name__)
+
+    def remarks(self, network: Network) -> Iterable[str]:
+        return self.fitted_.remarks(network) if isinstance(self.fitted_, Model) else ()
 
     def fit(self, network: Network) -> Self:
         self._require_network(network)
@@ -61,7 +66,7 @@ class OnlyPositives(Model):
         sizes = np.bincount(stand_ins[network.labels.codes < 0], minlength=1)
         if not sizes.any():
             raise InputError(f"Every node is labelled, so there is none to rank for {positive!r}.")
-        self.fitted_ = make_model(self.model)
+        self.fitted_ = seeking(make_model(self.model), self.classes_[0])
         self.fitted_.fit(self._relabelled(network, stand_ins == sizes.argmax()))
         return self
 
@@ -117,9 +122,16 @@ class OnlyPositives(Model):
         """Nodes of any other class, such as those cleared since the model was saved, are negatives in every round."""
         classes = pl.Series(self.classes_.name, sorted(self.classes_), self.classes_.dtype)
         positive = find_class(self.classes_[0], classes)
-        codes = np.where(standing_in | (network.labels.codes >= 0), 1 - positive, UNKNOWN).astype(np.int16)
+        nodes = network.nodes
+        if nodes.times is not None and (nodes.label_delay is not None or network.database is not None):
+            # A row can stand in for a negative only once it is old enough to have been found out.
+            settles = nodes.times + (nodes.label_delay or 0)
+            standing_in = standing_in & ~(settles > (np.inf if nodes.now is None else nodes.now))
+            known_at = settles if nodes.label_times is None else np.where(nodes.codes < 0, settles, nodes.label_times)
+            nodes = replace(nodes, label_times=known_at)
+        codes = np.where(standing_in | (nodes.codes >= 0), 1 - positive, UNKNOWN).astype(np.int16)
         codes[self._is_positive(network)] = positive
-        return network.from_parts(Parts(replace(network.nodes, classes=classes).with_codes(codes), network.links))
+        return network.with_nodes(replace(nodes, classes=classes).with_codes(codes))
 
     def _hidden_share(self, network: Network) -> float | None:
         """The share of the unlabelled nodes that the base rate leaves to be positive."""
@@ -171,9 +183,14 @@ def for_labels(
             only_positives = True
     if only_positives and not isinstance(model, OnlyPositives):
         return OnlyPositives(model, positive, base_rate, getattr(model, "seed", 0))
+    return with_base_rate(seeking(model, positive), None, base_rate)
+
+
+def seeking(model: Any, positive: Any) -> Any:
+    """`model`, told which class is sought if it has that setting and has not been told."""
     if hasattr(model, "get_params") and model.get_params().get("positive", "") is None:
         model.set_params(positive=positive)
-    return with_base_rate(model, None, base_rate)
+    return model
 
 
 def with_base_rate(model: Any, positive: Any, base_rate: float | None) -> Any:

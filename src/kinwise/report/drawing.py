@@ -69,25 +69,25 @@ def height_for(rows: int) -> float:
     return 0.7 + ROW_HEIGHT * rows
 
 
-def name_rows(axes: Axes, names: Sequence[object]) -> np.ndarray:
+def name_rows(axes: Axes, names: Sequence[object], letters: int = 24) -> np.ndarray:
     """One row per name, from the top down. Returns their positions."""
-    axes.set_yticks(range(len(names)), [short(name, 24) for name in names])
+    axes.set_yticks(range(len(names)), [short(name, letters) for name in names])
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.grid(axis="x")
     return np.arange(len(names))
 
 
-def share_bars(title: str, shares: Mapping[str, float], caption: str = "") -> Chart:
+def share_bars(title: str, shares: Mapping[str, float], caption: str = "", wide: bool = False) -> Chart:
     """A bar for each name, with its share written beside it."""
 
     def draw(axes: Axes) -> None:
-        bars = axes.barh(name_rows(axes, list(shares)), list(shares.values()), 0.6, color=BLUE)
+        bars = axes.barh(name_rows(axes, list(shares), 60 if wide else 24), list(shares.values()), 0.6, color=BLUE)
         axes.bar_label(bars, fmt=share_text, padding=4)
         axes.margins(x=0.25)
         axes.xaxis.set_visible(False)
         axes.spines["bottom"].set_visible(False)
 
-    return chart(title, draw, caption, height=height_for(max(len(shares), 2)) - 0.5)
+    return chart(title, draw, caption, height=height_for(max(len(shares), 2)) - 0.5, wide=wide)
 
 
 def reliability(curves: Mapping[str, tuple[Sequence[float], Sequence[float]]], colour: Mapping[str, str]) -> Chart:

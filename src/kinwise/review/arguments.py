@@ -4,6 +4,8 @@ from copy import copy
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from kinwise.errors import InputError
 from kinwise.models.classify import classify
 from kinwise.models.positives import with_base_rate
@@ -37,3 +39,9 @@ def predicted(subject: Any, model: Any, **options: Any) -> Prediction:
 def check_top(top: Any) -> None:
     if isinstance(top, bool) or not isinstance(top, Integral) or top < 1:
         raise InputError(f"top must be a whole number above 0, not {top!r}.")
+
+
+def can_fit(network: Network) -> bool:
+    """Whether the known labels differ at all."""
+    labels = network.labels
+    return len(network.classes) > 1 or (labels.type != "class" and len(np.unique(labels.rows(labels.known))) > 1)

@@ -15,8 +15,9 @@ from kinwise.explanation.target import group_numbers
 from kinwise.explanation.wording import counted
 from kinwise.network import Network
 from kinwise.prediction import Prediction
-from kinwise.review.arguments import check_top, network_of, predicted
+from kinwise.review.arguments import can_fit, check_top, network_of, predicted
 from kinwise.review.excluding import not_excluded, not_found
+from kinwise.schema.database import Table
 
 LEAST_WORTH = 1e-9
 
@@ -29,13 +30,16 @@ class Suggestions(Listing):
     by_model: bool
     unknown_excluded: int
 
+    def _groups(self) -> int | None:
+        return self.table["group"].n_unique() if "group" in self.table.columns else None
+
     def figures(self) -> dict[str, Any]:
-        own = {"suggested": len(self.table), "groups": self.table["group"].n_unique()}
+        own = {"suggested": len(self.table), "groups": self._groups()}
         return {**self.network.figures(), **own, "excluded_not_found": self.unknown_excluded}
 
     def summary(self) -> str:
-        groups = counted(self.table["group"].n_unique(), "group")
-        lines = [f"{counted(len(self.table), 'node')} to label next, from {groups}."]
+        spread = "" if (groups := self._groups()) is None else f", from {counted(groups, 'group')}"
+        lines = [f"{counted(len(self.table), 'node')} to label next{spread}."]
         if not self.by_model:
             lines.append("Fewer than two classes are known, so the links alone chose them.")
         return "\n  ".join([*lines, *not_found(self.unknown_excluded)])
@@ -57,15 +61,20 @@ def suggest(
     is_open, unknown = not_excluded(network, exclude)
     is_open &= network.labels.codes < 0
     doubt, likeliest = (network.labels.codes < 0).astype(float), np.zeros(len(network), int)
-    by_model = subject is not network or len(network.classes) > 1 or positive is not None or hasattr(model, "classes_")
+    by_model = subject is not network or can_fit(network) or positive is not None or hasattr(model, "classes_")
+    on_tables = not by_model or not doubt.any()
     if by_model and doubt.any():
         prediction = predicted(subject, model, positive=positive)
-        doubt, likeliest = doubt * _doubt(prediction), prediction.probabilities.argmax(axis=1)
-    reach, group = _reach(network, doubt), group_numbers(network)
+        uncertainty, likeliest = _uncertainty(prediction)
+        doubt, on_tables = doubt * uncertainty, prediction.on_tables
+    if network.database is not None and on_tables:
+        reach, group, degree = _reach_in_table(network.database.rows, doubt), None, np.zeros(len(network))
+    else:
+        reach, group, degree = _reach(network, doubt), group_numbers(network), network.links.whole.degree
     worth = doubt * np.sqrt(reach)
 
     # Like nodes stand side by side, so that evenly spaced picks take every sort in proportion.
-    line = np.lexsort((network.links.whole.degree[: len(network)], likeliest, group))
+    line = np.lexsort((degree[: len(network)], likeliest, *([] if group is None else [group])))
     line = line[is_open[line]]
     nodes = np.sort(line[_evenly_spaced(worth[line] + LEAST_WORTH, top)])
     nodes = nodes[np.argsort(-worth[nodes], kind="stable")]
@@ -74,16 +83,31 @@ def suggest(
         {
             "id": network.ids.gather(nodes),
             "rank": np.arange(len(nodes)) + 1,
-            **{k: x[nodes] for k, x in columns.items()},
+            **{k: x[nodes] for k, x in columns.items() if x is not None},
         }
     )
     return Suggestions(table, network, by_model, unknown)
 
 
-def _doubt(prediction: Prediction) -> np.ndarray:
-    """1 where the two likeliest classes tie, and 0 where one is sure."""
-    second, first = np.partition(prediction.probabilities, -2, axis=1)[:, -2:].T.astype(float)
-    return 1 - (first - second)
+def _uncertainty(prediction: Prediction) -> tuple[np.ndarray, np.ndarray]:
+    """From 0 where the model is sure to 1 where it is least so; and a number that like predictions share."""
+    outputs, label_type = prediction.probabilities, prediction.network.labels.type
+    if label_type == "number":
+        width = outputs[:, 2] - outputs[:, 1]
+        return width / (width.max() or 1), np.quantile(outputs[:, 0], [0.25, 0.5, 0.75]).searchsorted(outputs[:, 0])
+    if label_type == "set":
+        return 1 - np.abs(2 * outputs.astype(float) - 1).mean(axis=1), outputs.argmax(axis=1)
+    second, first = np.partition(outputs, -2, axis=1)[:, -2:].T.astype(float)
+    return 1 - (first - second), outputs.argmax(axis=1)  # margin sampling
+
+
+def _reach_in_table(table: Table, doubt: np.ndarray) -> np.ndarray:
+    """Each row keeps its own doubt, and shares it out among the rows of each of its entities."""
+    reach = doubt.copy()
+    for key in table.ties.values():
+        codes = key.codes + 1
+        reach += (codes > 0) * np.bincount(codes, doubt)[codes] / np.bincount(codes)[codes] / len(table.ties)
+    return reach
 
 
 def _reach(network: Network, doubt: np.ndarray) -> np.ndarray:

@@ -207,7 +207,10 @@ class Scores(Tabular):
 
     def _remarks(self) -> Iterator[str]:
         if not len(self.rows) and self.replay_from is None:
-            yield "Every node has a label. To compare models on them, use kinwise evaluate."
+            if self.network.database and self.network.database.score_at == "arrival":
+                yield "Every row has a label. --save-model keeps the model for the next ones; --replay-from scores these."
+            else:
+                yield "Every node has a label. To compare models on them, use kinwise evaluate."
         if unreached := int((~self.has_evidence[self.rows]).sum()):
             yield f"No known label can be reached from {unreached:,} of them."
         if hasattr(self.model, "remarks"):
@@ -242,8 +245,8 @@ def replay_start(network: Network, date: Any) -> float:
 
 def _weighting(network: Network) -> Iterator[str]:
     labels = network.labels
-    if labels.weights is not None and labels.type == "class" and len(labels.known):
-        weighted = np.bincount(labels.codes[labels.known], labels.weights[labels.known])
+    if labels.weights is not None and labels.type == "class" and (settled := network.settled).any():
+        weighted = np.bincount(labels.codes[settled], labels.weights[settled])
         code = int(weighted.argmin())
-        shares = f"{labels.counts[code] / len(labels.known):.1%} of them, and {weighted[code] / weighted.sum():.2%}"
+        shares = f"{np.mean(labels.codes[settled] == code):.1%} of them, and {weighted[code] / weighted.sum():.2%}"
         yield f"The labels are a weighted sample: {network.classes[code]} is {shares} of the nodes that they stand for."
