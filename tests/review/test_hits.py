@@ -8,7 +8,9 @@ from kinwise.learning.recalibration import beta_binomial_interval
 
 @pytest.mark.parametrize(("trials", "a", "b"), [(200, 30, 70), (50, 40, 2), (10, 3, 3)])
 def test_the_interval_is_the_beta_binomial_s(trials, a, b):
-    assert beta_binomial_interval(trials, a / (a + b), betabinom.var(trials, a, b)) == betabinom.interval(0.9, trials, a, b)
+    assert beta_binomial_interval(trials, a / (a + b), betabinom.var(trials, a, b)) == betabinom.interval(
+        0.9, trials, a, b
+    )
 
 
 @pytest.mark.parametrize("model", ["shrinkage", "wvrn"])

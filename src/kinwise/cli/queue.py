@@ -53,7 +53,9 @@ def queue(
     network = inputs.read(nodes)
     if choice.positive is None and not choice.use_model and network.labels.type != "number":
         raise InputError(NAME_THE_CLASS)
-    asked = Request.of(network, top, [*files, *ids], rings, since, rows_since, precision, review_cost, number_or_name(loss))
+    asked = Request.of(
+        network, top, [*files, *ids], rings, since, rows_since, precision, review_cost, number_or_name(loss)
+    )
     prediction = choice.predict(model, network, inputs)
     result = asked.answer(prediction, choice.positive)
     if members:

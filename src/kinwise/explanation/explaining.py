@@ -9,10 +9,10 @@ import polars as pl
 
 from kinwise.errors import InputError
 from kinwise.explanation.causes import ENTITY, NEIGHBOUR, causes, local_and_global, ties_of
-from kinwise.explanation.results import Listing
-from kinwise.explanation.target import Target, amount_text
-from kinwise.explanation.table_causes import table_causes
 from kinwise.explanation.entity_history import describe, histories
+from kinwise.explanation.results import Listing
+from kinwise.explanation.table_causes import table_causes
+from kinwise.explanation.target import Target, amount_text
 from kinwise.explanation.wording import chance_text, reason
 from kinwise.report import Reportable
 from kinwise.report.page import Page

@@ -40,7 +40,9 @@ def page(headline: str, target: Target, node: int, table: pl.DataFrame, evidence
                 "global estimate, which counts for more when those nodes are few."
             )
     sections += [
-        Section("How does the score add up?", estimates, tables=[_contributions(target, table, score, bool(estimates))]),
+        Section(
+            "How does the score add up?", estimates, tables=[_contributions(target, table, score, bool(estimates))]
+        ),
         Section("Which evidence says so?", "The same score, split another way.", [_by_evidence(target, evidence)]),
     ]
     return Page("Explanation", short(headline, 200), lead, tiles, sections, target.network)

@@ -31,7 +31,10 @@ def node_sections(
     if not len(nodes):
         return []
     groups = None if target.prediction.on_tables else group_numbers(target.network)[nodes]
-    charts = [_fall(target, nodes) if savings is None else _saved(savings), *([] if groups is None else [_groups(groups)])]
+    charts = [
+        _fall(target, nodes) if savings is None else _saved(savings),
+        *([] if groups is None else [_groups(groups)]),
+    ]
     text = "A steep fall says that the first cases are much surer than the last." * (savings is None)
     ids = target.network.ids.gather(first := nodes[:TIMELINES])
     timelines = [chart for node, id_ in zip(first, ids, strict=True) for chart in timeline(target, node, short(id_))]

@@ -100,21 +100,24 @@ def known_among(positives: int, labelled: int, target: Target) -> str:
 def leading_reasons(target: Target, nodes: np.ndarray) -> list[list[str]]:
     """For each node, the few causes that raise its score most."""
     found: dict[int, list[str]] = {}
-    push, place = pl.col("contribution"), pl.int_range(pl.len()).over("node")
-    is_a_reason = ~pl.col("source").is_in([BASE, COMBINATION])  # these two name nothing that a reviewer could check
     for table in _causes_in_batches(target, nodes):
-        raising = table.filter(push > FAINT * target.unit, is_a_reason)
-        raising = raising.sort("contribution", descending=True, maintain_order=True).with_columns(
-            leads=(place < MOST_REASONS) & (push >= LEAST_SHARE * push.max().over("node"))
-        )
+        raising = raising_causes(table, target.unit)
         for cause in raising.filter("leads").iter_rows(named=True):
             added = f" ({target.signed(cause['contribution'])})" * target.explains_itself
             found.setdefault(cause["node"], []).append((cause.get("reason") or reason(cause, target)) + added)
         rest = raising.filter(~pl.col("leads"), pl.col("source").is_in([ENTITY, NEIGHBOUR]))
-        for node, count, total in rest.group_by("node").agg(pl.len(), push.sum()).iter_rows():
+        for node, count, total in rest.group_by("node").agg(pl.len(), pl.sum("contribution")).iter_rows():
             if target.scorings and total >= LEAST_SHARE * target.unit:
                 found[node].append(f"{counted(count, 'more tie')} pointing the same way ({target.signed(total)})")
     return [found.get(int(node), [f"nothing near it points to {target.word}"]) for node in nodes]
+
+
+def raising_causes(table: pl.DataFrame, unit: float = 1.0) -> pl.DataFrame:
+    """The causes that raise a score, largest first. `leads` marks the few of each node that are worth naming."""
+    push, place = pl.col("contribution"), pl.int_range(pl.len()).over("node")
+    is_a_reason = ~pl.col("source").is_in([BASE, COMBINATION])  # these two name nothing that a reviewer could check
+    raising = table.filter(push > FAINT * unit, is_a_reason).sort(push, descending=True, maintain_order=True)
+    return raising.with_columns(leads=(place < MOST_REASONS) & (push >= LEAST_SHARE * push.max().over("node")))
 
 
 def _causes_in_batches(target: Target, nodes: np.ndarray) -> Iterator[pl.DataFrame]:

@@ -10,9 +10,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from kinwise.diagnostics.group_map import group_map
 from kinwise.explanation import queue_page
 from kinwise.explanation.target import Target, amount_text
-from kinwise.prediction.table_map import table_map
 from kinwise.explanation.wording import leading_reasons
 from kinwise.groups import find_groups
+from kinwise.prediction.table_map import table_map
 from kinwise.report import drawing
 from kinwise.report.classes import MOST_CLASSES
 from kinwise.report.page import Chart, Page, Section, Table, Tile, first_of, listing, number, short
@@ -30,7 +30,9 @@ def page(prediction: Scores) -> Page:
         tiles.append(Tile(f"{trust.expected:.2f}", f"Expected {trust.metric}", interval))
         tiles.append(Tile(number(trust.guess, ".2f"), "By guessing", trust.metric))
     if prediction.precision is not None:
-        tiles.append(Tile(f"{prediction.accepted.sum():,}", "Accepted", f"at {100 * prediction.precision:g}% precision"))
+        tiles.append(
+            Tile(f"{prediction.accepted.sum():,}", "Accepted", f"at {100 * prediction.precision:g}% precision")
+        )
     tiles.append(Tile(f"{unreached:,}", "Without evidence", "no label can be reached"))
     lead = [line.strip() for line in prediction.summary().splitlines()]
     if not trust:
@@ -62,7 +64,9 @@ def _answer(predicted: int, trust: Any) -> str:
     if not trust:
         return done
     if trust.expected != trust.expected:
-        return f"{done}, {'but no score can be stated' if trust.withheld else 'from too few known ones to tell how well'}"
+        return (
+            f"{done}, {'but no score can be stated' if trust.withheld else 'from too few known ones to tell how well'}"
+        )
     if not trust.better_than_guessing:
         return f"{done}, but not clearly better than by guessing"
     return f"{done}, with an expected {trust.metric} of {trust.expected:.2f}"
@@ -114,10 +118,15 @@ def _sets(prediction: Scores) -> Section:
 def _numbers(prediction: Scores) -> Section:
     rows, name = prediction.rows, short(prediction.classes[0])
     value, low, high = prediction.probabilities[rows].T
-    charts = [_histogram("The predicted values", value, name), _histogram("How wide the intervals are", high - low, name)]
+    charts = [
+        _histogram("The predicted values", value, name),
+        _histogram("How wide the intervals are", high - low, name),
+    ]
     order = np.argsort(-value, kind="stable")
     ends = rows[order if len(order) <= 2 * SUREST else np.r_[order[:SUREST], order[-SUREST:]]]
-    cells = [[short(prediction.network.ids[int(node)]), *map(amount_text, prediction.probabilities[node])] for node in ends]
+    cells = [
+        [short(prediction.network.ids[int(node)]), *map(amount_text, prediction.probabilities[node])] for node in ends
+    ]
     table = Table(["Id", "Predicted", "Low", "High"], cells, "The highest and the lowest.")
     return Section("What was predicted?", "Nine intervals in ten should hold the true value.", charts, [table])
 

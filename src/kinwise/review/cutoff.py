@@ -73,7 +73,9 @@ class Cutoff:
         lines, is_capped = [], len(nodes) == self.most
         if self.precision is not None and not is_capped:
             asked = f"a precision of {100 * self.precision:g}% is expected"
-            lines.append(f"The list is as long as {asked} to hold." if len(nodes) else f"There is no list for which {asked}.")
+            lines.append(
+                f"The list is as long as {asked} to hold." if len(nodes) else f"There is no list for which {asked}."
+            )
         if self.losses is not None and len(nodes):
             ends = ", and end where one no longer pays" * (self.precision is None and not is_capped)
             total = amount_text(self.savings(target, nodes).sum())

@@ -25,7 +25,7 @@ def expected_hits(target: Target, nodes: np.ndarray) -> Hits | None:
 
 
 def _design_effect_of_groups(target: Target, nodes: np.ndarray) -> float:
-    """Kish's design effect. Two nodes of a group err together as far as its labels leave its share of positives open."""
+    """Kish's design effect. Nodes of a group err together as far as its labels leave its share of positives open."""
     group = find_groups(target.network).chosen
     counts = counts_by_group(group, target.outcomes, 2).astype(np.float32)
     usual = (counts.sum(axis=0) + 0.5) / (counts.sum() + 1)

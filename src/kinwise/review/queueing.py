@@ -85,7 +85,9 @@ class Queue(Listing, Reportable):
         if self.of_rings:
             sections = queue_page.ring_sections(target, self.table, self.members, self.reasons)
         else:
-            sections = queue_page.node_sections(target, self.nodes, self.reasons, self.table.get_column("saving", default=None))
+            sections = queue_page.node_sections(
+                target, self.nodes, self.reasons, self.table.get_column("saving", default=None)
+            )
         tiles = queue_page.tiles(target, len(self.nodes), *expected)
         return Page("Queue", self.headline(), lead, tiles, sections, target.network)
 

@@ -12,6 +12,7 @@ from kinwise.display import Tabular
 from kinwise.errors import InputError
 from kinwise.learning.classes import find_class, log_odds
 from kinwise.learning.decisions import check_precision
+from kinwise.learning.drift import Drift
 from kinwise.learning.recalibration import Recalibration
 from kinwise.learning.splits import k_fold
 from kinwise.learning.targets import Classes
@@ -83,8 +84,15 @@ class Scores(Tabular):
 
     @property
     def trust(self) -> Trust | None:
-        """The stated score, if the model scores itself."""
-        return getattr(self.model, "trust_", None)
+        """The stated score, if the model scores itself. It is withheld if the network is unlike the one fitted on."""
+        trust: Trust | None = getattr(self.model, "trust_", None)
+        return trust.withholding(str(self._drift)) if trust and self._drift else trust
+
+    @cached_property
+    def _drift(self) -> Drift:
+        profile = getattr(getattr(self.model, "fitted_", self.model), "profile_", None)
+        outputs = self.probabilities if hasattr(self.model, "trust_") else None
+        return profile.drift_in(self.network, outputs) if profile else Drift()
 
     def log_odds(self, column: int, rows: Any = slice(None)) -> np.ndarray:
         """Of one class against the rest, or of one label of a set."""
@@ -141,7 +149,7 @@ class Scores(Tabular):
 
     @cached_property
     def accepted(self) -> np.ndarray:
-        """For each node. Each class keeps the precision on its own, so that a common one cannot cover for a rare one."""
+        """For each node. Each class keeps the precision by itself, so a common one cannot cover for a rare one."""
         accepted, rows = np.zeros(len(self.network), bool), np.flatnonzero(self.is_scored)
         predicted = self.probabilities[rows].argmax(axis=1)
         for column in np.unique(predicted).tolist():
@@ -193,6 +201,7 @@ class Scores(Tabular):
             "predicted": len(self.rows),
             "without_evidence": int((~self.has_evidence[self.rows]).sum()),
             "half_life_days": self.half_life_days,
+            "drifted": self._drift.columns,
             **({} if self.precision is None else {"precision": self.precision, "accepted": int(self.accepted.sum())}),
             **(self.trust.figures() if self.trust else {}),
         }
@@ -208,7 +217,7 @@ class Scores(Tabular):
     def _remarks(self) -> Iterator[str]:
         if not len(self.rows) and self.replay_from is None:
             if self.network.database and self.network.database.score_at == "arrival":
-                yield "Every row has a label. --save-model keeps the model for the next ones; --replay-from scores these."
+                yield "Every row has a label. Use --save-model for the next rows, or --replay-from to score these."
             else:
                 yield "Every node has a label. To compare models on them, use kinwise evaluate."
         if unreached := int((~self.has_evidence[self.rows]).sum()):
@@ -220,11 +229,13 @@ class Scores(Tabular):
             span = f"{days:,.0f} days" if days >= 2 else f"{24 * days:.2g} hours"
             span = f"{days * SECONDS_A_DAY:,.6g} steps" if in_steps else span
             yield f"Older ties count for less: half as much every {span}."
+        if self._drift and not self.trust:
+            yield str(self._drift)
         yield from _weighting(self.network)
         if self.precision is not None:
             count = int(self.accepted.sum())
             yield (
-                f"Accepted {count:,} of them: in each class, at least {100 * self.precision:g}% of these should be right."
+                f"Accepted {count:,} of them: in each class, {100 * self.precision:g}% or more of these should be right."
                 if count
                 else f"None is accepted: the labels do not show that {100 * self.precision:g}% of any would be right."
             )
