@@ -235,7 +235,7 @@ class Scores(Tabular):
         if self.precision is not None:
             count = int(self.accepted.sum())
             yield (
-                f"Accepted {count:,} of them: in each class, {100 * self.precision:g}% or more of these should be right."
+                f"Accepted {count:,} of them: in each class, {100 * self.precision:g}% or more should be right."
                 if count
                 else f"None is accepted: the labels do not show that {100 * self.precision:g}% of any would be right."
             )
