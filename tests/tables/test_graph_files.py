@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from tables.reading import graph, links, memberships, nodes, refusal, utc
 
+import kinwise as kw
 from kinwise import tables
 
 GML = """Creator "graph [ maker"
@@ -143,3 +144,81 @@ def test_written_graphs_open_elsewhere(tmp_path, suffix, read):
     assert written.is_directed() and sorted(written.edges(data="kind")) == pairs.rows()
     assert len(set(re.findall(r'<edge [^>]*\bid="(\w+)"', path.read_text()))) == 3
     assert "control character" in refusal(tables.write_graph, pl.DataFrame({"id": ["\x1b"]}), pairs, True, path)
+
+
+def gexf(
+    edges, graph_attributes="", namespace="http://www.gexf.net/1.3", nodes='<node id="a"/><node id="b"/>', declared=""
+):
+    body = f"{declared}<nodes>{nodes}</nodes><edges>{edges}</edges>"
+    return f'<gexf xmlns="{namespace}"><graph mode="dynamic" {graph_attributes}>{body}</graph></gexf>'
+
+
+@pytest.mark.parametrize(
+    ("of_graph", "written", "seconds"),
+    [
+        ("", 'start="5.5">', 5.5),
+        ('timeformat="integer"', 'startopen="5">', 6),
+        ("", 'timestamp="2019">', utc(2019, 1, 1)),
+        ("", 'timestamps="&lt;[10, 9]&gt;">', 9),
+        (
+            'timeformat="date"',
+            'intervals="&lt;[2019-03-05, 2019-03-06]; [2019-01-02, 2019-01-03]&gt;">',
+            utc(2019, 1, 2),
+        ),
+        ('timeformat="date"', 'startopen="2019-01-31">', utc(2019, 2, 1)),
+        ('timeformat="dateTime"', 'start="2019-01-31T12:00:00+03:00">', utc(2019, 1, 31, 9)),
+        ('timeformat="dateTime" timezone="Asia/Tokyo"', 'timestamp="2019-01-31T12:00:00">', utc(2019, 1, 31, 3)),
+        ("", '><spells><spell timestamp="8"/><spell start="7"/></spells>', 7),
+        ("", '><spells><spell end="3"/><spell start="7"/></spells>', None),
+        ("", 'start="-Infinity">', None),
+    ],
+)
+def test_gexf_times(file, of_graph, written, seconds):
+    edges = f'<edge source="a" target="b" {written}</edge><edge source="b" target="a" timestamp="1600000000"/>'
+    assert links(graph(file(gexf(edges, of_graph), "a.gexf")).links)[0] == ("a", "b", seconds)
+
+
+def test_an_open_start_is_not_yet_there(file):
+    edges = '<edge source="a" target="b" startopen="5"/><edge source="a" target="c" start="5"/>'
+    assert kw.Network(file(gexf(edges), "a.gexf")).as_of(5).figures()["links"] == 1
+
+
+@pytest.mark.parametrize(
+    "namespace", ["http://gexf.net/1.3", "http://www.gexf.net/1.3", "http://www.gexf.net/1.1draft"]
+)
+def test_gexf_kinds_and_mixed_directions(file, namespace):
+    edges = '<edge source="a" target="b" kind="pays" type="directed"/><edge source="a" target="b" kind="knows"/>'
+    read = graph(file(gexf(edges, namespace=namespace), "a.gexf"))
+    assert (read.directed, links(read.links)) == (True, [("a", "b", "pays"), ("a", "b", "knows"), ("b", "a", "knows")])
+
+
+def test_a_gexf_label_is_known_from_its_start(file):
+    declared = '<attributes class="node" mode="dynamic"><attribute id="0" title="risk" type="integer"/></attributes>'
+    values = "".join(f'<attvalue for="0" value="1" start="{start}"/>' for start in (9, 4))
+    text = gexf("", nodes=f'<node id="a"><attvalues>{values}</attvalues></node>', declared=declared)
+    assert nodes(graph(file(text, "a.gexf"), label="risk").nodes, label="risk") == [("a", 1, 4)]
+    changing = file(text.replace('value="1"', 'value="2"', 1), "a.gexf")
+    assert "changes over time" in refusal(graph, changing, label="risk")
+    assert nodes(graph(changing).nodes, ["risk"]) == [("a", None, 1)]
+
+
+@pytest.mark.parametrize("domain", ['for="all" ', ""])
+def test_graphml_defaults_are_for_all_unless_they_say_otherwise(file, domain):
+    read = graph(file(re.sub(r'for="\w+" ', domain, GRAPHML), "net.graphml"))
+    assert nodes(read.nodes) == [("007", "fraud"), ("7", "ok"), ("lone", "ok")]
+    assert links(read.links) == [("007", "7", 2), ("007", "7", 0.5)]
+
+
+@pytest.mark.parametrize(("suffix", "write"), [("graphml", nx.write_graphml), ("gexf", nx.write_gexf)])
+def test_xml_gives_what_networkx_wrote(tmp_path, suffix, write):
+    network = nx.MultiDiGraph([("a", "b", {"weight": 0.5}), ("a", "b", {"weight": 2.0}), ("b", "c", {"weight": 1.0})])
+    network.add_nodes_from([("a", {"flag": True, "age": 2**40, "town": "007"}), ("b", {"flag": False})])
+    write(network, path := tmp_path / f"a.{suffix}")
+    read = graph(path)
+    assert (read.directed, links(read.links)) == (True, list(network.edges(data="weight")))
+    assert read.nodes.select("flag", "age", "town").rows() == [(True, 2**40, "007"), (False, None, None), (None,) * 3]
+
+
+def test_a_count_after_a_pajek_section_is_no_kind(file):
+    assert links(graph(file("*Vertices 2\n*Edges 1\n1 2\n", "a.net")).links) == [(1, 2)]
+    assert links(graph(file("*Vertices 2\n*Edges :1\n1 2\n", "a.net")).links) == [(1, 2, "1")]

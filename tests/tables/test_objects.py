@@ -6,6 +6,7 @@ import pandas as pd
 import scipy.sparse
 from tables.reading import links, memberships, nodes, refusal
 
+import kinwise as kw
 from kinwise import tables
 
 
@@ -48,3 +49,18 @@ def test_pyg_shows_only_the_masked_labels():
     assert labels() == [0, None, None, None]
     assert labels([3, 1]) == [None, 1, None, 1]
     assert "mask" in refusal(labels, np.ones((4, 10), bool))
+
+
+def test_pyg_keeps_kinds_and_times_and_names_what_it_leaves():
+    ends = np.array([[0, 1, 0, 1], [1, 0, 1, 0]])
+    data = SimpleNamespace(num_nodes=3, edge_index=ends, edge_type=np.array([0, 0, 1, 1]), time=np.array([5, 5, 7, 7]))
+    data.edge_attr = np.array([[0.5, 1]] * 4)
+    read = tables.from_pyg(data)
+    assert not read.directed and links(read.links) == [(0, 1, "0", 5), (1, 0, "0", 5), (0, 1, "1", 7), (1, 0, "1", 7)]
+    assert "unused: 'edge_attr_0', 'edge_attr_1'" in kw.Network.from_pyg(data).summary()
+    assert links(read.links, weight="edge_attr_0", kind="none", time="none")[0] == (0, 1, 0.5)
+    data.edge_type, data.time = np.array([0, 1, 0, 1]), np.array([1, 2, 3])
+    read = tables.from_pyg(data)
+    assert read.directed and nodes(read.nodes) == [(0, None, 1), (1, None, 2), (2, None, 3)]
+    data.time = np.arange(9)
+    assert "time has the shape (9,)" in refusal(tables.from_pyg, data)

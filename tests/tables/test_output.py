@@ -1,7 +1,9 @@
+import io
 import os
 import stat
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -103,3 +105,10 @@ def test_a_pipe_is_written_and_not_replaced(tmp_path):
         tables.write_table(FRAME, pipe)
         assert reader.read().startswith(b"id,p\n007")
     assert pipe.is_fifo()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_behind_standard_output_is_a_message(monkeypatch):
+    with Path("/dev/full").open("wb", buffering=0) as full:
+        monkeypatch.setattr("sys.stdout", io.TextIOWrapper(full))
+        assert "standard output: No space left" in refusal(tables.write_table, pl.DataFrame({"id": [1]}), None)

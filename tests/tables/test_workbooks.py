@@ -96,3 +96,24 @@ def test_a_formula_gives_its_saved_value_unless_that_is_a_placeholder(tmp_path, 
         assert nodes(tmp_path / "book.xlsx") == [("a", "2"), ("b", "0"), ("c", None)]
     else:
         assert "row 3: the label is a formula" in refusal(nodes, tmp_path / "book.xlsx")
+
+
+def test_a_merged_cell_fills_all_its_rows(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as workbook:
+        sheet = workbook.add_worksheet()
+        sheet.merge_range("A1:B1", "Accounts of the year")
+        sheet.merge_range("A2:A3", "id")
+        sheet.merge_range("B2:B3", "label")
+        sheet.write_column("A4", ["a", "b", "c"])
+        sheet.merge_range("B4:B5", "fraud")
+        sheet.merge_range("A7:A8", "d")
+        sheet.merge_range("B7:B8", "ok")
+    assert nodes(path) == [("a", "fraud"), ("b", "fraud"), ("c", None), ("d", "ok")]
+
+
+def test_a_chart_sheet_is_passed_over(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as workbook:
+        (chart := workbook.add_chart({"type": "bar"})).add_series({"values": "=Sheet1!$A$2:$A$2"})
+        workbook.add_chartsheet().set_chart(chart)
+        workbook.add_worksheet().write_column("A1", ["id", 7, True])
+    assert nodes(path) == [("7", None), ("true", None)]

@@ -7,6 +7,7 @@ from kinwise.errors import InputError
 from kinwise.graph.links import Links
 from kinwise.graph.nodes import Nodes
 from kinwise.tables import Table
+from kinwise.tables.missing import missing_ids, missing_option, named_missing
 from kinwise.tables.raw import shown
 
 # In a smaller network, a pair that stands apart is nothing odd.
@@ -14,7 +15,9 @@ FEWEST_NODES = 10
 
 
 def refuse_strays(nodes: Nodes, links: Links, table: Table) -> None:
-    """Raise if a header or a comment was read as a link. Its words then tie only one another."""
+    """Raise if a missing id was read as a node, or a header or comment as a link, whose words tie only one another."""
+    if "source" in table.fields or "entity" in table.fields:
+        _refuse_missing_ids(nodes, table)
     if not table.first or nodes.ids.dtype != pl.String or len(nodes.ids) < FEWEST_NODES or nodes.listed.all():
         return
     if not table.has_header and nodes.options.header is None and _first_row_alone_stands_apart(nodes, links, table):
@@ -28,6 +31,25 @@ def refuse_strays(nodes: Nodes, links: Links, table: Table) -> None:
             f"{table.name}: the row that starts with {shown(nodes.ids.filter(marked)[0])} may be a comment, since it "
             "ties nothing to the rest. If it is, put a space after its mark; if not, list that id in the nodes table."
         )
+
+
+def _refuse_missing_ids(nodes: Nodes, table: Table) -> None:
+    """R's NA would tie together every row that lacks an id. A word that the nodes table lists among words is a name."""
+    roles = [role for role in table.fields if role in ("id", "source", "target")]
+    names = [*roles, *table.headings]
+    if not (words := missing_ids(nodes.ids)) or "" in named_missing(nodes.options, *names):
+        return
+    among_numbers = len(nodes.ids) >= FEWEST_NODES and nodes.ids.str.contains(r"^\d+$").sum() == len(nodes.ids) - len(
+        words
+    )
+    for word in words:
+        is_listed = nodes.listed[(nodes.ids == word).to_numpy()].any()
+        if among_numbers or not is_listed:
+            skip = " ".join(missing_option(role, word) for role in (sorted({*roles, "id"}) if is_listed else roles))
+            raise InputError(
+                f"The id {word!r} may stand for a missing value, and would tie unrelated nodes together. "
+                f"Pass {skip} to skip its rows, or {missing_option(roles[0])} if it is a real id."
+            )
 
 
 def _first_row_alone_stands_apart(nodes: Nodes, links: Links, table: Table) -> bool:

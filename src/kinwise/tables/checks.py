@@ -79,6 +79,10 @@ def _check_weights(cells: Cells, options: ReadOptions) -> pl.Series:
         cells.refuse(cells.values.is_null(), "the weight is missing.")
         cells.refuse(weights.is_null(), "{} is not a number.")
     cells.refuse(~weights.is_finite(), "{} is not a finite number.")
-    cells.refuse(weights < 0, "{} is negative. Weights must be zero or more.")
+    cells.refuse(
+        weights < 0,
+        "{} is negative. Weights must be zero or more. Pass --weight none to leave them out, or name the column "
+        "with --kind if it holds signs or a few ratings.",
+    )
     cells.refuse(weights > MOST_WEIGHT, f"{{}} is above the limit of {MOST_WEIGHT:.0e}.")
     return weights

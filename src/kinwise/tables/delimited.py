@@ -12,11 +12,12 @@ from pathlib import Path
 import polars as pl
 
 from kinwise.errors import InputError
+from kinwise.tables.adjacency import read_edge_list
 from kinwise.tables.fields import Splitter, line_blocks
 from kinwise.tables.layout import HEAD_ROWS, Line, find_layout, names_columns
 from kinwise.tables.options import Columns, ReadOptions
 from kinwise.tables.raw import RawTable, counted, pick
-from kinwise.tables.roles import Shape
+from kinwise.tables.roles import LINKS, Shape
 from kinwise.tables.streams import decoded, not_utf8, utf8_chunks
 
 # Where two fit, the earlier wins: commas turn up inside fields more often than tabs and semicolons do.
@@ -37,9 +38,17 @@ def open_delimited(path: Path, shape: Shape, columns: Columns, options: ReadOpti
         if top.startswith(signature):
             raise InputError(f"{name} is not text, but {what}.")
     head = _head(top)
+    if b"\0" * 4 in top[:1024]:
+        raise InputError(f"{name} is not text. Save the table as CSV, Parquet or xlsx.")
     if b"\0" in head[:4]:
         raise not_utf8(name, 1)
     text = decoded(name, head)
+    if (
+        shape == LINKS
+        and re.search(r"(?m)^[^\s,;]+[ \t,;][^\s,;]+[ \t,;]\{'", text)
+        and re.match(r"(#.*\n)*.*\}\s", text)
+    ):
+        return read_edge_list(name, decoded(name, b"".join([top, *opened[0]])))
     if stated := re.match(r'"?sep=([ -~\t])"?\r?\n', text):  # Excel's first line
         text = "\n" + text[stated.end() :]
     delimiter = options.delimiter or (stated[1] if stated else _find_delimiter(name, text, shape, columns))

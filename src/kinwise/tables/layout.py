@@ -9,7 +9,7 @@ from itertools import dropwhile
 from kinwise.errors import InputError
 from kinwise.tables.options import Columns
 from kinwise.tables.raw import RawTable, Reader, check_width, counted, row_error, shown
-from kinwise.tables.roles import NODES, Shape, folded, spellings
+from kinwise.tables.roles import LINKS, NODES, Shape, folded, is_numbered, spellings
 
 HEAD_ROWS = 200
 
@@ -59,12 +59,14 @@ class Layout:
 
 def find_layout(name: str, lines: list[Line], shape: Shape, columns: Columns, header: bool | None) -> Layout:
     rows = [line for line in lines if line.cells and not line.is_comment]
-    heading = None if header is False else _named_header(name, lines, shape, columns, header)
+    # --no-header reaches every table of a command, and is not meant for one whose first row names its columns.
+    is_plain = header is not False or (rows and names_columns(rows[0], shape, columns))
+    heading = _named_header(name, lines, shape, columns, header) if is_plain else None
     if heading is None:
         if not rows:
             raise InputError(f"{name} is empty.")
         rows = _below_titles(lines, _below_notes(rows))
-        if header or (header is None and _looks_like_header(rows, shape, columns)):
+        if header or (header is None and _looks_like_header(name, rows, shape, columns)):
             heading = rows[0]
     if heading is None:
         start = rows[0].number
@@ -74,6 +76,13 @@ def find_layout(name: str, lines: list[Line], shape: Shape, columns: Columns, he
         headings = [str(position + 1) for position in range(width)]
     else:
         start, headings = heading.number + 1, _headings(heading, shape, columns)
+        if (below := [row.cells for row in rows if row.number >= start]) and all(
+            len(cells) == len(headings) + 1 and cells[0] == str(at) for at, cells in enumerate(below, 1)
+        ):
+            raise InputError(
+                f"{name}: each row has an extra field, beyond the header's {len(headings)}. If the first is a row "
+                "number, as R writes it, add a heading for it at the start of the header; or else at the end."
+            )
     check_width(name, len(headings))
     above = sum(1 for line in lines if line.number < start and (line.cells or line.is_comment) and line is not heading)
     notes = [f"skipped {counted(above, 'title or comment line')} above the table"] if above else []
@@ -119,7 +128,7 @@ def _named_header(name: str, lines: list[Line], shape: Shape, columns: Columns, 
             return line
         if line.is_comment:
             return None
-        if above[-1].number == line.number - 1 and data[-1] is above[-1] and shape is not NODES:
+        if above[-1].number == line.number - 1 and data[-1] is above[-1] and shape != NODES:
             return None
         raise row_error(
             name,
@@ -145,16 +154,24 @@ def _below_titles(lines: list[Line], rows: list[Line]) -> list[Line]:
     return rows
 
 
-def _looks_like_header(rows: list[Line], shape: Shape, columns: Columns) -> bool:
+def _looks_like_header(name: str, rows: list[Line], shape: Shape, columns: Columns) -> bool:
     """For a first row that lacks some needed heading: is it a header all the same?"""
     first, below = rows[0].cells, [row.cells for row in rows[1:]]
-    named = [str(name) for role in (*shape.required, shape.roles[1]) if (name := getattr(columns, role)) is not None]
-    if named:  # pandas and R leave the heading of an index blank, and no row of data lacks its first id
-        return not all(name.isdigit() for name in named) or (not first[0] and "1" in named)
+    named = [str(given) for role in (*shape.required, shape.roles[1]) if (given := getattr(columns, role)) is not None]
+    # pandas and R leave the heading of an index blank, and no row of data lacks its first id.
+    if not first[0] and (len(first) > 2 or "1" in named or is_numbered(first)) and all(row[0] for row in below):
+        return True
+    if named:
+        return not all(given.isdigit() and given != "0" for given in named)
+    # A matrix with a word in its corner.
+    if len(set(first)) > 4 and not re.match(r"[-+.\d]", first[0]) and first[1:5] == [row[0] for row in below[:4]]:
+        return all(re.fullmatch(r"[-+\d.,eE]*|NA", cell) for cell in below[0][1:])
+    if is_numbered(first) and rows[0].number == 1 and re.search(r"(?i)\.(csv|tsv|xlsx)", name):
+        return _is_pandas_header(name, first, below, shape)
     if {cell for cell in first if cell} & {cell for row in below for cell in row}:
         return False
     keys = [folded(cell) for cell in first]
-    known = {name for role in shape.roles for name in spellings(role, columns)}
+    known = {key for role in shape.roles for key in spellings(role, columns)}
     if any(key in known or _HEADING_WORDS.fullmatch(key) for key in keys):
         return True
     if all(get_close_matches(role, keys, cutoff=0.8) for role in shape.roles[:2]):
@@ -166,6 +183,21 @@ def _looks_like_header(rows: list[Line], shape: Shape, columns: Columns) -> bool
         numbered = all(re.search(r"\d", value) for value in values) and not re.search(r"\d", cell)
         if (len(values) >= 3 and numbered) or (len(values) >= 2 and all(value.isdigit() for value in values)):
             return True
-        if shape is NODES and position > 0 and len(values) >= 20 and min(Counter(values).values()) >= 3:
+        if shape == NODES and position > 0 and len(values) >= 20 and min(Counter(values).values()) >= 3:
             return True
+    return False
+
+
+def _is_pandas_header(name: str, first: list[str], below: list[list[str]], shape: Shape) -> bool:
+    """`0,1` is the header that pandas writes for columns without names, and also the first link of many networks."""
+    ids = [cell for row in below for cell in row[: len(shape.required)]]
+    if len(first) > 3 or not all(re.fullmatch(r"[-\d.]*", cell) for cell in ids):
+        return True
+    if shape == NODES:
+        return "0" in ids
+    if below and not (shape == LINKS and ["1", "0", *first[2:]] in below):
+        raise InputError(
+            f"{name}: the first row, {','.join(first)}, may be the header that pandas gives columns without names. "
+            "Pass --header if it is, or --no-header if it is data."
+        )
     return False

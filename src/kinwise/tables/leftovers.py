@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from kinwise.errors import InputError
 from kinwise.tables.checks import ID_ROLES
 from kinwise.tables.raw import KEY, Cells, RawTable
 
@@ -31,3 +32,13 @@ def refuse_false_nodes(nodes: pl.DataFrame, raw: RawTable, roles: dict[str, int]
         last["id"].str.contains(r"(?i)^\s*(grand )?totals?:?\s*$") & last["label"].is_null(),
         "{} looks like a row of totals. Delete it or, if it is a node, move it up.",
     )
+
+
+def refuse_labels_without_ids(raw: RawTable) -> None:
+    """The Open Graph Benchmark and others give a label a line, in the order of the nodes."""
+    values = [row[0] for row in raw.sample or ()]
+    if len(raw.headings) == 1 and not raw.has_header and len(values) > 2 * len(set(values)):
+        raise InputError(
+            f"{raw.name} is one column of repeated values, like labels without their ids. Add a first column of ids, "
+            "such as the row numbers from 0 if the links count so. If these are ids, give them the heading id."
+        )

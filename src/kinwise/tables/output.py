@@ -28,7 +28,7 @@ def check_output(path: str | os.PathLike[str] | None, suffixes: Collection[str] 
         check_folder(path, PARQUET_PARTS)
         return
     path = Path(path).expanduser()
-    with _writing(path):
+    with writing(path):
         if path.is_dir():
             raise InputError(f"Cannot write {path}: it is a folder.")
         if _is_stream(path):
@@ -48,7 +48,7 @@ def names_a_graph(path: str | os.PathLike[str] | None) -> bool:
 def check_folder(path: str | os.PathLike[str], own: re.Pattern[str]) -> None:
     """`check_output` for a folder, which may replace only one whose files all have names that match `own`."""
     path = Path(path).expanduser()
-    with _writing(path):
+    with writing(path):
         if path.exists() and not all(own.fullmatch(entry.name) and entry.is_file() for entry in path.iterdir()):
             raise InputError(f"Cannot write {path}: it is a folder that holds other files than earlier output.")
         if Path(os.path.realpath(path)) == Path.cwd():
@@ -69,7 +69,7 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a path to write to, whose content takes the place of `path` only if the block ends well."""
     path = Path(path).expanduser()
     check_output(path, suffixes=None)
-    with _writing(path):
+    with writing(path):
         if _is_stream(path):
             with tempfile.TemporaryDirectory() as folder:
                 yield (draft := Path(folder, path.name))
@@ -91,7 +91,7 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 
 def is_folder(path: str | os.PathLike[str]) -> bool:
-    with _writing(Path(path)):
+    with writing(Path(path)):
         return os.fspath(path).endswith(("/", os.sep)) or Path(path).expanduser().is_dir()
 
 
@@ -100,7 +100,7 @@ def atomic_folder(path: str | os.PathLike[str], own: re.Pattern[str]) -> Iterato
     """Like `atomic_path`, for a folder of files whose names match `own`."""
     check_folder(path, own)
     target = Path(os.path.realpath(Path(path).expanduser()))
-    with _writing(Path(path)):
+    with writing(Path(path)):
         draft, earlier = _beside(target), _beside(target)
         draft.mkdir()
         try:
@@ -138,7 +138,8 @@ def _is_stream(path: Path) -> bool:
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def writing(path: Path | str) -> Iterator[None]:
+    """Turn a failure to write into a message. A reader that has gone is no failure."""
     try:
         yield
     except BrokenPipeError:

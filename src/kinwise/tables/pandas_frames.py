@@ -1,5 +1,6 @@
 """pandas frames, and the plain Python values that they may hold."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields
 from functools import cache
@@ -8,9 +9,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from kinwise.errors import InputError
+from kinwise.limits import MOST_SHEET_CELLS
 from kinwise.tables.arrow import from_arrow
 from kinwise.tables.options import Columns
-from kinwise.tables.raw import RawTable, of_columns
+from kinwise.tables.raw import RawTable, check_width, of_columns
 from kinwise.tables.roles import has_column, spellings
 
 _ROLES = {field.name for field in fields(Columns)}
@@ -60,11 +63,13 @@ def _series(column: Any) -> pl.Series:
 
 def series_of(values: list[Any]) -> pl.Series:
     """Python values as one column: typed where they agree, and text where they do not."""
+    if set(map(type, values)) <= {str, type(None)}:
+        return pl.Series(values)
     values = [value.item() if hasattr(value, "item") and getattr(value, "ndim", 1) == 0 else value for value in values]
     values = [None if isinstance(value, float) and value != value else value for value in values]
     types = {type(value) for value in values if value is not None}
     if types and types <= {list, set, frozenset, np.ndarray}:
-        lists = [value if value is None else list(map(_text, value)) for value in values]
+        lists = [value if value is None else [_text(one) for one in value if one is not None] for value in values]
         return pl.Series(lists, dtype=pl.List(pl.String))
     with suppress(TypeError, OverflowError):
         if len(types) > 1 and types <= {bool, int, float}:
@@ -78,3 +83,21 @@ def series_of(values: list[Any]) -> pl.Series:
 def _text(value: Any) -> str:
     """A merge turns the id 7 into 7.0, which must still match "7"."""
     return str(int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value)
+
+
+def frame_of(
+    keys: dict[str, pl.Series], rows: Sequence[Mapping[Any, Any]], defaults: Mapping[Any, Any] | None = None
+) -> pl.DataFrame:
+    """These columns, and one for each key of the rows."""
+    defaults = defaults or {}
+    names = dict.fromkeys(name for row in (defaults, *rows) for name in row)
+    check_width("The input", len(names))
+    if len(names) * len(rows) > MOST_SHEET_CELLS + 10 * sum(map(len, rows)):
+        raise InputError(f"The input's {len(names):,} attributes pass the limit of {MOST_SHEET_CELLS:,} empty cells.")
+    columns = dict(keys)
+    for name in names:
+        default = defaults.get(name)
+        columns[f"{name}_attribute" if name in keys else str(name)] = series_of(
+            [row.get(name, default) for row in rows]
+        )
+    return pl.DataFrame(columns)

@@ -30,6 +30,7 @@ class RawTable:
     sample: list[list[str]] | None = None
     has_header: bool = True
     delimiter: str | None = None
+    directed: bool | None = None  # where a table of links says so itself
 
 
 def of_columns(name: str, headings: list[str], column: Callable[[int, str], pl.Series]) -> RawTable:
@@ -41,6 +42,15 @@ def of_columns(name: str, headings: list[str], column: Callable[[int, str], pl.S
         yield from frame.with_row_index("row", 1).iter_slices(BATCH_ROWS)
 
     return RawTable(name, headings, read, dtype=lambda position: column(position, "id").dtype)
+
+
+def of_frame(name: str, frame: pl.DataFrame) -> RawTable:
+    """A table whose first column already holds each `row` of its file."""
+
+    def read(positions: Mapping[str, int]) -> Iterator[pl.DataFrame]:
+        yield frame.select("row", *(pl.nth(at + 1).alias(role) for role, at in positions.items()))
+
+    return RawTable(name, frame.columns[1:], read, dtype=frame.dtypes[1:].__getitem__)
 
 
 def check_width(name: str, width: int) -> None:

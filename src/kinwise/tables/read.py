@@ -1,6 +1,7 @@
 """The three tables of a network, from any source, as checked batches with standard column names."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,37 +11,40 @@ import polars as pl
 from kinwise.errors import InputError, hint
 from kinwise.kernels.threads import in_threads
 from kinwise.limits import MOST_KINDS
+from kinwise.tables.adjacency import as_pairs
 from kinwise.tables.attributes import check_attribute
 from kinwise.tables.checks import ID_ROLES, check_batch, check_keys, id_dtype
 from kinwise.tables.delimited import open_delimited
 from kinwise.tables.frames import open_frame
+from kinwise.tables.gephi import are_captions, with_directions, with_first_times
+from kinwise.tables.json_tables import open_json
 from kinwise.tables.labels import check_labels, joined_sets, refuse_lookalikes
-from kinwise.tables.leftovers import refuse_false_nodes, refuse_rounded_ids
+from kinwise.tables.leftovers import refuse_false_nodes, refuse_labels_without_ids, refuse_rounded_ids
 from kinwise.tables.missing import missing_ids, named_missing, with_named_missing
 from kinwise.tables.options import Columns, ReadOptions, Source, flag
 from kinwise.tables.pandas_frames import with_ids_from_index
 from kinwise.tables.parquet import is_parquet, open_parquet
 from kinwise.tables.raw import EXTRA, KEY, Cells, RawTable, shown
-from kinwise.tables.roles import LINKS, MEMBERSHIPS, NODES, SHARED_ROLES, Shape, find_columns, find_extra, has_column
+from kinwise.tables.roles import (
+    LINKS,
+    MEMBERSHIPS,
+    NO_COLUMN,
+    NODES,
+    SHARED_ROLES,
+    Shape,
+    find_columns,
+    find_extra,
+    has_column,
+)
 from kinwise.tables.streams import format_suffix
 from kinwise.tables.workbook import open_workbook
 
 NO_LABEL_COLUMN = "no 'label' column; name one with --label"
+FEWEST_CAPTIONS = 10  # in a smaller table, each node may well have a class of its own
 
-_UNREAD_SUFFIXES = {
-    ".xls",
-    ".xlsb",
-    ".ods",
-    ".json",
-    ".jsonl",
-    ".tar",
-    ".tgz",
-    ".zst",
-    ".pkl",
-    ".npz",
-    ".feather",
-    ".arrow",
-}
+_UNREAD = (
+    r"\.(xls|xlsb|ods|tar|tgz|zst|pkl|pickle|np[yz]|pt|mat|h5|rds|rdata|dta|sav|feather|arrow|orc|avro|cyjs|dot|gdf)"
+)
 
 
 @dataclass(frozen=True)
@@ -73,16 +77,23 @@ def read_nodes(
 ) -> Table:
     """One batch of row, id, label, any times, "extra:<name>" for `extra` and "key:<name>" for `keys`."""
     raw, options = open_table(source, NODES, columns, options)
+    refuse_labels_without_ids(raw)
     roles = find_columns(raw, NODES, columns)
     positions = roles | find_extra(raw, extra, roles, as_attributes=True)
     of_keys = {KEY + name.removeprefix(EXTRA): at for name, at in find_extra(raw, keys, roles, False).items()}
     positions |= of_keys
     (nodes,) = _with_ids([whole_columns(raw, positions)], raw, roles, options)
     label_heading = raw.headings[roles["label"]] if "label" in roles else ""
+    others = [heading for at, heading in enumerate(raw.headings) if heading and at not in positions.values()]
     if "label" not in roles:
         nodes = nodes.insert_column(2, pl.lit(None, pl.String).alias("label"))
-        if others := [heading for at, heading in enumerate(raw.headings) if heading and at not in positions.values()]:
-            raw.notes.append(f"{NO_LABEL_COLUMN}. {hint('label', others)}")
+        raw.notes += [f"{NO_LABEL_COLUMN}. {hint('label', others)}"] if others else []
+    elif others and columns.label is None and options.label_type is None and _holds_captions(nodes):
+        del roles["label"]
+        nodes = nodes.with_columns(label=pl.lit(None, pl.String))
+        raw.notes.append(
+            f"{label_heading!r} is a caption, not a class, so there is {NO_LABEL_COLUMN}. {hint('', others)}"
+        )
     if raw.sample is not None:
         refuse_false_nodes(nodes, raw, roles)
         refuse_rounded_ids(nodes, raw.name)
@@ -101,6 +112,15 @@ def read_nodes(
     return _table(raw, roles, lambda: iter([nodes]))
 
 
+def _holds_captions(nodes: pl.DataFrame) -> bool:
+    """Words, or the ids over again. Other numbers may be amounts, and other texts sets of labels."""
+    labels = nodes["label"]
+    if labels.dtype != pl.String or not are_captions(labels, FEWEST_CAPTIONS):
+        return False
+    is_name = labels.str.contains(r"\p{L}{2}|^\p{L}") & ~labels.str.contains(r"[|;\[]")
+    return (is_name | (labels == nodes["id"].cast(pl.String))).sum() * 2 > len(labels)
+
+
 def whole_columns(raw: RawTable, positions: dict[str, int]) -> pl.DataFrame:
     """All the batches of `raw.read` as one."""
     empty = pl.DataFrame(schema={"row": pl.UInt32} | {name: raw.dtype(at) for name, at in positions.items()})
@@ -111,7 +131,7 @@ def check_named(columns: Columns, tables: Iterable[Table]) -> None:
     """Raise if a weight, kind or time column that the user named is in none of the tables."""
     tables = list(tables)
     for role in SHARED_ROLES:
-        if (name := getattr(columns, role)) is None:
+        if (name := getattr(columns, role)) in (None, NO_COLUMN):
             continue
         holders = [table for table in tables if has_column(table.headings, str(name))]
         if not holders:
@@ -121,6 +141,12 @@ def check_named(columns: Columns, tables: Iterable[Table]) -> None:
         if not any(role in table.fields for table in holders):
             owners = " or ".join(shape.noun for shape in (LINKS, MEMBERSHIPS) if role in shape.roles)
             raise InputError(f"{flag(role)} {name!r} must be a column of the {owners}.")
+
+
+def beside(columns: Columns, pairs: Iterable[Table | None]) -> Columns:
+    """The columns of the nodes. `--time 3` is meant for links or memberships that have no header, if any take it."""
+    is_taken = any(table and not table.has_header and "time" in table.fields for table in pairs)
+    return replace(columns, time=None) if is_taken else columns
 
 
 def open_table(source: Source, shape: Shape, columns: Columns, options: ReadOptions) -> tuple[RawTable, ReadOptions]:
@@ -135,10 +161,18 @@ def open_table(source: Source, shape: Shape, columns: Columns, options: ReadOpti
         raw = open_parquet(path).table()
     elif suffix in (".xlsx", ".xlsm"):
         raw = open_workbook(path, shape, columns, options)
-    elif suffix in _UNREAD_SUFFIXES:
-        raise InputError(f"{path.name}: kinwise does not read {suffix} files. Save the table as CSV, Parquet or xlsx.")
+    elif suffix in (".json", ".jsonl", ".ndjson"):
+        raw = open_json(path, options.encoding)
+    elif re.fullmatch(_UNREAD, suffix):
+        raise InputError(
+            f"{path.name}: kinwise does not read {suffix} files. Save the table as CSV, Parquet or xlsx, "
+            "or the graph as GraphML. In Python, Network.from_scipy takes a matrix."
+        )
     else:
         raw = open_delimited(path, shape, columns, options)
+    raw = with_first_times(raw, columns)
+    if {"_id", "_start", "_end"} <= set(raw.headings):  # Neo4j's export, in which each row is a node or a link
+        options = replace(options, missing=[*(options.missing or ()), "_id=", "_start="])
     return with_named_missing(raw, options), replace(options, delimiter=raw.delimiter)
 
 
@@ -169,7 +203,10 @@ def _table(raw: RawTable, roles: dict[str, int], batches: Callable[[], Iterator[
 
 def _read_pairs(source: Source, shape: Shape, columns: Columns, options: ReadOptions) -> Table:
     raw, options = open_table(source, shape, columns, options)
+    raw = as_pairs(raw, shape, columns, options)
     roles = find_columns(raw, shape, columns)
+    if shape == LINKS:
+        raw = with_directions(raw, roles, in_memory=hasattr(source, "shape"))
     unused = [heading for at, heading in enumerate(raw.headings) if heading and at not in roles.values()]
     if unused and raw.has_header:
         raw.notes.append(f"columns left unused: {', '.join(map(shown, unused[:5]))}{', ...' * (len(unused) > 5)}")
@@ -191,7 +228,7 @@ def _read_pairs(source: Source, shape: Shape, columns: Columns, options: ReadOpt
                 check_kinds_so_far(Cells(batch["kind"], batch["row"], raw.name), kinds, options)
             yield batch
 
-    return replace(_table(raw, roles, batches), has_header=raw.has_header, first=first)
+    return replace(_table(raw, roles, batches), has_header=raw.has_header, first=first, directed=raw.directed)
 
 
 def check_kinds_so_far(cells: Cells, kinds: set[str], options: ReadOptions) -> None:

@@ -1,10 +1,13 @@
 """Which column of a user's table plays which role."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import zip_longest
 
 from kinwise.errors import InputError, hint
+from kinwise.limits import MOST_KINDS
 from kinwise.tables.options import Columns, flag
 from kinwise.tables.raw import EXTRA, RawTable, shown
 
@@ -13,7 +16,7 @@ from kinwise.tables.raw import EXTRA, RawTable, shown
 class Shape:
     """The roles in one kind of table. Without a header, the first two stand in the first two columns."""
 
-    noun: str
+    noun: str = field(compare=False)
     required: tuple[str, ...]
     optional: tuple[str, ...]
 
@@ -26,8 +29,9 @@ NODES = Shape("nodes", ("id",), ("label", "time", "label_time"))
 LINKS = Shape("links", ("source", "target"), ("weight", "kind", "time"))
 MEMBERSHIPS = Shape("memberships", ("id", "entity"), ("kind", "time"))
 
-# A name given for one of these need only be found in one of the tables.
+# A name given for one of these need only be found in one of the tables, and `NO_COLUMN` leaves the role out.
 SHARED_ROLES = ("weight", "kind", "time")
+NO_COLUMN = "none"
 
 _DATE_LIKE = re.compile(r"\d{9,}|(19|20)\d\d(\d{4})?|\d+[-/]\d+[-/].*")
 _OTHER_NAMES = {
@@ -60,14 +64,19 @@ def find_columns(raw: RawTable, shape: Shape, columns: Columns) -> dict[str, int
             raise _no_column(raw, name, f"({flag(role)})")
     for role in shape.roles:
         # One table may call its dates `year` and another `time`. Leaving either undated would let the future in.
-        if role not in found:
+        if role not in found and named.get(role) != NO_COLUMN:
             positions = (_position(raw, name) for name in (role, *_OTHER_NAMES.get(role, ())))
             if free := [position for position in positions if position is not None and position not in found.values()]:
                 found[role] = free[0]
-    _fill_by_position(raw, shape, found, named)
+    free = [position for position in range(len(raw.headings)) if position not in found.values()]
+    if not raw.has_header or is_numbered(raw.headings):
+        _fill_by_position(raw, shape, found, named, free)
+    elif shape == MEMBERSHIPS and "id" in found and "entity" not in found and len(free) == 1:
+        found["entity"] = free[0]
+        raw.notes.append(f"took {raw.headings[free[0]]!r} as the entity")
     for role in shape.required:
         if role not in found:
-            if shape is not LINKS and all(has_column(raw.headings, name) for name in LINKS.required):
+            if shape != LINKS and all(has_column(raw.headings, name) for name in LINKS.required):
                 raise _no_column(raw, role, f"(if it holds links, give it as --links; or else pass {flag(role)})")
             raise _no_column(raw, role, f"(name it with {flag(role)}{_other_way(raw, role)})")
     if len({found[role] for role in shape.required}) < len(shape.required):
@@ -77,7 +86,9 @@ def find_columns(raw: RawTable, shape: Shape, columns: Columns) -> dict[str, int
 
 def _other_way(raw: RawTable, role: str) -> str:
     if raw.sample is None:
-        return "; a pandas index counts once it has a name" * (role == "id" and raw.name.endswith(" table"))
+        if role != "id":
+            return "; an adjacency matrix goes to Network.from_scipy" * (len(raw.headings) > 4)
+        return "; a pandas index counts once it has a name" * raw.name.endswith(" table")
     if raw.headings[:1] == [""]:  # how pandas and R write an index
         return f"; {flag(role)} 1 is the column with no heading"
     return ", or pass --no-header if the first row is data" * raw.has_header
@@ -124,35 +135,78 @@ def _no_column(raw: RawTable, name: str, advice: str = "") -> InputError:
     return InputError(f"{problem}. {hint(name, filter(None, raw.headings))}")
 
 
-def _fill_by_position(raw: RawTable, shape: Shape, found: dict[str, int], named: dict[str, str]) -> None:
-    free = [position for position in range(len(raw.headings)) if position not in found.values()]
-    if raw.has_header:
-        if shape is MEMBERSHIPS and "id" in found and "entity" not in found and len(free) == 1:
-            found["entity"] = free[0]
-            raw.notes.append(f"took {raw.headings[free[0]]!r} as the entity")
-        return
+def is_numbered(headings: Sequence[str]) -> bool:
+    """Whether these are the headings that pandas gives columns without names, perhaps after that of an index."""
+    names = list(headings[not headings[0] :]) if len(headings) > 1 else []
+    return bool(names) and names == [str(number) for number in range(len(names))]
+
+
+def _fill_by_position(
+    raw: RawTable, shape: Shape, found: dict[str, int], named: dict[str, str], free: list[int]
+) -> None:
+    cells = defaultdict(list, enumerate([*filter(None, column)] for column in zip_longest(*raw.sample or ())))
+    is_told = bool(found) or NO_COLUMN in named.values()
+    if len(free) > 2 and not raw.headings[free[0]] and all(map(str.isdigit, cells[0])):
+        del free[0]  # pandas' index
+    if shape == LINKS and not is_told and len(free) > 2 and _is_triples(*(cells[at] for at in free[:3])):
+        first, kind, last = (raw.headings[at] for at in free[:3])
+        raise InputError(
+            f"{raw.name} has no header, and its middle column ({shown(cells[free[1]][0])}, ...) looks like the kind of "
+            f"link. Pass --source {first} --kind {kind} --target {last}, or else --source {first} --target {kind}."
+        )
     # LINQS lists the cited paper first, and ends each row of a paper's words with its class.
     suffixes = raw.name.lower().split(".")[1:]
     for role in reversed(shape.required) if "cites" in suffixes else shape.required:
         if role not in found and free:
             found[role] = free.pop(0)
-    if shape is NODES and "label" not in found and free:
+    if shape == NODES and "label" not in found and free:
         if len(free) > 1 and "content" not in suffixes:
-            raise InputError(f"{raw.name} has no header. Give the label's column by number, such as --label 2.")
+            example = raw.headings[free[0]]
+            raise InputError(f"{raw.name} has no header. Give the label's column by number, such as --label {example}.")
         found["label"] = free.pop()
-    if shape is LINKS and 2 in free and "weight" not in named and _third_is_weight(raw):
-        found["weight"] = free.pop(free.index(2))
-    roles = ", ".join(f"{position + 1} as {role}" for role, position in sorted(found.items(), key=lambda item: item[1]))
+    # NetworkX writes {} for a link with no data.
+    guesses = {at: _likely_role(cells[at]) for at in free if raw.sample is None or set(cells[at]) - {"{}"}}
+    third = 2 + (not raw.headings[0])
+    weighs = shape == LINKS and "weight" not in named and guesses.get(third) == "weight"
+    # A column of times that was left out would let the future in.
+    is_dated = guesses.get(third) == "time" and "time" not in named and "time" not in found
+    if shape != NODES and (is_dated or (not is_told and len(guesses) > weighs)):
+        raise _unnamed_columns(raw, shape, found, guesses, cells[min(guesses)])
+    if weighs:
+        found["weight"] = free.pop(free.index(third))
+    roles = ", ".join(f"{at + 1} as {role}" for role, at in sorted(found.items(), key=lambda item: item[1]))
     raw.notes.append(f"no header: took column {roles}" + (f", and left {len(free)} unused" if free else ""))
 
 
-def _third_is_weight(raw: RawTable) -> bool:
-    third = [row[2] for row in raw.sample or [] if len(row) > 2]
-    if set(third) <= {"{}"}:  # how NetworkX writes a link with no data
-        return False
-    if not re.match(r"[-+.0-9]", third[0]) or all(_DATE_LIKE.fullmatch(value) for value in third):
-        raise InputError(
-            f"{raw.name} has no header, and its third column ({shown(third[0])}, ...) may not be a weight. "
-            "Say what it is with --weight 3, --time 3 or --kind 3."
-        )
-    return True
+def _is_triples(first: list[str], second: list[str], third: list[str]) -> bool:
+    """Whether the rows are subject, relation and object, as in SIF and in knowledge graphs."""
+    relations, objects = set(second), set(third)
+    is_word = all(re.search(r"[^\W\d]", relation) for relation in relations)
+    are_ids = bool(objects & set(first)) or _likely_role(third) != "weight"
+    return (
+        is_word and are_ids and relations.isdisjoint(first) and 0 < len(relations) < min(len(objects), len(second) / 2)
+    )
+
+
+def _likely_role(cells: list[str]) -> str:
+    if cells and all(map(_DATE_LIKE.fullmatch, cells)):
+        return "time"
+    is_weight = cells and re.match(r"[+.0-9]", cells[0]) and not any(cell.startswith("-") for cell in cells)
+    return "weight" if is_weight else "kind" if 0 < len(set(cells)) <= MOST_KINDS else ""
+
+
+def _unnamed_columns(
+    raw: RawTable, shape: Shape, found: dict[str, int], guesses: dict[int, str], example: list[str]
+) -> InputError:
+    def options(roles: dict[str, int]) -> str:
+        return " ".join(f"{flag(role)} {raw.headings[at]}" for role, at in roles.items())
+
+    likely = {role: at for at, role in guesses.items() if role in shape.roles}
+    ends = options({role: found[role] for role in shape.required}) + f" --weight {NO_COLUMN}" * (shape == LINKS)
+    problem = f"{raw.name} has no header to say what column {min(guesses) + 1} ({shown(''.join(example[:1]))}, ...)"
+    problem += " is. " if len(guesses) == 1 else " and those after it are. "
+    if len(likely) == len(guesses):
+        ends = f"--time {NO_COLUMN}" if list(likely) == ["time"] else ends + f" --time {NO_COLUMN}" * ("time" in likely)
+        return InputError(f"{problem}Pass {options(likely)} if that is right, or {ends} to use the first two alone.")
+    lists = " If each row is a node and its neighbours, end the file's name in .adjlist." * (shape == LINKS)
+    return InputError(f"{problem}Name the columns to use by number, as in {ends}.{lists}")

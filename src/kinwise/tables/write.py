@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from kinwise.errors import InputError
-from kinwise.tables.output import PARQUET_PARTS, atomic_folder, atomic_path, check_output, is_folder
+from kinwise.tables.output import PARQUET_PARTS, atomic_folder, atomic_path, check_output, is_folder, writing
 
 PART_ROWS = 5_000_000
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_575, 16_384, 32_767
@@ -18,7 +18,8 @@ _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_575, 16_384, 32_767
 def write_table(frame: pl.DataFrame, path: str | os.PathLike[str] | None) -> None:
     """CSV, TSV, either one gzipped, xlsx, or Parquet as a file or a folder. With no path, CSV on standard output."""
     if path is None:
-        _print_csv(frame)
+        with writing("standard output"):
+            _print_csv(frame)
         return
     check_output(path)
     try:

@@ -7,12 +7,17 @@ from pathlib import Path
 import polars as pl
 
 from kinwise.errors import InputError
+from kinwise.tables.formats.gml import read_gml
 from kinwise.tables.formats.graph import GraphTables
-from kinwise.tables.formats.markup import read_gexf, read_gml, read_graphml
+from kinwise.tables.formats.lists import read_adjacency_list, read_sif
+from kinwise.tables.formats.markup import read_gexf, read_graphml
 from kinwise.tables.formats.matrix import read_matrix_market
 from kinwise.tables.formats.netkit import read_netkit
+from kinwise.tables.formats.node_link import read_node_link
 from kinwise.tables.formats.pajek import read_pajek
 from kinwise.tables.frames import NamedFrame
+from kinwise.tables.gephi import are_captions
+from kinwise.tables.json_tables import holds_a_graph
 from kinwise.tables.options import Columns, ReadOptions
 from kinwise.tables.raw import shown
 from kinwise.tables.roles import folded
@@ -25,11 +30,17 @@ _READERS = {
     ".net": read_pajek,
     ".mtx": read_matrix_market,
     ".arff": read_netkit,
+    ".json": read_node_link,
+    ".adjlist": read_adjacency_list,
+    ".sif": read_sif,
 }
 
 
 def is_graph_file(path: object) -> bool:
-    return isinstance(path, str | os.PathLike) and format_suffix(Path(path).expanduser()) in _READERS
+    if not isinstance(path, str | os.PathLike):
+        return False
+    suffix = format_suffix(path := Path(path).expanduser())
+    return holds_a_graph(path) if suffix == ".json" else suffix in _READERS
 
 
 def read_graph(path: str | os.PathLike[str], columns: Columns, options: ReadOptions) -> GraphTables:
@@ -38,7 +49,7 @@ def read_graph(path: str | os.PathLike[str], columns: Columns, options: ReadOpti
     if not is_graph_file(path):
         raise InputError(f"{path.name} is not a graph file. Those end in {', '.join(_READERS)}.")
     graph = _READERS[format_suffix(path)](path, columns, options)
-    if "label" not in (folded(str(columns.label)), folded(str(columns.id))):
+    if "label" not in (folded(str(columns.label)), folded(str(columns.id))) and options.label_type in (None, "class"):
         graph = replace(graph, nodes=_without_captions(graph.nodes))
     if columns.id is not None:
         graph = _with_ids_from(graph, str(columns.id), path.name)
@@ -50,9 +61,8 @@ def read_graph(path: str | os.PathLike[str], columns: Columns, options: ReadOpti
 
 
 def _without_captions(nodes: pl.DataFrame) -> pl.DataFrame:
-    """In most graph files `label` is what a drawing prints beside each node. That is a name, and no class."""
     for heading in (heading for heading in nodes.columns if folded(heading) == "label"):
-        if nodes[heading].drop_nulls().n_unique() >= max(0.8 * nodes.height, 3):
+        if are_captions(nodes[heading], fewest=3):
             free = next(name for name in ("name", "caption", f"{heading} caption") if name not in nodes)
             nodes = nodes.rename({heading: free})
     return nodes

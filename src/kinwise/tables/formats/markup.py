@@ -1,134 +1,181 @@
-"""GML, GraphML and GEXF. NetworkX reads them, once they are known to be within limits and safe to parse."""
+"""GraphML and GEXF, in any namespace. NetworkX's readers drop times, kinds and some defaults, and are slower."""
 
 import io
+import math
 import re
-import warnings
-from collections import Counter
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import Element, ParseError
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
 from kinwise.errors import InputError
-from kinwise.limits import MOST_NESTING
-from kinwise.tables.formats.graph import GraphTables
-from kinwise.tables.formats.objects import from_networkx
+from kinwise.tables.formats.graph import GraphTables, check_nesting, link_frame, one_direction
 from kinwise.tables.options import Columns, ReadOptions
-from kinwise.tables.streams import document_chunks, read_text
+from kinwise.tables.pandas_frames import frame_of, series_of
+from kinwise.tables.roles import folded
+from kinwise.tables.streams import document_chunks
 
-_GML_TOKEN = re.compile(r'"[^"]*"|#[^\n]*|\bgraph\s*\[|[\[\]]|(?<![\w.])\d+(?=[eE][-+]?\d)|\bNaN\b')
+Row = dict[str, Any]
 
-
-def read_gml(path: Path, columns: Columns, options: ReadOptions) -> GraphTables:
-    import networkx
-
-    depth = 0
-
-    def mend(match: re.Match[str]) -> str:
-        nonlocal depth
-        token = match[0]
-        if token.startswith('"'):
-            return re.sub(r"[\n\x0b-\x1e\x85\u2028\u2029]", lambda end: f"&#{ord(end[0])};", token)
-        if token.startswith("#"):
-            return ""
-        depth += token.endswith("[") - (token == "]")
-        _check_nesting(path.name, depth)
-        if token.startswith("graph") and depth == 1:
-            return f"{token} multigraph 1 "  # or NetworkX refuses a repeated link
-        if token[0].isdigit():
-            return f"{token}.0"  # or it reads 1e-05 as 1
-        return "NAN" if token == "NaN" else token
-
-    text = _GML_TOKEN.sub(mend, read_text(path, options.encoding))
-    graph = _parsed(path.name, "GML", lambda: from_networkx(networkx.parse_gml(text, label=None)))
-    links = graph.links
-    # The field's classic files call a link's weight its value.
-    if links is not None and "weight" not in links and "value" in links and links["value"].dtype.is_numeric():
-        graph = replace(graph, links=links.with_columns(weight=pl.col("value").fill_null(1)))
-    return graph
+_TYPES: dict[str, Callable[[str], Any]] = {
+    **dict.fromkeys(("int", "integer", "long", "short", "byte"), int),
+    **dict.fromkeys(("float", "double"), float),
+    "boolean": lambda text: {"true": True, "1": True, "false": False, "0": False}[text.strip().lower()],
+}
 
 
 def read_graphml(path: Path, columns: Columns, options: ReadOptions) -> GraphTables:
-    import networkx
-
-    return _read_xml(path, "GraphML", lambda file: networkx.read_graphml(file, force_multigraph=True))
+    return _read(path, "GraphML", _graphml)
 
 
 def read_gexf(path: Path, columns: Columns, options: ReadOptions) -> GraphTables:
-    import networkx
-
-    def read(file: io.BytesIO) -> Any:
-        # NetworkX would overwrite an attribute titled `label` with the node's caption.
-        graph = networkx.read_gexf(io.BytesIO(file.read().replace(b'title="label"', b'title="label attribute"')))
-        titled = any("label attribute" in data for _, data in graph.nodes(data=True))
-        for node, data in graph.nodes(data=True):
-            if data.get("label") == node:  # what writers put where a node has no label
-                del data["label"]
-            if titled:
-                data.setdefault("name", data.get("label"))
-                data["label"] = data.pop("label attribute", None)
-        for data in [data for _, data in graph.nodes(data=True)] + [data for *_, data in graph.edges(data=True)]:
-            starts = [data.get("start"), *(start for start, _ in data.get("spells", ()))]
-            if starts := [start for start in starts if start is not None]:
-                data.setdefault("time", min(starts))
-        return graph
-
-    return _read_xml(path, "GEXF", read)
+    return _read(path, "GEXF", lambda root, graph: _gexf(graph, folded(str(columns.label or "label"))))
 
 
-def _check_nesting(name: str, depth: int) -> None:
-    if depth > MOST_NESTING:
-        raise InputError(f"{name} is nested deeper than the limit of {MOST_NESTING} levels.")
+def _graphml(root: Element, graph: Element) -> tuple[list[Row], list[Row], list[bool]]:
+    keys = {key.get("id"): key for key in root.findall("key")}
+
+    def entry(key: Element, text: str | None) -> tuple[str, Any]:
+        return key.get("attr.name") or key.attrib["id"], _typed(text, key.get("attr.type"))
+
+    def rows(tag: str) -> Iterator[Row]:
+        own = (key for key in keys.values() if key.get("for", "all") in (tag, "all"))
+        defaults = dict(entry(key, text) for key in own if (text := key.findtext("default")) is not None)
+        for element in graph.iter(tag):
+            row = dict(defaults)
+            for data in element.findall("data"):
+                if not len(data):
+                    row.update([entry(keys[data.attrib["key"]], data.text)])
+                elif caption := data.findtext(f".//{tag.title()}Label"):  # yEd's drawing
+                    row.setdefault("label", caption)
+            yield row
+
+    default = str(graph.get("edgedefault") == "directed").lower()
+    return (
+        [*rows("node")],
+        [*rows("edge")],
+        [edge.get("directed", default) in ("true", "1") for edge in graph.iter("edge")],
+    )
 
 
-def _parsed(name: str, format_name: str, parse: Callable[[], Any]) -> Any:
+def _gexf(graph: Element, label: str) -> tuple[list[Row], list[Row], list[bool]]:
+    def rows(tag: str) -> Iterator[Row]:
+        declared = graph.findall(f"attributes[@class='{tag}']/attribute")
+        types = {"weight": ("weight", "double")}  # Gephi leaves it undeclared
+        types |= {key.attrib["id"]: (key.get("title") or key.attrib["id"], key.get("type", "")) for key in declared}
+        texts = {types[key.attrib["id"]]: text for key in declared if (text := key.findtext("default")) is not None}
+        defaults = {title: _typed(text, kind) for (title, kind), text in texts.items()}
+        caption = "name" if any(title == "label" for title, _ in types.values()) else "label"
+        for element in graph.iter(tag):
+            row: Row = {}
+            # Of the values that an attribute takes over time, only the first cannot come from the future.
+            for value in sorted(
+                element.findall("attvalues/attvalue"), key=lambda value: _order(_start([value], graph))
+            ):
+                title, kind = types[value.attrib["for"]]
+                typed = _typed(value.get("value"), kind)
+                is_label = tag == "node" and folded(title) == label
+                if row.setdefault(title, typed) != typed and is_label:
+                    raise ValueError(f"the {title} of node {element.get('id')!r} changes over time. Keep one value")
+                if is_label and (known := _start([value], graph)) is not None:
+                    row.setdefault("label_time", known)
+            own = {
+                caption: None if element.get("label") == element.get("id") else element.get("label"),
+                "weight": _typed(element.get("weight"), "double"),
+                "kind": element.get("kind"),
+                "time": _start(
+                    [*element.findall("spells/spell"), *element.findall("slices/slice")] or [element], graph
+                ),
+            }
+            yield defaults | {name: value for name, value in own.items() if value is not None} | row
+
+    default = graph.get("defaultedgetype")
+    return [*rows("node")], [*rows("edge")], [edge.get("type", default) == "directed" for edge in graph.iter("edge")]
+
+
+def _start(spells: list[Element], graph: Element) -> Any:
+    """When the first of these spells begins, or None if one has no beginning."""
+    starts = []
+    for spell in spells:
+        several = spell.get("intervals") or spell.get("timestamps", "").replace(",", ";[")
+        found = [(text, bracket == "(") for bracket, text in re.findall(r"(?:^|[<;])\s*([\[(])([^,;\])]+)", several)]
+        found += [
+            (spell.attrib[key], key == "startopen") for key in ("start", "startopen", "timestamp") if spell.get(key)
+        ]
+        starts += [_moment(text.strip(), is_open, graph) for text, is_open in found] or [None]
+    return min(starts, key=_order)
+
+
+def _moment(text: str, is_open: bool, graph: Element) -> Any:
+    """An open start leaves its own instant, step or day out."""
+    if re.fullmatch(r"[-+]?([\d.]+([eE][-+]?\d+)?|Infinity|INF|inf)", text):
+        step = 1 if graph.get("timeformat") in ("integer", "long") else math.ulp(float(text))
+        return None if float(text) == -math.inf else float(text) + is_open * step
+    if not re.match(r"\d{4}-\d\d-\d\d($|[T ]\d\d:)", text):
+        return text
+    moment, is_day = datetime.fromisoformat(text), len(text) == 10
+    zone = UTC if is_day or graph.get("timezone", "UTC") == "UTC" else ZoneInfo(graph.attrib["timezone"])
+    moment = moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
+    return (moment + is_open * (timedelta(days=1) if is_day else timedelta(milliseconds=1))).isoformat()
+
+
+def _order(moment: Any) -> tuple[Any, ...]:
+    return moment is not None, isinstance(moment, str), moment or 0
+
+
+def _typed(text: str | None, kind: str | None) -> Any:
+    return _TYPES.get(kind or "", str)(text) if text and not text.isspace() else None
+
+
+def _read(
+    path: Path, format_name: str, read: Callable[[Element, Element], tuple[list[Row], list[Row], list[bool]]]
+) -> GraphTables:
+    """`read` gives the attributes of the nodes, those of the links, and whether each link is directed."""
+    name = path.name
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return parse()
-    except (InputError, MemoryError):
+        root = _parse(path)
+        groups = root.findall(".//node[@yfiles.foldertype='group']/graph")  # yEd's groups only frame a drawing
+        if (
+            (graph := root.find("graph")) is None
+            or len([*root.iter("graph")]) > 1 + len(groups)
+            or graph.findall("hyperedge")
+        ):
+            raise InputError(f"{name} holds no graph, several or nested ones, or hyperedges. Save one flat graph.")
+        nodes, links, is_arc = read(root, graph)
+    except InputError:
         raise
-    except Exception as error:  # on a damaged file, NetworkX raises whatever its code happens to meet
+    except (ParseError, ValueError, LookupError, OverflowError) as error:
         problem = f"{error} is missing or unknown" if isinstance(error, KeyError) else str(error)[:200]
         raise InputError(f"Cannot read {name} as {format_name}: {problem}") from None
+    ends = {end: _required(name, graph, "edge", end) for end in ("source", "target")}
+    if (ids := _required(name, graph, "node", "id")).is_duplicated().any():
+        raise InputError(f"{name} repeats an id: {ids.filter(ids.is_duplicated())[0]!r}.")
+    frame, arcs = link_frame(ends, links), pl.Series(is_arc, dtype=pl.Boolean)
+    all_links, directed = one_direction([frame.filter(arcs)], [frame.filter(~arcs)])
+    return GraphTables(frame_of({"id": ids}, nodes), all_links, None, directed)
 
 
-class _Survey:
-    """Counts elements as a parser meets them, and builds nothing."""
-
-    def __init__(self, name: str) -> None:
-        self.name, self.depth, self.counts = name, 0, Counter[str]()
-
-    def start(self, tag: str, attributes: dict[str, str]) -> None:
-        self.depth += 1
-        _check_nesting(self.name, self.depth)
-        tag = tag.rpartition("}")[2]
-        self.counts[tag] += 1
-        for needed in {"node": ("id",), "edge": ("source", "target")}.get(tag, ()):
-            if needed not in attributes:
-                raise InputError(f"{self.name}: {tag} number {self.counts[tag]} has no {needed}.")
-
-    def end(self, tag: str) -> None:
-        self.depth -= 1
-
-
-def _read_xml(path: Path, format_name: str, read: Callable[[io.BytesIO], Any]) -> GraphTables:
+def _parse(path: Path) -> Element:
     from defusedxml import DefusedXmlException
-    from defusedxml.ElementTree import DefusedXMLParser
+    from defusedxml.ElementTree import iterparse
 
-    def parse() -> GraphTables:
-        data = b"".join(document_chunks(path, None))  # XML names its own encoding
-        survey = _Survey(path.name)
-        parser = DefusedXMLParser(target=survey)
-        try:
-            parser.feed(data)
-            parser.close()
-        except DefusedXmlException:
-            raise InputError(f"{path.name} declares XML entities, which kinwise does not read.") from None
-        graph = read(io.BytesIO(data))
-        if len(graph) < survey.counts["node"] or graph.number_of_edges() < survey.counts["edge"]:
-            raise InputError(f"{path.name} repeats an id, or holds several or nested graphs. Save one flat graph.")
-        return from_networkx(graph)
+    depth, file = 0, io.BytesIO(b"".join(document_chunks(path, None)))  # XML names its own encoding
+    try:
+        for event, element in iterparse(file, ("start", "end")):
+            depth += 1 if event == "start" else -1
+            check_nesting(path.name, depth)
+            element.tag = element.tag.rpartition("}")[2]
+    except DefusedXmlException:
+        raise InputError(f"{path.name} declares XML entities, which kinwise does not read.") from None
+    return element
 
-    return _parsed(path.name, format_name, parse)
+
+def _required(name: str, graph: Element, tag: str, key: str) -> pl.Series:
+    values = series_of([element.get(key) for element in graph.iter(tag)]).cast(pl.String)
+    if values.has_nulls():
+        raise InputError(f"{name}: {tag} number {values.is_null().arg_true()[0] + 1} has no {key}.")
+    return values

@@ -1,18 +1,24 @@
 """NetworkX graphs, SciPy matrices and PyTorch Geometric data. None is changed, and only SciPy is ever imported."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from kinwise.errors import InputError
-from kinwise.limits import MOST_SHEET_CELLS
-from kinwise.tables.formats.graph import GraphTables
+from kinwise.tables.adjacency import of_entries
+from kinwise.tables.formats.graph import GraphTables, link_frame
 from kinwise.tables.formats.matrix import matrix_tables
-from kinwise.tables.pandas_frames import series_of
-from kinwise.tables.raw import check_width
+from kinwise.tables.pandas_frames import frame_of, series_of
+
+_PYG_ROLES = {
+    "edge_weight": "weight",
+    "edge_type": "kind",
+    "time": "time",
+    "edge_time": "time",
+    "edge_attr": "edge_attr",
+}
 
 
 def from_networkx(graph: Any) -> GraphTables:
@@ -26,10 +32,8 @@ def from_networkx(graph: Any) -> GraphTables:
         role: ids.gather(pl.Series([position[edge[side]] for edge in edges], dtype=pl.Int64))
         for side, role in enumerate(("source", "target"))
     }
-    nodes = _frame({"id": ids}, [data for _, data in graph.nodes(data=True)], graph.graph.get("node_default", {}))
-    link_data = [data for *_, data in edges]
-    defaults = {"weight": 1} if any("weight" in data for data in link_data) else {}
-    links = _frame(ends, link_data, defaults | graph.graph.get("edge_default", {}))
+    nodes = frame_of({"id": ids}, [data for _, data in graph.nodes(data=True)], graph.graph.get("node_default", {}))
+    links = link_frame(ends, [data for *_, data in edges], graph.graph.get("edge_default", {}))
     return GraphTables(nodes, links, None, graph.is_directed())
 
 
@@ -52,20 +56,32 @@ def from_scipy(matrix: Any, labels: Any = None, ids: Any = None) -> GraphTables:
 
 def from_pyg(data: Any, mask: Any = None) -> GraphTables:
     """Shows the classes in `y` that `mask` selects, by default those of `train_mask`. A negative one is unknown."""
-    import scipy.sparse
-
     if hasattr(data, "node_types") or getattr(data, "edge_index", None) is None:
         raise InputError("Expected PyTorch Geometric data with one type of node and an edge_index.")
     size, ends = int(data.num_nodes), _array(data.edge_index)
-    weights = getattr(data, "edge_weight", None)
-    try:
-        values = np.ones(ends.shape[1]) if weights is None else _array(weights).astype(float).ravel()
-        matrix = scipy.sparse.csr_array((values, (ends[0], ends[1])), (size, size))
-    except (ValueError, IndexError) as error:
-        raise InputError(f"edge_index and edge_weight do not describe links among {size:,} nodes: {error}") from None
-    if weights is None:
-        matrix.data[:] = 1  # a repeat without a weight counts once
+    if ends.ndim != 2 or len(ends) != 2 or ends.dtype.kind not in "iu" or ((ends < 0) | (ends >= size)).any():
+        raise InputError(f"edge_index must be two rows of node numbers below {size:,}.")
     nodes = pl.DataFrame({"id": np.arange(size)})
+    links = pl.DataFrame({"source": ends[0], "target": ends[1]}).cast(pl.Int64)
+    for key, role in _PYG_ROLES.items():
+        if (values := getattr(data, key, None)) is None:
+            continue
+        values = _array(values)
+        # As in PyTorch Geometric, a `time` that fits both belongs to the nodes.
+        if key == "time" and values.size == size:
+            nodes = nodes.with_columns(time=values.ravel())
+        elif values.shape[:1] == (links.height,) and (values.size == links.height or key == "edge_attr"):
+            columns = values.reshape(links.height, int(np.prod(values.shape[1:]))).T
+            names = [role] if len(columns) == 1 else [f"{role}_{at}" for at in range(len(columns))]
+            links = links.with_columns(**dict(zip(names, columns, strict=True)))
+        else:
+            raise InputError(
+                f"{key} has the shape {values.shape}; it needs a value for each of {links.height:,} links."
+            )
+    if "weight" in links:
+        links = links.cast({"weight": pl.Float64}).filter(pl.col("weight") != 0)
+        links = links.group_by(pl.exclude("weight"), maintain_order=True).sum()
+    links, directed = of_entries(links.unique(maintain_order=True))
     if getattr(data, "y", None) is not None:
         labels = _array(data.y)
         if labels.size != size:
@@ -73,7 +89,7 @@ def from_pyg(data: Any, mask: Any = None) -> GraphTables:
         shown = _selected(getattr(data, "train_mask", None) if mask is None else mask, size) & (labels.ravel() >= 0)
         nodes = nodes.with_columns(label=pl.Series(labels.ravel()).set(pl.Series(~shown), None))
     features = getattr(data, "x", None)
-    return replace(matrix_tables(matrix, nodes), attributes=None if features is None else _features(features))
+    return GraphTables(nodes, links, None, directed, None if features is None else _features(features))
 
 
 def _array(values: Any) -> np.ndarray:
@@ -115,17 +131,3 @@ def _ids(nodes: list[Any]) -> pl.Series:
     if (repeated := ids.is_duplicated()).any():
         raise InputError(f"Two nodes have the id {ids.filter(repeated)[0]!r}.")
     return ids
-
-
-def _frame(keys: dict[str, pl.Series], rows: list[Mapping[Any, Any]], defaults: Mapping[Any, Any]) -> pl.DataFrame:
-    names = dict.fromkeys(name for row in (defaults, *rows) for name in row)
-    check_width("The graph", len(names))
-    if len(names) * len(rows) > MOST_SHEET_CELLS + 10 * sum(map(len, rows)):
-        raise InputError(f"The graph's {len(names):,} attributes pass the limit of {MOST_SHEET_CELLS:,} empty cells.")
-    columns = dict(keys)
-    for name in names:
-        default = defaults.get(name)
-        columns[f"{name}_attribute" if name in keys else str(name)] = series_of(
-            [row.get(name, default) for row in rows]
-        )
-    return pl.DataFrame(columns)

@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from kinwise.errors import InputError
+from kinwise.tables.adjacency import of_entries
 from kinwise.tables.formats.graph import GraphTables, check_declared, one_direction
 from kinwise.tables.options import Columns, ReadOptions
 from kinwise.tables.raw import row_error, shown
@@ -45,9 +46,9 @@ def read_pajek(path: Path, columns: Columns, options: ReadOptions) -> GraphTable
         if section.keyword not in _LINK_SECTIONS:
             raise row_error(name, section.row, f"kinwise does not read {shown(section.heading[0])} sections.")
         links = pl.DataFrame(list(_links(name, section, size, first_mode)), _SCHEMA, orient="row")
-        if section.keyword == "*matrix" and not first_mode and _is_symmetric(links):
+        if section.keyword == "*matrix" and not first_mode and not of_entries(links)[1]:
             links, section.heading[0] = links.filter(pl.col("source") <= pl.col("target")), "*edges"
-        if len(section.heading) > 1:  # *Arcs :1 "likes"
+        if not all(map(str.isdigit, section.heading[1:])):  # *Arcs :1 "likes", but not the count in *Edges 3316
             links = links.with_columns(kind=pl.lit(section.heading[-1].lstrip(":")))
         (edges if section.keyword.startswith("*edges") else arcs).append(links)
     all_links, directed = one_direction([], arcs + edges) if first_mode else one_direction(arcs, edges)
@@ -123,11 +124,6 @@ def _links(name: str, section: _Section, size: int, first_mode: int) -> Iterator
             # Drawing instructions, such as `c Blue`, and times in brackets may follow with no weight before them.
             weighted = len(words) > 2 and not re.fullmatch(r"[a-zA-Z]{1,2}[12]?|fos|font|\[.*", words[2])
             yield row, source, _number(name, row, words[1], size), _weight(name, row, words[2]) if weighted else 1.0
-
-
-def _is_symmetric(links: pl.DataFrame) -> bool:
-    ordered = links.select("source", "target", "weight").sort(pl.all())
-    return ordered.equals(ordered.select(source="target", target="source", weight="weight").sort(pl.all()))
 
 
 def _memberships(name: str, links: pl.DataFrame, ids: pl.Series, first_mode: int) -> pl.DataFrame:
