@@ -14,7 +14,7 @@ import polars as pl
 
 import kinwise as kw
 from kinwise.cli.values import parse_settings
-from kinwise.features.kinds import EVIDENCE
+from kinwise.features.registry import EVIDENCE
 
 PUBLISHED = ("tolokers", "minesweeper", "chameleon_filtered")
 

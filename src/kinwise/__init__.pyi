@@ -3,7 +3,7 @@ from kinwise.diagnostics import diagnose as diagnose
 from kinwise.errors import ConvergenceWarning as ConvergenceWarning
 from kinwise.errors import InputError as InputError
 from kinwise.evaluation import evaluate as evaluate
-from kinwise.features.table import evidence as evidence
+from kinwise.models.evidence import evidence as evidence
 from kinwise.models.auto import Auto as Auto
 from kinwise.models.classify import classify as classify
 from kinwise.models.grf import GaussianField as GaussianField

@@ -9,11 +9,11 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
 
 import kinwise as kw
-from kinwise.features.kinds import EVIDENCE, signals
+from kinwise.features.registry import EVIDENCE, signals
 from kinwise.features.regression import ridge
-from kinwise.features.shrink import best_strength
+from kinwise.features.shrinkage import best_strength
 from kinwise.features.signal import Seen
-from kinwise.features.view import NodeView
+from kinwise.features.query import NodeView
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +87,7 @@ def test_position_spans_the_leading_eigenvectors():
     matrix = dense(whole)
     scale = 1 / np.sqrt(matrix.sum(axis=1, keepdims=True) + matrix.sum(axis=1).mean() / 2)
     leading = np.linalg.eigh(scale * matrix * scale.T)[1][:, -3:]
-    basis = import_module("kinwise.features.position")._directions(whole, 8) / scale
+    basis = import_module("kinwise.features.spectral_embedding")._directions(whole, 8) / scale
     np.testing.assert_allclose(np.linalg.norm(basis.T @ leading, axis=0), 1, atol=0.01)
 
 

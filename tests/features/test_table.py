@@ -13,9 +13,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import kinwise as kw
-from kinwise.features.kinds import EVIDENCE, signals
+from kinwise.features.registry import EVIDENCE, signals
 from kinwise.features.signal import Seen
-from kinwise.features.view import NodeView
+from kinwise.features.query import NodeView
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +87,7 @@ def test_refusals(text, settings):
 def test_it_is_callable_before_and_after_the_subpackage_loads():
     script = """
 import kinwise as kw
-for call in (kw.evidence, kw.evidence, __import__("kinwise.features.kinds").evidence):
+for call in (kw.evidence, kw.evidence, __import__("kinwise.features.registry").evidence):
     try:
         call(None)
     except kw.InputError as error:

@@ -145,10 +145,14 @@ def test_a_complete_graph_is_contracted_only_a_few_times(settings, monkeypatch):
     assert len(sizes) < 10
 
 
-def test_lone_nodes_do_not_change_which_levels_are_kept():
+def test_lone_nodes_change_no_group():
     drawn = kw.generate(1000, 2000, seed=1)
     crowded = kw.Network(pl.DataFrame({"id": range(20_000)}), drawn.links)
-    assert len(find_groups(crowded).levels) >= len(find_groups(drawn.network()).levels) - 1 >= 2
+
+    def levels(network):
+        return [renumbered(level[network.locate(range(1000))]) for level in find_groups(network).levels]
+
+    np.testing.assert_array_equal(levels(crowded), levels(drawn.network()))
 
 
 @pytest.mark.parametrize("limits", [{}, {"LEAST_BATCH": 1}, {"LOCAL_LINKS_PER_ROW": 0, "LOCAL_LINKS_FLOOR": 0}])

@@ -8,7 +8,7 @@ import polars as pl
 from kinwise.explanation.attribute_shares import OWN
 from kinwise.explanation.shares import DEGREE, GROUPS, ROLE, Shares, share_out
 from kinwise.explanation.target import Target
-from kinwise.explanation.ties import Ties, layers
+from kinwise.features.ties import Ties, layers
 from kinwise.features.local_estimates import estimates
 from kinwise.groups import find_groups
 from kinwise.network import Network

@@ -9,7 +9,7 @@ import polars as pl
 
 from kinwise.errors import InputError, hint
 from kinwise.explanation.target import Target
-from kinwise.explanation.ties import Ties, TieView
+from kinwise.features.ties import Ties, TieView
 from kinwise.graph.blocks import merge_repeats
 from kinwise.graph.hashing import text_keys
 from kinwise.graph.labels import Labels

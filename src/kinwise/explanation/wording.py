@@ -11,7 +11,7 @@ from kinwise.explanation.causes import ENTITY, NEIGHBOUR, causes, ties_of
 from kinwise.explanation.shares import COMBINATION, DEGREE, GROUPS, ROLE
 from kinwise.explanation.table_causes import table_causes
 from kinwise.explanation.target import Target, class_word
-from kinwise.explanation.ties import batches
+from kinwise.features.ties import batches
 from kinwise.stacking.scoring import BASE
 
 MOST_REASONS = 3

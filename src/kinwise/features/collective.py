@@ -1,79 +1,102 @@
-"""Shrinkage inside collective inference: unlabelled nodes take soft labels, which then count as the known ones do."""
+"""Collective inference by relaxation labelling: unlabelled nodes take soft labels, which count as known ones do."""
 
 from collections.abc import Iterator
-from functools import cache
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from kinwise.features.base import Feature, Observed, OnRelation, per_labels, with_and_without_weights
 from kinwise.features.counts import member_means
-from kinwise.features.diffusion import SAMPLE_ROWS, spread
-from kinwise.features.shrink import background, log_ratio, shrunk
-from kinwise.features.signal import Seen, Signal
-from kinwise.features.view import NodeView, View, sum_over
-from kinwise.graph.relation import Relation
+from kinwise.features.diffusion import SHORT_WALK, RandomWalk, excess, spread, usual_mix
+from kinwise.features.query import NodeQuery, Query, linked_sample, sum_over
+from kinwise.features.shrinkage import background, log_ratio, shrunk
 from kinwise.kernels.dense import rowwise, softmax
-
-SHARPNESS = 2.0
-LOCAL_STRENGTH = 5.0
+from kinwise.storage.records import record
 
 
-def _soft_labels(seen: Seen, lean: np.ndarray) -> np.ndarray:
+def _soft_labels(observed: Observed, scores: np.ndarray, sharpness: float) -> np.ndarray:
     """Probabilities from scores of any scale, with the known labels held fixed."""
-    labels, sample = seen.labels, lean[:SAMPLE_ROWS]
+    labels, sample = observed.labels, scores[linked_sample(observed.network)]
     centre = sample.mean(axis=0)
-    # Halfway between a scale per class and one for all: small classes get a voice, but not an equal one.
-    scale = np.float32(SHARPNESS) / (np.sqrt(sample.std(axis=0) * (sample - centre).std()) + np.float32(1e-6))
+    # Halfway between a scale per class and one for all, so that small classes count without counting equally.
+    scale = np.float32(sharpness) / (np.sqrt(sample.std(axis=0) * (sample - centre).std()) + np.float32(1e-6))
     prior = np.log(labels.shares)
-    soft = rowwise(lambda rows: softmax((rows - centre) * scale + prior), lean)
-    soft[labels.known] = seen.one_hot.take(labels.known, axis=0)
+    soft = rowwise(lambda rows: softmax((rows - centre) * scale + prior), scores)
+    soft[labels.known] = labels.rows(labels.known)
     return soft
 
 
-def _passed_on(relation: Relation, soft: np.ndarray) -> np.ndarray:
-    """What a neighbour says of itself; an entity says the mean of its members."""
-    return member_means(relation, soft) if relation.is_membership else soft
+def _first_guess(observed: Observed, walk: RandomWalk, sharpness: float) -> np.ndarray:
+    arrived = spread(observed, walk)[1]
+    usual = usual_mix(observed, arrived)
+    return _soft_labels(observed, rowwise(lambda rows: excess(rows, usual), arrived), sharpness)
 
 
-def collective(seen: Seen) -> Iterator[Signal]:
-    relations = seen.network.relations
-    if not relations:
-        return
+_shared_first_guess = per_labels(_first_guess)
 
-    def first_guess() -> np.ndarray:
-        return _soft_labels(seen, rowwise(spread(seen).lean, spread(seen).arrived))
 
-    def messages(soft: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
-        reach = np.sum([relation.strength[:SAMPLE_ROWS] for relation in relations], axis=0)[:, None]
-        return [_passed_on(r, soft) for r in relations], background(soft[:SAMPLE_ROWS] * reach, seen.labels)
+@record("collective-labels")
+@dataclass(frozen=True, eq=False)
+class CollectiveLabels(Feature):
+    """The neighbours' soft labels after some rounds, from a start by diffusion. Constants are from public networks."""
 
-    def relaxed(said: list[np.ndarray], usual: np.ndarray) -> np.ndarray:
-        counts = sum_over(NodeView(seen.network), relations, said)
-        return _soft_labels(seen, rowwise(lambda rows: shrunk(rows, usual, 1), counts))
+    family, title = "collective", "collective labels"
 
-    @cache
-    def settled() -> tuple[list[np.ndarray], np.ndarray]:
-        said, usual = messages(first_guess())
-        for _ in range(1 if seen.lean else 3):
-            said, usual = messages(relaxed(said, usual))
-        return said, usual
+    walk: RandomWalk
+    rounds: int = 3
+    sharpness: float = 2.0
 
-    def neighbours(view: View) -> np.ndarray:
-        said, usual = settled()
-        return rowwise(lambda counts: log_ratio(counts, usual, 1), sum_over(view, relations, said))
+    def build(self, observed: Observed) -> Any:
+        network, relations = observed.network, observed.network.relations
+        if not relations:
+            return None
+        sample = linked_sample(network)
+        reach = np.sum([relation.strength[sample] for relation in relations], axis=0)[:, None]
 
-    def local(name: str, relation: Relation) -> Signal:
-        @cache
-        def estimates() -> np.ndarray:
-            counts = relation.back.sum(seen.once("first guess", first_guess))
-            usual = background(counts, seen.labels)
-            return rowwise(lambda rows: log_ratio(rows, usual, LOCAL_STRENGTH), counts)
+        def messages(soft: np.ndarray) -> tuple[np.ndarray, ...]:
+            said = (member_means(relation, soft) if relation.is_membership else soft for relation in relations)
+            return background(soft[sample] * reach, observed.labels), *said
 
-        def read(view: View) -> np.ndarray:
-            return rowwise(np.divide, view.sum(relation, estimates()), view.strength(relation) + 1)
+        def relaxed(usual: np.ndarray, *said: np.ndarray) -> np.ndarray:
+            counts = sum_over(NodeQuery(network), relations, said)
+            return _soft_labels(observed, rowwise(lambda rows: shrunk(rows, usual, 1), counts), self.sharpness)
 
-        return Signal(f"collective local estimates: {name}", read)
+        state = messages(_first_guess(observed, self.walk, self.sharpness))
+        for _ in range(self.rounds):
+            state = messages(relaxed(*state))
+        return state
 
-    yield Signal("collective labels", neighbours)
-    if not seen.lean:
-        for name, relation in seen.relations():
-            yield local(name, relation)
+    def transform(self, state: Any, query: Query) -> np.ndarray:
+        usual, *said = state
+        return rowwise(lambda counts: log_ratio(counts, usual, 1), sum_over(query, query.network.relations, said))
+
+
+@record("collective-estimates")
+@dataclass(frozen=True, eq=False)
+class CollectiveEstimates(OnRelation):
+    """Local estimates that count soft labels too."""
+
+    family, title = "collective", "collective local estimates"
+
+    walk: RandomWalk
+    sharpness: float = 2.0
+    strength: float = 5.0
+
+    def build(self, observed: Observed) -> Any:
+        if (links := self.links_in(observed.network)) is None:
+            return None
+        counts = links.back.sum(_shared_first_guess(observed, self.walk, self.sharpness))
+        usual = background(counts, observed.labels)
+        return rowwise(lambda rows: log_ratio(rows, usual, self.strength), counts)
+
+    def transform(self, state: Any, query: Query) -> np.ndarray:
+        links = self.links_in(query.network)
+        return rowwise(np.divide, query.sum(links, state), query.strength(links) + 1)
+
+
+def fit_collective(observed: Observed, lean: bool) -> Iterator[Feature]:
+    if observed.network.relations and observed.labels.type != "number":
+        yield CollectiveLabels(SHORT_WALK, rounds=1) if lean else CollectiveLabels(RandomWalk())
+        for links in () if lean else with_and_without_weights(observed.network):
+            yield CollectiveEstimates(links.id, links.weighted, RandomWalk())

@@ -10,7 +10,7 @@ from kinwise.network import Network
 
 def neighbour_labels(relation: Relation, labels: Labels) -> np.ndarray:
     """For each node, the weight of its labelled neighbours (or co-members) in each class."""
-    if relation.is_membership:
+    if relation.is_membership or labels.values is not None:
         return relation.neighbour_sum(labels.one_hot())
     return relation.count(labels.codes, labels.n_classes)
 
@@ -28,6 +28,8 @@ def class_table(counts: np.ndarray, labels: Labels) -> np.ndarray:
 
 def sum_by_class(values: np.ndarray, labels: Labels) -> np.ndarray:
     """Sum the rows of `values`, one for each labelled node, within each class."""
+    if labels.values is not None:
+        return labels.rows(labels.known).T.astype(float) @ values
     codes = labels.codes[labels.known]
     return np.stack([np.bincount(codes, column, labels.n_classes) for column in values.T], axis=1)
 

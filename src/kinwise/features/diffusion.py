@@ -1,59 +1,20 @@
-"""Labels spread over many steps along every kind of link, for nodes with few labels nearby."""
+"""Labels spread over many steps along every kind of link, centred as in Poisson learning (Calder et al., 2020)."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from typing import Any
 
 import numpy as np
 
-from kinwise.features.signal import Seen, Signal
-from kinwise.features.view import View
+from kinwise.features.base import Feature, Observed, per_labels
+from kinwise.features.query import Query, linked_sample
 from kinwise.graph.relation import Relation
 from kinwise.kernels.dense import column_sums, row_sums, rowwise
 from kinwise.kernels.threads import over_rows
+from kinwise.storage.records import record
 
-DECAY = np.float32(0.95)
 TINY = np.float32(1e-6)
-SAMPLE_ROWS = 20_000  # nodes are in random order, so the first ones are a sample
-# A lean that is this share of the typical one counts half.
-FAINT, FAINT_WHEN_FAR = 0.3, 0.03
-ROUNDING = 1e-3  # of the typical mass: a walk that has mixed leans less, and says nothing
-
-
-@dataclass(frozen=True)
-class Spread:
-    """What each row of `links.whole` passes on, and the usual make-up of what arrives."""
-
-    passed_on: np.ndarray
-    arrived: np.ndarray  # one step earlier
-    usual: np.ndarray
-    faint: np.float32
-
-    def lean(self, mass: np.ndarray) -> np.ndarray:
-        """The mass above or below each class's usual share, as in Poisson learning."""
-        return mass - row_sums(mass) * self.usual
-
-    def direction(self, mass: np.ndarray) -> np.ndarray:
-        """`lean` at about unit length, so that a node far from every label still has an opinion."""
-        lean = self.lean(mass)
-        return lean / (np.sqrt(row_sums(lean * lean)) + self.faint)
-
-
-def _described(seen: Seen, passed_on: np.ndarray, arrived: np.ndarray, faint: float) -> Spread:
-    shares = seen.labels.shares
-    totals = column_sums(arrived) + 1e-20 * shares
-    usual = (0.99 * totals / totals.sum() + 0.01 * shares).astype(np.float32)
-    lean = arrived[:SAMPLE_ROWS] - row_sums(arrived[:SAMPLE_ROWS]) * usual
-    least = faint * np.sqrt(row_sums(lean * lean).mean()) + ROUNDING * totals.sum() / len(arrived)
-    return Spread(passed_on, arrived, usual, np.float32(least))
-
-
-def _steps(seen: Seen) -> int:
-    """Enough for a walk to meet some dozens of labels, several times over."""
-    whole = seen.network.links.whole
-    branching = max(float(whole.degree.mean()), 2.5)
-    hops = np.log(20 * whole.shape[0] / max(len(seen.labels.known), 1)) / np.log(branching)
-    return int(np.clip(np.ceil(hops * (2.2 if seen.lean else 6)), 3, 12 if seen.lean else 30))
+ROUNDING = 1e-3  # of the typical mass: a walk that has mixed departs from the usual by less, and says nothing
 
 
 def _step(whole: Relation, mass: np.ndarray, kept: np.ndarray) -> np.ndarray:
@@ -66,43 +27,100 @@ def _inverse_strength(whole: Relation) -> np.ndarray:
     return (1 / np.maximum(whole.strength, TINY))[:, None]
 
 
-def spread(seen: Seen) -> Spread:
-    return seen.once("spread", lambda: _walk(seen))
+@record("random-walk")
+@dataclass(frozen=True)
+class RandomWalk:
+    """It takes `reach` times the steps in which a walk meets some dozens of labels. Chosen on public networks."""
+
+    reach: float = 6.0
+    most_steps: int = 30
+    decay: float = 0.95
+
+    def steps(self, observed: Observed) -> int:
+        degree = observed.network.links.whole.degree
+        linked = max(np.count_nonzero(degree), 1)
+        hops = np.log(20 * linked / max(len(observed.labels.known), 1)) / np.log(max(degree.sum() / linked, 2.5))
+        return int(np.clip(np.ceil(hops * self.reach), 3, self.most_steps))
 
 
-def _walk(seen: Seen) -> Spread:
-    whole, labels = seen.network.links.whole, seen.labels
+SHORT_WALK = RandomWalk(reach=2.2, most_steps=12)
+
+
+@per_labels
+def spread(observed: Observed, walk: RandomWalk) -> tuple[np.ndarray, np.ndarray]:
+    """The mass that each row of `links.whole` passes on, and what had arrived at each node one step earlier."""
+    whole, labels = observed.network.links.whole, observed.labels
     inverse, sources = _inverse_strength(whole), labels.known[whole.degree[labels.known] > 0]
-    seeded, seeds, kept = (sources, labels.codes[sources]), np.sqrt(inverse[sources, 0]), DECAY * inverse
-    mass = np.zeros((whole.shape[0], labels.n_classes), np.float32)
-    for _ in range(_steps(seen) - 1):  # the view takes the last step
+    if labels.values is None:
+        seeded: Any = sources, labels.codes[sources]
+        seeds = np.sqrt(inverse[sources, 0])
+    else:
+        seeded, seeds = sources, labels.rows(sources) * np.sqrt(inverse[sources])
+    mass, kept = np.zeros((whole.shape[0], labels.n_classes), np.float32), np.float32(walk.decay) * inverse
+    for _ in range(walk.steps(observed) - 1):  # the query takes the last step
         mass[seeded] += seeds
         mass = _step(whole, mass, kept)
-    arrived = mass[: len(seen.network)].copy()
+    arrived = mass[: len(observed.network)].copy()
     mass[seeded] += seeds
-    return _described(seen, mass, arrived, FAINT)
+    return mass, arrived
 
 
-def _walk_on(seen: Seen) -> Spread:
+def usual_mix(observed: Observed, arrived: np.ndarray) -> np.ndarray:
+    shares = observed.labels.shares
+    totals = column_sums(arrived) + 1e-20 * shares
+    return (0.99 * totals / totals.sum() + 0.01 * shares).astype(np.float32)
+
+
+def excess(mass: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """The mass above or below each class's usual share."""
+    return mass - row_sums(mass) * usual
+
+
+@record("diffusion")
+@dataclass(frozen=True, eq=False)
+class Diffusion(Feature):
+    """The excess mass at about unit length, so that a node far from every label still has an opinion."""
+
+    family = title = "diffusion"
+
+    walk: RandomWalk
+    floor: float = 0.3  # an excess of this share of the typical length is scaled to a half
+
+    def _masses(self, observed: Observed) -> tuple[np.ndarray, np.ndarray]:
+        return spread(observed, self.walk)
+
+    def build(self, observed: Observed) -> Any:
+        passed_on, arrived = self._masses(observed)
+        usual, sample = usual_mix(observed, arrived), arrived[linked_sample(observed.network)]
+        typical = np.sqrt(row_sums(excess(sample, usual) ** 2).mean())
+        return passed_on, usual, np.float32(self.floor * typical + ROUNDING * row_sums(sample).mean() + 1e-24)
+
+    def transform(self, state: Any, query: Query) -> np.ndarray:
+        (passed_on, usual, floor), whole = state, query.network.links.whole
+
+        def normalised(total: np.ndarray, size: np.ndarray) -> np.ndarray:
+            above = excess(total / size, usual)
+            return above / (np.sqrt(row_sums(above * above)) + floor)
+
+        return rowwise(normalised, query.sum(whole, passed_on), np.maximum(query.strength(whole), TINY))
+
+
+@record("far-diffusion")
+@dataclass(frozen=True, eq=False)
+class FarDiffusion(Diffusion):
     """As far again with no fresh labels, so that the nearest label no longer drowns out those of a sparse region."""
-    whole, mass = seen.network.links.whole, spread(seen).passed_on
-    inverse = _inverse_strength(whole)
-    for _ in range(_steps(seen)):
-        mass = _step(whole, mass, inverse)
-    return _described(seen, mass, mass[: len(seen.network)], FAINT_WHEN_FAR)
+
+    title = "diffusion, far out"
+
+    floor: float = 0.03
+
+    def _masses(self, observed: Observed) -> tuple[np.ndarray, np.ndarray]:
+        whole, mass = observed.network.links.whole, spread(observed, self.walk)[0]
+        inverse = _inverse_strength(whole)
+        for _ in range(self.walk.steps(observed)):
+            mass = _step(whole, mass, inverse)
+        return mass, mass[: len(observed.network)]
 
 
-def diffusion(seen: Seen) -> Iterator[Signal]:
-    whole = seen.network.links.whole
-
-    def signal(name: str, walked: Callable[[], Spread]) -> Signal:
-        def read(view: View) -> np.ndarray:
-            found = walked()
-            totals, strength = view.sum(whole, found.passed_on), np.maximum(view.strength(whole), TINY)
-            return rowwise(lambda total, size: found.direction(total / size), totals, strength)
-
-        return Signal(name, read)
-
-    yield signal("diffusion", lambda: spread(seen))
-    if not seen.lean:
-        yield signal("diffusion, far out", cache(lambda: _walk_on(seen)))
+def fit_diffusion(observed: Observed, lean: bool) -> Iterator[Feature]:
+    yield from [Diffusion(SHORT_WALK)] if lean else [Diffusion(RandomWalk()), FarDiffusion(RandomWalk())]

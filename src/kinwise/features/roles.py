@@ -1,77 +1,169 @@
-"""What a node's place says by itself: how many links it has, and how well linked its neighbours are."""
+"""Structural roles: how many ties a node has, and how well linked its neighbours are, as in ReFeX."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from kinwise.features.regression import Features, bumps, regression
-from kinwise.features.signal import Seen, Signal
-from kinwise.features.view import View, first_nodes
-from kinwise.graph.relation import Relation
+from kinwise.caching import per_links
+from kinwise.features.base import (
+    DEGREE,
+    ROLE,
+    Breakdown,
+    Column,
+    Feature,
+    Observed,
+    OnRelation,
+    TreeColumns,
+    require_shape,
+)
+from kinwise.features.query import NodeQuery, Query, linked_sample
+from kinwise.features.regression import LEAN_MOST_ROWS, MOST_ROWS, fit_linear, linear, radial_basis, training_rows
+from kinwise.features.ties import Ties
+from kinwise.kernels.dense import rowwise
+from kinwise.limits import MOST_KINDS
+from kinwise.network import Network
+from kinwise.storage.records import record
 
-TRAITS = ("degree", "no links", "neighbours' mean degree", "share of neighbours' attention", "two-step reach", "weight")
-LANDMARKS = 48
-ROWS_FOR_SCALE = 20_000
+TRAITS = {
+    "degree": "degree",
+    "unlinked": "no links",
+    "neighbour-degree": "neighbours' mean degree",
+    "attention": "share of neighbours' attention",
+    "reach": "two-step reach",
+    "strength": "weight",
+}
+# The penalties and the number of centres were chosen on public networks, where halving or doubling mattered little.
+DEGREE_PENALTY, LINEAR_PENALTY, CURVED_PENALTY = 5, 10, 2
+CENTRES = 48
 
 
-def _traits(seen: Seen, relation: Relation | None, view: View) -> np.ndarray:
-    if relation is None:  # a kind of link that the fitted model knows and this network lacks
-        nothing = 0 * view.strength(seen.network.links.whole)
-        return np.hstack([nothing, nothing + 1, *[nothing] * (len(TRAITS) - 2)])
+@per_links(3 * MOST_KINDS)
+def _neighbours_degrees(network: Network, relation: str) -> np.ndarray:
+    theirs = network.links.by_id[relation].back.plain.strength
+    return np.stack([np.log1p(theirs), 1 / np.maximum(theirs, 1), theirs], axis=1)
 
-    def of_neighbours() -> np.ndarray:
-        theirs = relation.back.plain.strength
-        return np.stack([np.log1p(theirs), 1 / np.maximum(theirs, 1), theirs], axis=1)
 
-    degree = view.strength(relation.plain)
-    around = view.sum(
-        relation.plain, seen.network.links.remember(("neighbours' degrees", relation.name), of_neighbours)
-    )
-    logs = np.log1p(np.maximum(np.hstack([around[:, 1:], view.strength(relation)]), 0))
+def _traits_in(query: Query, relation: str) -> np.ndarray:
+    if (links := query.network.links.by_id.get(relation)) is None:
+        return np.tile(np.eye(len(TRAITS), dtype=np.float32)[1], (len(query), 1))
+    degree, around = query.strength(links.plain), query.sum(links.plain, _neighbours_degrees(query.network, relation))
+    logs = np.log1p(np.maximum(np.hstack([around[:, 1:], query.strength(links)]), 0))
     return np.hstack([np.log1p(degree), degree == 0, around[:, :1] / np.maximum(degree, 1), logs], dtype=np.float32)
 
 
-def degrees(seen: Seen) -> Iterator[Signal]:
-    """Degree alone, which the published rules let in by accident."""
-    for relation in seen.network.relations:
-
-        def features(view: View, relation: Relation = relation) -> np.ndarray:
-            degree = np.log1p(view.strength(relation.plain))
-            return np.hstack([degree, degree**2 / 4, degree == 0], dtype=np.float32)
-
-        yield regression(seen, f"degree: {relation.name}", features, penalty=5)
-
-
-def traits(seen: Seen, names: Sequence[str]) -> Features:
+def traits(query: Query, *relations: str) -> np.ndarray:
     """`TRAITS` for each of these relations."""
-    by_name = {relation.name: relation for relation in seen.network.relations}
-    return lambda view: view.features(
-        ("roles", *names), lambda v: np.hstack([_traits(seen, by_name.get(name), v) for name in names])
-    )
+    return np.hstack([_traits_in(query, relation) for relation in relations])
 
 
-def scale_of_traits(seen: Seen) -> np.ndarray:
-    """For the network's own relations: a row of centres, a row of spreads, and some nodes' rows on that scale."""
-    network = seen.network
-
-    def scale() -> np.ndarray:
-        sample = traits(seen, [relation.name for relation in network.relations])(first_nodes(network, ROWS_FOR_SCALE))
-        centre, spread = sample.mean(axis=0), np.maximum(sample.std(axis=0), 0.05)
-        return np.vstack([centre, spread, (sample[:LANDMARKS] - centre) / spread])
-
-    return network.links.remember("role scale", scale)
+@per_links(1)
+def scale_of_traits(network: Network) -> np.ndarray:
+    """For the network's own relations: a row of means, a row of spreads, and some nodes' rows on that scale."""
+    sample = NodeQuery(network, linked_sample(network)).columns(traits, *network.links.by_id)
+    centre, spread = sample.mean(axis=0), np.maximum(sample.std(axis=0), 0.05)
+    return np.vstack([centre, spread, (sample[:CENTRES] - centre) / spread])
 
 
-def standard(x: np.ndarray, scale: np.ndarray) -> np.ndarray:
+def standardised(x: np.ndarray, scale: np.ndarray) -> np.ndarray:
     return np.clip((x - scale[0]) / scale[1], -6, 6)
 
 
-def roles(seen: Seen) -> Iterator[Signal]:
-    names = seen.learn("role relations", lambda: [relation.name for relation in seen.network.relations])
-    if not names:
+def _basis(x: np.ndarray, scale: np.ndarray, curved: bool) -> np.ndarray:
+    return radial_basis(standardised(x, scale), scale[2:], scale.shape[1]) if curved else standardised(x, scale)
+
+
+def _powers(degree: np.ndarray) -> np.ndarray:
+    logs = np.log1p(degree)
+    return np.hstack([logs, logs**2 / 4, logs == 0], dtype=np.float32)
+
+
+@record("degree")
+@dataclass(frozen=True, eq=False)
+class Degree(OnRelation):
+    """A regression on the number of ties alone, which the published shrinkage rules let in by accident."""
+
+    family = title = DEGREE
+
+    coefficients: np.ndarray
+
+    def __post_init__(self) -> None:
+        require_shape(self, "coefficients", 4, None)
+
+    def build(self, observed: Observed) -> Any:
+        return None if self.links_in(observed.network) is None else ()
+
+    def transform(self, state: Any, query: Query) -> np.ndarray:
+        degree = query.strength(self.links_in(query.network))
+        return rowwise(lambda rows: linear(_powers(rows), self.coefficients), degree)
+
+    def breakdown(self, state: Any, ties: Ties, direction: np.ndarray, weight: float, total: np.ndarray) -> Breakdown:
+        return Breakdown(0, {(DEGREE, self.links_in(ties.network).name): total})
+
+
+@record("role")
+@dataclass(frozen=True, eq=False)
+class Role(Feature):
+    """Ridge regression on the traits, or on radial basis functions of them."""
+
+    family = ROLE
+
+    relations: list[str]
+    scale: np.ndarray
+    curved: bool
+    coefficients: np.ndarray
+
+    def __post_init__(self) -> None:
+        require_shape(self, "scale", None, len(TRAITS) * len(self.relations))
+        require_shape(self, "coefficients", len(self.scale) - 1 if self.curved else self.scale.shape[1] + 1, None)
+
+    @property
+    def id(self) -> str:
+        return "role" + "/curved" * self.curved
+
+    @property
+    def name(self) -> str:
+        return "role" + ", curved" * self.curved
+
+    def transform(self, state: Any, query: Query) -> np.ndarray:
+        x = query.columns(traits, *self.relations)
+        return rowwise(lambda rows: linear(_basis(rows, self.scale, self.curved), self.coefficients), x)
+
+    def breakdown(self, state: Any, ties: Ties, direction: np.ndarray, weight: float, total: np.ndarray) -> Breakdown:
+        return Breakdown(0, {(ROLE, ""): total})
+
+
+@record("role-traits")
+@dataclass(frozen=True, eq=False)
+class RoleTraits(TreeColumns):
+    family, title = ROLE, "role traits"
+
+    relations: list[str]
+
+    @property
+    def columns(self) -> list[Column]:
+        return [
+            Column(f"role/{key}: {relation}", f"{title}: {relation}", (ROLE, ""))
+            for relation in self.relations
+            for key, title in TRAITS.items()
+        ]
+
+    def transform(self, state: Any, query: Query) -> np.ndarray:
+        return query.columns(traits, *self.relations)
+
+
+def fit_degrees(observed: Observed, lean: bool) -> Iterator[Feature]:
+    rows = training_rows(observed, LEAN_MOST_ROWS if lean else MOST_ROWS)
+    for links in observed.network.relations:
+        yield Degree(links.id, False, fit_linear(observed, rows, _powers(rows.strength(links.plain)), DEGREE_PENALTY))
+
+
+def fit_roles(observed: Observed, lean: bool) -> Iterator[Feature]:
+    if not (relations := list(observed.network.links.by_id)):
         return
-    raw, scale = traits(seen, names), seen.learn("role scale", lambda: scale_of_traits(seen))
-    curves = bumps(scale[2:], scale.shape[1])
-    yield regression(seen, "role", raw, penalty=10, expand=lambda x: standard(x, scale))
-    yield regression(seen, "role, curved", raw, penalty=2, expand=lambda x: curves(standard(x, scale)))
-    yield Signal("role traits", raw, columns=tuple(f"{trait}: {name}" for name in names for trait in TRAITS))
+    rows, scale = training_rows(observed, LEAN_MOST_ROWS if lean else MOST_ROWS), scale_of_traits(observed.network)
+    for curved, penalty in ((False, LINEAR_PENALTY), (True, CURVED_PENALTY)):
+        x = _basis(rows.columns(traits, *relations), scale, curved)
+        yield Role(relations, scale, curved, fit_linear(observed, rows, x, penalty))
+    yield RoleTraits(relations)

@@ -1,18 +1,18 @@
 """All the links of a network, and whatever has been worked out from them alone."""
 
-import threading
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from kinwise.caching import cached_on
 from kinwise.graph import blocks as row_blocks
 from kinwise.graph.blocks import LocalBlocks, Pairs, from_pairs
 from kinwise.graph.layer import Layer
 from kinwise.graph.relation import Relation, merged_as_float32
 
-Value = TypeVar("Value")
 
 
 class Links:
@@ -22,24 +22,15 @@ class Links:
         self.layers = tuple(sorted((layer for layer in layers if layer.size), key=lambda layer: layer.name))
         self.relations = tuple(relation for layer in self.layers for relation in layer.relations)
         self._keys = keys
-        self._remembered: dict[Hashable, Any] = {}
-        self._lock = threading.RLock()
+        self.by_id = {relation.id: relation for relation in self.relations}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Links, (self.layers, self._keys)
 
-    def remember(self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        """`compute()`, once per key. Only for work that never looks at a label."""
-        if key not in self._remembered:
-            with self._lock:
-                if key not in self._remembered:
-                    self._remembered[key] = compute()
-        value: Value = self._remembered[key]
-        return value
-
+    @cached_on(lambda links: links, 1)
     def faded(self, half_life: float) -> "Links":
         layers = (replace(layer, half_life=half_life) if layer.dated else layer for layer in self.layers)
-        return self.remember(("faded", half_life), lambda: Links(layers, self._keys))
+        return Links(layers, self._keys)
 
     @property
     def is_local(self) -> bool:
@@ -58,12 +49,9 @@ class Links:
             [self._keys, *(layer.entity_keys for layer in self.layers if layer.entity_keys is not None)]
         )
 
-    @property
+    @cached_property
     def whole(self) -> Relation:
         """Every kind and direction as one symmetric relation. Its rows are the nodes, then each layer's entities."""
-        return self.remember("whole", self._join)
-
-    def _join(self) -> Relation:
         size = len(self._keys)
         if not self.relations:
             nothing = np.empty(0, np.int32)

@@ -22,9 +22,14 @@ class Relation:
     `back` is its transpose: itself for undirected links, incoming for outgoing, members for memberships.
     """
 
-    def __init__(self, blocks: Blocks, name: str = "links", *, weighted: bool, is_membership: bool = False) -> None:
-        self.blocks, self.name, self.weighted, self.is_membership = blocks, name, weighted, is_membership
+    def __init__(self, blocks: Blocks, id: str = "links", *, weighted: bool, is_membership: bool = False) -> None:
+        self.blocks, self.id, self.weighted, self.is_membership = blocks, id, weighted, is_membership
         self._back: Relation | None = None  # not itself: the cycle would keep the links in memory
+
+    @property
+    def name(self) -> str:
+        """For people. Saved models know a relation by its `id`, whose spelling never changes."""
+        return self.id
 
     @property
     def back(self) -> "Relation":
@@ -115,7 +120,7 @@ class Relation:
 
     def _like(self, blocks: Blocks, weighted: bool | None = None) -> "Relation":
         weighted = self.weighted if weighted is None else weighted
-        return Relation(blocks, self.name, weighted=weighted, is_membership=self.is_membership)
+        return Relation(blocks, self.id, weighted=weighted, is_membership=self.is_membership)
 
 
 def _squared_row_weights(block: Block) -> np.ndarray:

@@ -43,7 +43,7 @@ def local_moves(
     room = np.empty(0, np.int32) if largest is None else (largest - np.bincount(group, graph.size)).astype(np.int32)
     shared = (state, graph.volume, volume, graph.size, room, resolution / graph.total)
     left_for = np.full(len(volume), -1, np.int32)
-    rounds = _rounds(len(graph), seed)
+    rounds = _rounds(np.flatnonzero(graph.volume).astype(np.int32), seed)
     so_far = 0.0
     for _ in range(MOST_SWEEPS):
         gained = 0.0
@@ -56,11 +56,15 @@ def local_moves(
     return renumbered((state >> 1).view(np.int32))
 
 
-def _rounds(rows: int, seed: int) -> list[np.ndarray]:
-    """Rows are already in the order of a hash, so a large graph deals them in runs, which read memory in order."""
+def _rounds(linked: np.ndarray, seed: int) -> list[np.ndarray]:
+    """The linked rows, dealt at random. Rows without links take no turn, so that adding one changes no group.
+
+    Rows are already in the order of a hash, so a large graph deals them in runs, which read memory in order.
+    """
+    rows = len(linked)
     run = 1 + (rows >> 12)
     turn = np.repeat((mix(np.arange(-(-rows // run), dtype=np.uint64), seed) % ROUNDS).astype(np.int8), run)[:rows]
-    return [np.flatnonzero(turn == round_).astype(np.int32) for round_ in range(ROUNDS)]
+    return [linked[turn == round_] for round_ in range(ROUNDS)]
 
 
 def _proposals(block: Block, rows: np.ndarray, *shared: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -1,8 +1,9 @@
 """Attributes as numbers: a narrow dense part and, for many columns or categories, a wide one."""
 
-from hashlib import sha256
+from dataclasses import dataclass
+from functools import cached_property
 from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -10,20 +11,78 @@ import polars as pl
 from kinwise.errors import InputError
 from kinwise.graph.hashing import text_keys
 from kinwise.graph.nodes import Nodes
+from kinwise.storage.records import has_form, record
 from kinwise.kernels.threads import in_threads
 
 MOST_NARROW_COLUMNS = 100
-MOST_NARROW_LEVELS = 12
 SAMPLE_ROWS = 50_000
 KNOTS = 64
-
-Recipe = dict[str, Any]
 
 
 class Encoded(NamedTuple):
     narrow: np.ndarray
-    names: list[str]  # the attribute behind each narrow column
     wide: Any  # dense or CSR, with rows of about unit length; or None
+
+
+@record("attribute-encoder")
+@dataclass(frozen=True, eq=False)
+class AttributeEncoder:
+    """Numbers become normal scores, and categories one-hot columns. Categories are kept only as hashes."""
+
+    numbers: dict[str, np.ndarray]
+    levels: dict[str, np.ndarray]
+    matrix: np.ndarray | None
+    most_narrow_columns: int = MOST_NARROW_COLUMNS
+    most_narrow_levels: int = 12
+
+    def __post_init__(self) -> None:
+        tables = [*self.numbers.values(), *([] if self.matrix is None else [self.matrix])]
+        if not has_form(tables, [(2, None)]) or any(x.ndim != 1 or x.dtype != np.uint64 for x in self.levels.values()):
+            raise ValueError("its encoding of the attributes is damaged")
+
+    @classmethod
+    def fit(cls, nodes: Nodes) -> Self:
+        columns = _columns(nodes)
+        return cls(
+            {name: _normal_scores(column) for name, column in columns.items() if column.dtype.is_float()},
+            {name: _levels(column) for name, column in columns.items() if not column.dtype.is_float()},
+            _matrix_scale(nodes.matrix) if _is_wide(nodes.matrix) else None,
+        )
+
+    @cached_property
+    def narrow_names(self) -> list[str]:
+        """The attribute behind each narrow column."""
+        numbers = self.numbers if len(self.numbers) <= self.most_narrow_columns else {}
+        widths = {name: 1 + int(knots[0, -1]) for name, knots in numbers.items()}
+        widths |= {name: len(keys) for name, keys in self.levels.items() if len(keys) <= self.most_narrow_levels}
+        return [name for name, width in widths.items() for _ in range(width)]
+
+    @property
+    def wide_names(self) -> list[str]:
+        return [name for name, keys in self.levels.items() if len(keys) > self.most_narrow_levels]
+
+    def transform(self, nodes: Nodes) -> Encoded:
+        columns = _columns(nodes) if self.numbers or self.levels else {}
+        self._check_fits(nodes, columns)
+        narrow = in_threads(lambda name: _number(columns[name], self.numbers[name]), list(self.numbers))
+        wide = [] if self.matrix is None else [_scaled(nodes.matrix, *self.matrix)]
+        if len(narrow) > self.most_narrow_columns:
+            wide, narrow = [np.hstack(narrow) / np.float32(len(narrow) ** 0.5)], []
+        for name, levels in self.levels.items():
+            if len(levels) > self.most_narrow_levels:
+                wide.append(_indicators(columns[name], levels))
+            elif len(levels):
+                narrow.append(2 * _indicators(columns[name], levels).toarray())
+        return Encoded(np.hstack([np.empty((len(nodes.keys), 0), np.float32), *narrow]), _side_by_side(wide))
+
+    def _check_fits(self, nodes: Nodes, columns: dict[str, pl.Series]) -> None:
+        if self.matrix is not None and (nodes.matrix is None or nodes.matrix.shape[1] != self.matrix.shape[1]):
+            raise InputError(f"The model was fitted with a matrix of {self.matrix.shape[1]:,} attributes; give the same.")
+        for name in (*self.numbers, *self.levels):
+            if name not in columns:
+                raise InputError(f"The model was fitted with the attribute {name!r}. Name it in --attributes too.")
+            if name in self.numbers and not columns[name].dtype.is_float() and columns[name].count():
+                raise InputError(f"The attribute {name!r} was a number when the model was fitted, but here it is text.")
 
 
 def _is_wide(matrix: Any) -> bool:
@@ -48,19 +107,6 @@ def _columns(nodes: Nodes) -> dict[str, pl.Series]:
     return {f"column {index}": pl.Series(column) for index, column in enumerate(matrix.T)}
 
 
-def learn_recipe(nodes: Nodes) -> Recipe:
-    """How to encode this network's attributes, and any other's alike. Categories are kept only as hashes."""
-    columns = _columns(nodes)
-    recipe: Recipe = {
-        "numbers": {name: _normal_scores(column) for name, column in columns.items() if column.dtype.is_float()},
-        "levels": {name: _levels(column) for name, column in columns.items() if not column.dtype.is_float()},
-        "matrix": _matrix_scale(nodes.matrix) if _is_wide(nodes.matrix) else None,
-    }
-    arrays = [*recipe["numbers"].values(), *recipe["levels"].values(), recipe["matrix"]]
-    recipe["fingerprint"] = sha256(b"".join(array.tobytes() for array in arrays if array is not None)).hexdigest()
-    return recipe
-
-
 def _normal_scores(column: pl.Series) -> np.ndarray:
     """Knots of a map from values to a standard normal, which tames amounts. The last column marks gaps."""
     values = column.fill_nan(None).drop_nulls().head(SAMPLE_ROWS).sort().to_numpy().astype(float)
@@ -81,7 +127,7 @@ def _levels(column: pl.Series) -> np.ndarray:
 
 
 def _matrix_scale(matrix: Any) -> np.ndarray:
-    """A centre and a factor per column: inverse document frequency for counts, and standardising for dense values."""
+    """A centre and a factor per column: TF-IDF for counts, and standardising for dense values."""
     if isinstance(matrix, np.ndarray):
         sample = np.nan_to_num(matrix[:SAMPLE_ROWS])
         if np.count_nonzero(sample) > sample.size / 4:
@@ -91,38 +137,6 @@ def _matrix_scale(matrix: Any) -> np.ndarray:
     else:
         used = np.bincount(matrix.indices[matrix.data != 0], minlength=matrix.shape[1])
     return np.array([0 * used, 1 + np.log((1 + matrix.shape[0]) / (1 + used))], np.float32)
-
-
-def encode(nodes: Nodes, recipe: Recipe) -> Encoded:
-    columns, size = _columns(nodes), len(nodes.keys)
-    _check_fits(nodes, columns, recipe)
-    numbers = in_threads(lambda name: _number(columns[name], recipe["numbers"][name]), list(recipe["numbers"]))
-    narrow = dict(zip(recipe["numbers"], numbers, strict=True))
-    wide = [] if recipe["matrix"] is None else [_scaled(nodes.matrix, *recipe["matrix"])]
-    if len(narrow) > MOST_NARROW_COLUMNS:
-        wide, narrow = [np.hstack(numbers) / np.float32(len(numbers) ** 0.5)], {}
-    for name, levels in recipe["levels"].items():
-        if len(levels):
-            indicators = _indicators(columns[name], levels)
-            if len(levels) <= MOST_NARROW_LEVELS:
-                narrow[name] = 2 * indicators.toarray()
-            else:
-                wide.append(indicators)
-    names = [name for name, part in narrow.items() for _ in range(part.shape[1])]
-    return Encoded(np.hstack([np.empty((size, 0), np.float32), *narrow.values()]), names, _side_by_side(wide))
-
-
-def _check_fits(nodes: Nodes, columns: dict[str, pl.Series], recipe: Recipe) -> None:
-    if recipe["matrix"] is not None and (nodes.matrix is None or nodes.matrix.shape[1] != recipe["matrix"].shape[1]):
-        raise InputError(
-            f"The model was fitted with a matrix of {recipe['matrix'].shape[1]:,} attributes; give the same."
-        )
-    for kind, is_number in (("numbers", True), ("levels", False)):
-        for name in recipe[kind]:
-            if name not in columns:
-                raise InputError(f"The model was fitted with the attribute {name!r}. Name it in --attributes too.")
-            if columns[name].dtype.is_float() != is_number and is_number and columns[name].count():
-                raise InputError(f"The attribute {name!r} was a number when the model was fitted, but here it is text.")
 
 
 def _number(column: pl.Series, knots: np.ndarray) -> np.ndarray:

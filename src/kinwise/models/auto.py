@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from kinwise.errors import InputError, hint
-from kinwise.features.kinds import EVIDENCE
+from kinwise.features.registry import EVIDENCE
 from kinwise.models.stack import Stack
-from kinwise.stacking.held_out import HeldOut
+from kinwise.stacking.cross_validation import HeldOut
 
 FEWEST_LABELS_FOR_TREES = 400
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kinwise.explanation.target import Target
-from kinwise.features.shrink import best_strength
+from kinwise.features.shrinkage import best_strength
 from kinwise.groups import find_groups
 from kinwise.groups.partition import counts_by_group
 from kinwise.learning.recalibration import Hits

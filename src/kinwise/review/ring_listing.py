@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from kinwise.explanation.target import Target
-from kinwise.explanation.ties import Ties, layers
+from kinwise.features.ties import Ties, layers
 from kinwise.explanation.wording import kind_of, known_among
 from kinwise.review.rings import Ring
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from kinwise.errors import InputError
 from kinwise.explanation.target import Target
-from kinwise.explanation.ties import Ties
+from kinwise.features.ties import Ties
 from kinwise.graph.blocks import Pairs, from_pairs
 from kinwise.graph.components import components
 from kinwise.graph.links import Links

@@ -1,1 +1,1 @@
-"""Weighing evidence on held-out labels: the machinery behind `shrinkage` and `auto`."""
+"""Stacked generalisation (Wolpert, 1992): features are weighed on cross-validated labels."""

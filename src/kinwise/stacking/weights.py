@@ -1,58 +1,78 @@
-"""One weight per signal, shared by all classes, and one offset per class, in a softmax."""
+"""The stack's weights: one for each feature, shared by all classes, in a generalised linear model.
 
+For classes this is softmax regression. With few labels the likeliest weights back whichever feature was lucky, so each
+weight is its posterior mean under a sparse prior, by expectation propagation (Minka, 2001) on a Laplace approximation.
+"""
+
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from kinwise.kernels.dense import softmax
+from kinwise.learning.splits import fold_numbers
+from kinwise.learning.targets import Target
+from kinwise.stacking.cross_validation import HeldOut
 
-OFFSET_PRECISION = 4.0
-STEPS = 30
+# The priors below were chosen by the mean score and calibration error on public networks.
+# A weight is drawn from one of these half-normals, in units of its feature's spread.
+SPREADS, SHARES = np.array([0.003, 0.1, 0.5]), np.array([0.66, 0.24, 0.1])
+# Evidence that seems to point the wrong way is nearly always noise, so this precision relaxes only with many labels.
+NEGATIVE_PRECISION, NEGATIVE_PRECISION_WHEN_FEW = 15.0, 3e6
+# This normal prior only chooses the point at which the likelihood is approximated.
+EXPECTED, PRECISION, OFFSET_PRECISION = 0.03, 30.0, 4.0
+# Weights stay above zero, so their noise can only make a fit bolder. The temperature that undoes it is expected above 1.
+EXPECTED_FACTOR, FACTOR_PRECISION = 0.95, 20.0
+UNSEEN_SPREAD = 1.0  # stands in for a feature that a handful of labels never set off
+# A family is worth its passes over a large network if it adds this much log-likelihood per label.
+LEAST_WORTH = 0.001
+
+NEWTON_STEPS, EP_ROUNDS, EP_DAMPING = 30, 20, 0.4
+INNER_FOLDS, MANY_ROWS = 8, 4_000  # half as many folds do for many rows
+
+_erfc = np.vectorize(math.erfc, otypes=[float])
 
 
 class Fit(NamedTuple):
     weights: np.ndarray
     offsets: np.ndarray
-    curvature: np.ndarray  # of the loss in the weights, when the offsets follow them
-    following: np.ndarray  # classes x signals: how the offsets follow
+    hessian: np.ndarray  # of the loss in the weights, when the offsets follow them
+    following: np.ndarray  # margins x features: how the offsets follow
     loss: float = np.nan  # the negative log posterior at the mode
 
     def moved_to(self, weights: np.ndarray) -> "Fit":
         return self._replace(weights=weights, offsets=self.offsets + self.following @ (weights - self.weights))
 
 
-def log_loss(probabilities: np.ndarray, codes: np.ndarray, row_weights: np.ndarray) -> float:
-    return float(-row_weights @ np.log(probabilities[np.arange(len(codes)), codes] + 1e-30))
-
-
 @dataclass(frozen=True)
-class Problem:
-    """Softmax regression with a normal prior on each weight."""
+class SharedRegression:
+    """A regression with one weight per feature, one offset per margin, and a normal prior on each."""
 
-    scores: np.ndarray  # rows x classes x signals
-    codes: np.ndarray
+    target: Target
+    scores: np.ndarray  # rows x margins x features
+    y: np.ndarray
     row_weights: np.ndarray
-    base: np.ndarray  # log class shares
-    expected: float
-    precision: float
+    expected: float = EXPECTED
+    precision: float = PRECISION
 
-    def rows(self, chosen: np.ndarray) -> "Problem":
-        return replace(self, scores=self.scores[chosen], codes=self.codes[chosen], row_weights=self.row_weights[chosen])
+    def rows(self, chosen: np.ndarray) -> "SharedRegression":
+        return replace(self, scores=self.scores[chosen], y=self.y[chosen], row_weights=self.row_weights[chosen])
 
-    def logits(self, weights: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        rows, classes, signals = self.scores.shape
-        return (self.scores.reshape(rows * classes, signals) @ weights).reshape(rows, classes) + (self.base + offsets)
+    def margins(self, weights: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        rows, width, features = self.scores.shape
+        summed = (self.scores.reshape(rows * width, features) @ weights).reshape(rows, width)
+        return summed + (self.target.base + offsets)
 
-    def solve(self, start: Fit | None = None) -> Fit:
+    def mode(self, start: Fit | None = None) -> Fit:
         """The posterior mode, by Newton's method."""
-        weights, offsets = start[:2] if start else (np.full(self.scores.shape[2], self.expected), 0 * self.base)
-        loss, probabilities = self._loss(weights, offsets)
-        for _ in range(STEPS):
-            step = self._newton_step(weights, offsets, probabilities)
+        _, width, features = self.scores.shape
+        weights, offsets = start[:2] if start else (np.full(features, self.expected), np.zeros(width))
+        loss, margins = self._loss(weights, offsets)
+        for _ in range(NEWTON_STEPS):
+            step = self._newton_step(weights, offsets, self.target.mean(margins))
             for length in 0.5 ** np.arange(12):
                 trial = weights + length * step.weights, offsets + length * step.offsets
-                new_loss, probabilities = self._loss(*trial)
+                new_loss, margins = self._loss(*trial)
                 if new_loss <= loss:
                     break
             (weights, offsets), gain, loss = trial, loss - new_loss, new_loss
@@ -60,30 +80,161 @@ class Problem:
                 break
         return step._replace(weights=weights, offsets=offsets, loss=loss)
 
-    def likelihood(self, mode: Fit) -> tuple[np.ndarray, np.ndarray]:
-        """With the prior taken out, the log-likelihood near the mode is `pull @ w - w @ curvature @ w / 2`."""
-        curvature = mode.curvature - self.precision * np.eye(len(mode.weights))
-        return curvature, mode.curvature @ mode.weights - self.precision * self.expected
+    def posterior(self, mode: Fit) -> Fit:
+        """The posterior mean, with the sparse prior in place of the normal one."""
+        hessian = mode.hessian - self.precision * np.eye(len(mode.weights))
+        pull = mode.hessian @ mode.weights - self.precision * self.expected
+        return mode.moved_to(posterior_mean(hessian, pull, sparse_prior(self.target.class_counts(self.y))))
+
+    def out_of_fold(self, mode: Fit, fold: np.ndarray) -> np.ndarray:
+        """Each row's margins, under weights fitted on the other folds."""
+        margins = np.empty(self.scores.shape[:2])
+        for number in np.unique(fold):
+            others = self.rows(fold != number)
+            margins[fold == number] = self.rows(fold == number).margins(*others.posterior(others.mode(mode))[:2])
+        return margins
 
     def _loss(self, weights: np.ndarray, offsets: np.ndarray) -> tuple[float, np.ndarray]:
-        probabilities = softmax(self.logits(weights, offsets))
+        margins = self.margins(weights, offsets)
         penalty = self.precision * np.sum((weights - self.expected) ** 2) + OFFSET_PRECISION * np.sum(offsets**2)
-        return log_loss(probabilities, self.codes, self.row_weights) + float(penalty) / 2, probabilities
+        return self.target.loss(margins, self.y, self.row_weights) + float(penalty) / 2, margins
 
     def _newton_step(self, weights: np.ndarray, offsets: np.ndarray, p: np.ndarray) -> Fit:
-        rows, classes, signals = self.scores.shape
-        flat, weighted = self.scores.reshape(rows * classes, signals), p * self.row_weights[:, None]
-        errors = weighted.copy()
-        errors[np.arange(rows), self.codes] -= self.row_weights
-        means, tilted = (p[:, None, :] @ self.scores)[:, 0], flat * weighted.reshape(-1, 1)
-        curvature = tilted.T @ flat - (means.T * self.row_weights) @ means + self.precision * np.eye(signals)
-        crossed = tilted.reshape(rows, classes, signals).sum(axis=0) - weighted.T @ means
-        of_offsets = np.diag(weighted.sum(axis=0) + OFFSET_PRECISION) - weighted.T @ p
+        rows, width, features = self.scores.shape
+        flat, errors = self.scores.reshape(rows * width, features), (p - self.y) * self.row_weights[:, None]
+        # A softmax's Hessian is diag(p) less the outer product of p.
+        diagonal = (p if self.target.exclusive else self.target.variance(p)) * self.row_weights[:, None]
+        tilted = flat * diagonal.reshape(-1, 1)
+        hessian = tilted.T @ flat + self.precision * np.eye(features)
+        crossed = tilted.reshape(rows, width, features).sum(axis=0)
+        of_offsets = np.diag(diagonal.sum(axis=0) + OFFSET_PRECISION)
+        if self.target.exclusive:
+            means = (p[:, None, :] @ self.scores)[:, 0]
+            hessian -= (means.T * self.row_weights) @ means
+            crossed -= diagonal.T @ means
+            of_offsets -= diagonal.T @ p
 
-        # Solve the offsets out, which leaves a small problem in the weights.
+        # The Schur complement solves the offsets out, which leaves a small problem in the weights.
         solved = -np.linalg.solve(of_offsets, np.c_[crossed, errors.sum(axis=0) + OFFSET_PRECISION * offsets])
         following, alone = solved[:, :-1], solved[:, -1]
-        curvature += crossed.T @ following
+        hessian += crossed.T @ following
         slope = errors.ravel() @ flat + self.precision * (weights - self.expected) + crossed.T @ alone
-        step = -np.linalg.solve(curvature, slope)
-        return Fit(step, alone + following @ step, curvature, following)
+        step = -np.linalg.solve(hessian, slope)
+        return Fit(step, alone + following @ step, hessian, following)
+
+
+class Prior(NamedTuple):
+    """A mixture of half-normals. A negative spread stands for the half below zero."""
+
+    spreads: np.ndarray
+    shares: np.ndarray
+
+
+def sparse_prior(counts: np.ndarray) -> Prior:
+    """For this many labels in each class."""
+    informative = max(counts.sum() - counts.max(), 1) / np.sqrt(len(counts) - 1)
+    below = (NEGATIVE_PRECISION + NEGATIVE_PRECISION_WHEN_FEW / informative**2) ** -0.5
+    return Prior(np.r_[SPREADS, -below], np.r_[SHARES, below])
+
+
+def posterior_mean(hessian: np.ndarray, pull: np.ndarray, prior: Prior) -> np.ndarray:
+    """For the log-likelihood `pull @ w - w @ hessian @ w / 2`."""
+    # Each weight's prior is replaced by a normal site, which is adjusted until the moments match.
+    own_precision, own_pull = np.full(len(pull), 30.0), np.ones(len(pull))
+    for _ in range(EP_ROUNDS):
+        covariance = np.linalg.inv(hessian + np.diag(own_precision))
+        precision = 1 / np.diag(covariance)
+        other_precision = np.maximum(precision - own_precision, 0)
+        other_pull = covariance @ (pull + own_pull) * precision - own_pull
+        mean, variance = _moments(other_precision[:, None], other_pull[:, None], prior)
+        matched = np.maximum(1 / variance - other_precision, 1)
+        own_pull += EP_DAMPING * (mean * (matched + other_precision) - other_pull - own_pull)
+        own_precision += EP_DAMPING * (matched - own_precision)
+    return np.linalg.solve(hessian + np.diag(own_precision), pull + own_pull)
+
+
+def _moments(precision: np.ndarray, pull: np.ndarray, prior: Prior) -> tuple[np.ndarray, np.ndarray]:
+    """The exact mean and variance of each weight, given a normal likelihood of its own."""
+    spread = np.sign(prior.spreads) / np.sqrt(precision + prior.spreads**-2)
+    z = np.maximum(pull * spread, -30)  # erfc underflows soon after
+    log_mass = z**2 / 2 + np.log(_erfc(-z / np.sqrt(2)))
+    hazard = np.sqrt(2 / np.pi) * np.exp(-log_mass)
+    means, variances = spread * (z + hazard), spread**2 * (1 - hazard * (z + hazard))
+    log_mass += np.log(prior.shares * spread / prior.spreads)
+    belief = np.exp(log_mass - np.logaddexp.reduce(log_mass, axis=1, keepdims=True))
+    mean = (belief * means).sum(axis=1)
+    return mean, (belief * (variances + (means - mean[:, None]) ** 2)).sum(axis=1)
+
+
+class Weighed(NamedTuple):
+    weights: np.ndarray  # of the features as they are read
+    offsets: np.ndarray
+    margins: np.ndarray  # for each held-out row, under weights that were fitted without it
+    influence: np.ndarray  # what each row adds to its own margins by being among those that the weights are fitted on
+    fold: np.ndarray
+    shares: dict[str, float]  # of the weight, by family
+
+
+def _margin_shares(target: Target) -> np.ndarray:
+    """How much each margin counts in a feature's spread."""
+    usual = target.mean(target.base[None])[0]
+    usual = usual if target.exclusive else target.variance(usual)
+    return usual / usual.sum()
+
+
+def standardised(held: HeldOut, target: Target) -> tuple[SharedRegression, np.ndarray]:
+    """The regression on features that are divided by their spread, and that spread."""
+    shares = _margin_shares(target)
+    centred = held.scores - (shares @ held.scores)[:, None] * target.exclusive
+    spread = np.sqrt((held.weights @ (shares @ centred**2) + UNSEEN_SPREAD) / (len(centred) + UNSEEN_SPREAD))
+    regression = SharedRegression(target, centred / spread, target.encode(held.truth), held.weights)
+    if target.has_dispersion:
+        dispersion = target.dispersion(regression.margins(*regression.mode()[:2]), regression.y, held.weights)
+        regression = replace(regression, row_weights=held.weights / dispersion)
+    return regression, spread
+
+
+def weigh(held: HeldOut, target: Target, seed: int) -> Weighed:
+    """By nested cross-validation, so that the margins that calibrate the weights were not fitted on their own rows."""
+    regression, spread = standardised(held, target)
+    mode, rows = regression.mode(), np.arange(len(held.nodes), dtype=np.uint64)
+    fit, strata = regression.posterior(mode), held.truth.argmax(axis=1) * target.exclusive
+    fold = fold_numbers(rows, INNER_FOLDS // 2 if len(rows) > MANY_ROWS else INNER_FOLDS, seed, strata)
+    said = regression.out_of_fold(mode, fold) - target.base
+
+    # Temperature scaling: the prior leaves the weights too small where the signal is strong, and too large without one.
+    scaling = replace(regression, scores=said[:, :, None], expected=EXPECTED_FACTOR, precision=FACTOR_PRECISION)
+    calibration = scaling.mode()
+    calibration = calibration.moved_to(np.maximum(calibration.weights, 0))
+    factor = calibration.weights[0]
+
+    terms, families = regression.scores * fit.weights, held.families
+    along = np.einsum("rc,rck->k", terms.sum(axis=2) * _margin_shares(target), terms)
+    by_family = {name: max(float(along[np.equal(families, name)].sum()), 0) for name in dict.fromkeys(families)}
+    return Weighed(
+        weights=factor * fit.weights / spread,
+        offsets=target.base + factor * fit.offsets + calibration.offsets,
+        margins=scaling.margins(calibration.weights, calibration.offsets),
+        influence=factor * (regression.margins(fit.weights, fit.offsets) - target.base - said),
+        fold=fold,
+        shares={name: part / (sum(by_family.values()) or 1) for name, part in by_family.items()},
+    )
+
+
+def needed_families(held: HeldOut, target: Target) -> list[str]:
+    """Backward elimination by Wald's statistic: drop families while the others can make up for them."""
+    fit = standardised(held, target)[0].mode()
+    covariance, families = np.linalg.inv(fit.hessian), list(dict.fromkeys(held.families))
+
+    def loss_without(dropped: list[str]) -> float:
+        gone = np.isin(held.families, dropped)
+        return float(fit.weights[gone] @ np.linalg.solve(covariance[np.ix_(gone, gone)], fit.weights[gone])) / 2
+
+    dropped: list[str] = []
+    while len(families) > 1:
+        least = min(families, key=lambda family: loss_without([*dropped, family]))
+        if loss_without([*dropped, least]) > LEAST_WORTH * len(held.nodes):
+            break
+        dropped.append(least)
+        families.remove(least)
+    return families

@@ -1,4 +1,4 @@
-"""Shrinking class counts towards a prior: the step that every scale of evidence shares."""
+"""Shrinking class counts towards a prior: the posterior mean of a Dirichlet-multinomial model."""
 
 import numpy as np
 

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from kinwise.errors import InputError
-from kinwise.features.kinds import EVIDENCE, signals
+from kinwise.features.registry import EVIDENCE, signals
 from kinwise.features.signal import Seen
-from kinwise.features.view import NodeView
+from kinwise.features.query import NodeView
 from kinwise.graph.labels import Labels
 from kinwise.graph.memory import require_room_for_scores
 from kinwise.kernels.threads import serial_blas

@@ -2,7 +2,7 @@
 
 from kinwise.graph.labels import Labels
 from kinwise.network import Network
-from kinwise.stacking.held_out import hold_out
+from kinwise.stacking.cross_validation import hold_out
 from kinwise.stacking.weighing import problem_of
 
 SHARES_OF_THE_PERIOD = (1 / 3, 1 / 10, 1 / 30, 1 / 100)

@@ -1,4 +1,4 @@
-"""The links and memberships of a few nodes, and views that read evidence over only some of them."""
+"""The links and memberships of a few nodes, and queries that read features over only some of them."""
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
@@ -6,12 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from kinwise.features.view import View
+from kinwise.features.query import LabelFree, Query
 from kinwise.graph.layer import Layer
 from kinwise.graph.relation import Relation
+from kinwise.graph.nodes import Nodes
+from kinwise.learning.encoding import AttributeEncoder, Encoded
 from kinwise.network import Network
 
 TIES_AT_ONCE = 100_000
+SHAPLEY_STEPS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +55,7 @@ class Ties:
         """What each tie adds to its owner's sum of `x` over `relation`, or without `x` to its strength, in float64."""
         weight, rows = self.weight if relation.weighted else self.count, self.vertex
         for number, own in enumerate(self.network.relations):
-            if own.name == relation.name:
+            if own.id == relation.id:
                 weight, rows = weight * (self.relation == number), self.column * (self.relation == number)
         return weight[:, None] if x is None else weight[:, None] * x.take(rows, axis=0)
 
@@ -76,14 +79,22 @@ def layers(network: Network) -> list[Layer]:
 
 
 @dataclass(frozen=True, eq=False)
-class TieView:
+class TieQuery:
     """A row for each of `nodes`, whose sums `pool` makes from the ties' terms."""
 
     ties: Ties
     nodes: np.ndarray
     pool: Callable[[np.ndarray], np.ndarray]
+    new_nodes: Nodes | None = None  # the attributes of newcomers, a row each
 
-    def sum(self, relation: Relation, x: np.ndarray) -> np.ndarray:
+    @property
+    def network(self) -> Network:
+        return self.ties.network
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    def sum(self, relation: Relation, x: np.ndarray, sums: np.ndarray | None = None) -> np.ndarray:
         return self.pool(self.ties.terms(relation, x)).astype(np.float32)
 
     def strength(self, relation: Relation) -> np.ndarray:
@@ -94,6 +105,9 @@ class TieView:
         rows[self.nodes < 0] = 0
         return rows
 
+    def attributes(self, encoder: AttributeEncoder) -> Encoded | None:
+        return None if self.new_nodes is None else encoder.transform(self.new_nodes)
+
     def of_group(self, group: np.ndarray, x: np.ndarray) -> np.ndarray:
         rows = x.take(group[self.nodes], axis=0) * (self.nodes >= 0)[:, None]
         if len(self.ties) and (self.nodes < 0).all():  # only a newcomer has ties and no place
@@ -102,26 +116,44 @@ class TieView:
             rows[:] = x[near[np.isclose(pull, pull.max())]].mean(axis=0)
         return rows
 
-    def features(self, key: Hashable, compute: Callable[[View], np.ndarray]) -> np.ndarray:
-        return compute(self)
+    def columns(self, function: LabelFree, *arguments: Hashable) -> np.ndarray:
+        return function(self, *arguments)
 
 
-def unlinked(ties: Ties) -> View:
+def unlinked(ties: Ties) -> Query:
     """Each node with no ties at all."""
-    return TieView(ties, ties.nodes, lambda terms: np.zeros((len(ties.nodes), terms.shape[1])))
+    return TieQuery(ties, ties.nodes, lambda terms: np.zeros((len(ties.nodes), terms.shape[1])))
 
 
-def nobody(ties: Ties) -> View:
+def nobody(ties: Ties) -> Query:
     """In place of each node, one that has no ties and is not in the network."""
     none = np.empty(0, int)
     return unlinked(Ties(ties.network, np.full(len(ties.nodes), -1), none, none, none, none, none))
 
 
-def joining(ties: Ties, others: np.ndarray) -> View:
+def _joining(ties: Ties, others: np.ndarray) -> Query:
     """Two rows for each tie, in two halves: its owner without it and with it, beside this share of the other ties."""
 
     def pool(terms: np.ndarray) -> np.ndarray:
         rest = others[:, None] * (ties.totals(terms).take(ties.owner, axis=0) - terms)
         return np.vstack([rest, rest + terms])
 
-    return TieView(ties, np.tile(ties.nodes[ties.owner], 2), pool)
+    return TieQuery(ties, np.tile(ties.nodes[ties.owner], 2), pool)
+
+
+def shapley_values(ties: Ties, read: Callable[[Query], np.ndarray], direction: np.ndarray) -> np.ndarray:
+    """Each tie's effect on the product of its owner's scores and `direction`.
+
+    The other ties are faded in together, so that the work is linear in the ties. A tie matters most when it comes
+    early, so the steps are shortest there.
+    """
+    size = np.bincount(ties.owner)[ties.owner]
+    effect, start = np.zeros((2, len(ties)))
+    for step in range(SHAPLEY_STEPS):
+        stop = np.minimum(np.maximum(np.round(size ** (step / (SHAPLEY_STEPS - 1))), step + 1), size)
+        if (stop > start).any():
+            earlier = np.sqrt((start + 1) * stop) - 1
+            without, with_it = np.split(read(_joining(ties, earlier / np.maximum(size - 1, 1))), 2)
+            effect += (stop - start) / size * ((with_it - without) * direction[ties.owner]).sum(axis=1)
+        start = stop
+    return effect

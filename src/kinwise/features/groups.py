@@ -1,0 +1,105 @@
+"""Class shares in groups: nested ones, each shrunk to the group around it, and the best level shrunk to group types."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kinwise.features.base import GROUPS, Feature, Observed
+from kinwise.features.query import Query
+from kinwise.features.shrinkage import shrunk
+from kinwise.graph.labels import Labels
+from kinwise.groups import Groups, find_groups, quick_groups
+from kinwise.groups.partition import count, counts_by_group
+from kinwise.kernels.dense import row_sums, softmax
+from kinwise.network import Network
+from kinwise.storage.records import record
+
+
+def _groups(network: Network, quick: bool) -> Groups | None:
+    return (quick_groups if quick else find_groups)(network) if network.relations else None
+
+
+def _counts(group: np.ndarray, labels: Labels) -> np.ndarray:
+    if labels.values is None:
+        return counts_by_group(group, labels.codes, labels.n_classes).astype(np.float32)
+    sums = [np.bincount(group[labels.known], column, count(group)) for column in labels.rows(labels.known).T]
+    return np.stack(sums, axis=1, dtype=np.float32)
+
+
+@record("nested-groups")
+@dataclass(frozen=True, eq=False)
+class NestedGroups(Feature):
+    """Hierarchical shrinkage down the levels of groups, averaged over a node's neighbours."""
+
+    family = remainder = GROUPS
+    title = "neighbours' groups"
+
+    quick: bool
+    strength: float = 4.0  # chosen on public networks
+
+    def build(self, observed: Observed) -> Any:
+        if (groups := _groups(observed.network, self.quick)) is None:
+            return None
+        labels = observed.labels
+        estimate, around = labels.shares[None], np.zeros_like(groups.levels[0])
+        for group in reversed(groups.levels):
+            counts = _counts(group, labels)
+            parent = np.empty(len(counts), around.dtype)
+            parent[group] = around
+            estimate, around = shrunk(counts, estimate[parent], self.strength), group
+        return np.log(estimate / labels.shares).take(groups.levels[0], axis=0)
+
+    def transform(self, state: Any, query: Query) -> np.ndarray:
+        whole = query.network.links.whole
+        return query.sum(whole, state) / (query.strength(whole) + 1)
+
+
+@record("group-type")
+@dataclass(frozen=True, eq=False)
+class GroupType(Feature):
+    """A latent group model (Neville and Jensen, 2005) whose types are the class shares, moved towards one class."""
+
+    family = remainder = GROUPS
+    title = "own group's type"
+
+    quick: bool
+    purities: tuple[float, ...] = (0.2, 0.55, 0.8, 0.95)  # how far they are moved; a grid from mixed to nearly pure
+    steps: int = 25
+
+    def build(self, observed: Observed) -> Any:
+        if (groups := _groups(observed.network, self.quick)) is None:
+            return None
+        group, shares = groups.levels[groups.best], observed.labels.shares
+        estimate = _typed(_counts(group, observed.labels), shares, np.array(self.purities), self.steps)
+        return group, np.log(estimate / shares)
+
+    def transform(self, state: Any, query: Query) -> np.ndarray:
+        return query.of_group(*state)
+
+
+def _typed(counts: np.ndarray, shares: np.ndarray, purities: np.ndarray, steps: int) -> np.ndarray:
+    """Each group's expected class shares, after EM has found how common each purity is."""
+    labelled = np.flatnonzero(row_sums(counts))
+    purity, own = purities[:, None], counts[labelled, None]
+    lift = np.log1p(purity / ((1 - purity) * shares))
+    fits = (
+        own * lift + own.sum(axis=2, keepdims=True) * np.log1p(-purity) + np.log(shares)
+    )  # groups x purities x classes
+    by_purity = np.logaddexp.reduce(fits, axis=2)
+    common = np.ones(len(purities))
+    for _ in range(steps):
+        common = softmax(by_purity + np.log(common)).sum(axis=0) + 1
+    belief = softmax((fits + np.log(common)[:, None]).reshape(len(own), lift.size)).reshape(fits.shape)
+    towards = purities @ belief
+    estimate = np.tile(shares, (len(counts), 1))
+    estimate[labelled] = towards + (1 - row_sums(towards)) * shares
+    return estimate
+
+
+def fit_groups(observed: Observed, lean: bool) -> Iterator[Feature]:
+    if _groups(observed.network, lean) is not None:
+        yield NestedGroups(lean)
+        if observed.labels.type != "number":
+            yield GroupType(lean)

@@ -1,0 +1,32 @@
+"""The families of features. A new one is one file and one line here."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from kinwise.features.attributes import fit_attributes
+from kinwise.features.base import Feature, Observed
+from kinwise.features.collective import fit_collective
+from kinwise.features.diffusion import fit_diffusion
+from kinwise.features.groups import fit_groups
+from kinwise.features.link_rows import fit_link_rows
+from kinwise.features.local_estimates import fit_local_estimates
+from kinwise.features.roles import fit_degrees, fit_roles
+from kinwise.features.spectral_embedding import fit_spectral_embedding
+from kinwise.features.votes import fit_votes
+
+# Each takes what is observed, and whether to save passes over the links.
+FAMILIES: dict[str, Callable[[Observed, bool], Iterator[Feature]]] = {
+    "groups": fit_groups,  # first, so that they are found while the others hold no memory
+    "neighbours' labels": fit_votes,
+    "local estimates": fit_local_estimates,
+    "degree": fit_degrees,
+    "own row of links": fit_link_rows,
+    "diffusion": fit_diffusion,
+    "collective": fit_collective,
+    "position": fit_spectral_embedding,
+    "role": fit_roles,
+    "attributes": fit_attributes,
+}
+
+
+def fit_features(observed: Observed, families: Iterable[str], lean: bool) -> Iterator[Feature]:
+    return (feature for family in families for feature in FAMILIES[family](observed, lean))
