@@ -47,7 +47,7 @@ def main():
         shown = case.draw(0.5, 0)
         for known, mask in (("both", shown), ("positives", shown & case.is_class(positive))):
             prediction = kw.classify(case.showing(mask), positive=positive, trees=True)
-            trees = getattr(prediction.model, "fitted_", prediction.model).trees_ is not None
+            trees = getattr(prediction.model, "fitted_", prediction.model).ensemble_.forest is not None
             row = {"network": name, "known": known, "trees": trees, **sum_gaps(prediction, positive)}
             rows.append(row | {"reloaded": f"{reload_gap(prediction):.0e}"})
     show(pl.DataFrame(rows))

@@ -14,7 +14,7 @@ import polars as pl
 
 import kinwise as kw
 from kinwise.cli.values import parse_settings
-from kinwise.features.registry import EVIDENCE
+from kinwise.features.registry import FAMILIES
 
 PUBLISHED = ("tolokers", "minesweeper", "chameleon_filtered")
 
@@ -84,7 +84,7 @@ def evidence(options):
         return runs(options, **changes).group_by("dataset", "share", maintain_order=True).agg(pl.mean("ours"))
 
     whole, mixed = by_task(), accuracy_with_mixed_classes()
-    kinds = [kind for kind in EVIDENCE if kind != "attributes" or options.suite == "attributes"]
+    kinds = [kind for kind in FAMILIES if kind != "attributes" or options.suite == "attributes"]
     print("| Without | Change in the mean | Largest loss | Mixed classes |\n| --- | --- | --- | --- |")
     for name, changes in {**{kind: {"without": [kind]} for kind in kinds}, "trees": {"trees": False}}.items():
         change = by_task(**changes)["ours"] - whole["ours"]

@@ -3,9 +3,9 @@ from kinwise.diagnostics import diagnose as diagnose
 from kinwise.errors import ConvergenceWarning as ConvergenceWarning
 from kinwise.errors import InputError as InputError
 from kinwise.evaluation import evaluate as evaluate
-from kinwise.models.evidence import evidence as evidence
 from kinwise.models.auto import Auto as Auto
 from kinwise.models.classify import classify as classify
+from kinwise.models.evidence import evidence as evidence
 from kinwise.models.grf import GaussianField as GaussianField
 from kinwise.models.latent_groups import LatentGroups as LatentGroups
 from kinwise.models.link import Link as Link

@@ -18,8 +18,9 @@ def cached_on(owner: Callable[[Any], Any], size: int) -> Callable[[Function], Fu
         @wraps(function)
         def call(first: Any, *arguments: Any) -> Any:
             kept = vars(owner(first))
-            results, lock = kept.get(slot) or kept.setdefault(slot, (OrderedDict(), threading.RLock()))
-            with lock:
+            # One lock for each owner, since cached functions call each other in either order.
+            with kept.get("_cache lock") or kept.setdefault("_cache lock", threading.RLock()):
+                results = kept.setdefault(slot, OrderedDict())
                 if arguments not in results:
                     results[arguments] = function(first, *arguments)
                     if len(results) > size:

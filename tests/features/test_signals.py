@@ -5,15 +5,15 @@ from importlib import import_module
 import numpy as np
 import pytest
 from helpers import dense
+from kinwise.features.signal import Seen
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
 
 import kinwise as kw
+from kinwise.features.query import NodeView
 from kinwise.features.registry import EVIDENCE, signals
 from kinwise.features.regression import ridge
 from kinwise.features.shrinkage import best_strength
-from kinwise.features.signal import Seen
-from kinwise.features.query import NodeView
 
 
 @pytest.fixture(scope="module")

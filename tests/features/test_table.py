@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 import pytest
 from helpers import sketch
+from kinwise.features.signal import Seen
 from polars.testing import assert_frame_equal
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import kinwise as kw
-from kinwise.features.registry import EVIDENCE, signals
-from kinwise.features.signal import Seen
 from kinwise.features.query import NodeView
+from kinwise.features.registry import EVIDENCE, signals
 
 
 @pytest.fixture(scope="module")

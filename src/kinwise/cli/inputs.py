@@ -16,9 +16,7 @@ NETWORK = Parameter(group=Group("Network", sort_key=1))
 Column = Annotated[str | None, Parameter(group=Group("Column names", sort_key=2))]
 READING = Parameter(group=Group("Reading files", sort_key=3))
 
-NodesPath = Annotated[
-    Path | None, Parameter(help="The nodes table, a schema, a graph file, or a prepared folder.")
-]
+NodesPath = Annotated[Path | None, Parameter(help="The nodes table, a schema, a graph file, or a prepared folder.")]
 
 NOT_READ_OPTIONS = ("links", "memberships", "labels", "directed", "attributes", "as_of", "spark")
 OF_LINKS = ("source", "target", "weight", "kind", "entity", "time")

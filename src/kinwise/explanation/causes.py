@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from kinwise.explanation.attribute_shares import OWN
-from kinwise.explanation.shares import DEGREE, GROUPS, ROLE, Shares, share_out
+from kinwise.explanation.shares import share_out
 from kinwise.explanation.target import Target
+from kinwise.features.base import DEGREE, GROUPS, OWN, ROLE
+from kinwise.features.local_estimates import LocalEstimates, Prior
 from kinwise.features.ties import Ties, layers
-from kinwise.features.local_estimates import estimates
+from kinwise.graph.relation import Relation
 from kinwise.groups import find_groups
 from kinwise.network import Network
+from kinwise.stacking.scoring import Scoring, Shares
 
 NEIGHBOUR, ENTITY = "neighbour", "entity"
 ESTIMATES = ("local_estimate", "global_estimate", "local_weight", "global_weight")
@@ -99,16 +101,26 @@ def _plain_lift(target: Target) -> pl.Expr:
     return pl.when(pl.col("value") == str(target.name)).then(lift.clip(0) - np.log(usual)).otherwise(lift)
 
 
+def _prior(scoring: Scoring, links: Relation) -> Prior:
+    for feature in scoring.ensemble.features:
+        if isinstance(feature, LocalEstimates) and (feature.relation, feature.weighted) == (links.id, False):
+            return feature.prior
+    return Prior.fit(scoring.observed, links)
+
+
 def local_and_global(target: Target, ties: Ties, table: pl.DataFrame) -> pl.DataFrame:
     """For each tie in a table of `causes`, the two estimates that the model mixes, and the weight on each."""
+    if target.network.labels.type != "class":
+        return pl.DataFrame(schema=dict.fromkeys(ESTIMATES, pl.Float64))
     sums = np.zeros((len(ties), 4))
     for scoring, part in target.rounds(ties.nodes):
         for number, relation in enumerate(ties.network.relations):
             if (own := np.flatnonzero(ties.relation == number)).size:
-                estimated, column = estimates(scoring.seen, relation.name, relation.plain), target.column_in(scoring)
+                prior, column = _prior(scoring, relation.plain), target.column_in(scoring)
+                estimated = prior.estimates(scoring.observed, relation.plain)
                 rows = ties.column[own]
                 counts, overall = estimated.counts[rows], estimated.overall[estimated.codes[rows], column]
-                values = counts[:, column], counts.sum(axis=1), overall, np.full(len(own), estimated.strength)
+                values = counts[:, column], counts.sum(axis=1), overall, np.full(len(own), prior.strength)
                 sums[own] += part[ties.owner[own], None] * np.column_stack(values)
     positives, labelled, usual, strength = sums.T
     weight = labelled / (labelled + strength)

@@ -14,10 +14,10 @@ from kinwise.explanation.results import Listing
 from kinwise.explanation.table_causes import table_causes
 from kinwise.explanation.target import Target, amount_text
 from kinwise.explanation.wording import chance_text, reason
+from kinwise.features.base import BASE
 from kinwise.report import Reportable
 from kinwise.report.page import Page
 from kinwise.scores import RankScores, Scores
-from kinwise.stacking.scoring import BASE
 
 SUMMARY_ROWS = 5
 ROUNDING = 1e-6
@@ -124,7 +124,7 @@ def _from_graph(target: Target, nodes: np.ndarray) -> tuple[pl.DataFrame, pl.Dat
     is_heard = pl.col("contribution").abs() >= ROUNDING * target.unit
     table = table.filter(is_heard | pl.col("source").is_in([BASE, ENTITY, NEIGHBOUR]))
     table.insert_column(4, pl.Series("reason", [reason(cause, target) for cause in table.iter_rows(named=True)]))
-    by_signal = [(kind, name, float(values[0])) for (kind, name), values in shares.by_signal.items()]
+    by_signal = [(kind, name, float(values[0])) for (kind, name), values in shares.by_feature.items()]
     return table, pl.DataFrame(by_signal, ["source", "name", "contribution"], orient="row")
 
 

@@ -7,16 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from kinwise.caching import per_links
 from kinwise.errors import InputError, hint
 from kinwise.explanation.target import Target
-from kinwise.features.ties import Ties, TieView
+from kinwise.features.ties import TieQuery, Ties
 from kinwise.graph.blocks import merge_repeats
 from kinwise.graph.hashing import text_keys
 from kinwise.graph.labels import Labels
 from kinwise.graph.layer import Layer
 from kinwise.graph.numbering import comparable
 from kinwise.graph.relation import Relation
-from kinwise.kernels.dense import softmax
+from kinwise.learning.classes import log_odds
+from kinwise.limits import MOST_KINDS
 from kinwise.network import Network
 from kinwise.scores import RankScores, Scores
 from kinwise.scores.ranking import chances, known_odds
@@ -40,21 +42,20 @@ def score_newcomer(prediction: Scores, links: Any, incoming: Any, memberships: A
         for argument, value in {"links": links, "incoming": incoming, "memberships": memberships}.items()
         for layer, items in _by_layer(network, argument, value)
     ]
-    logits = []
+    outputs = []
     for scoring in target.scorings:
         ties = _ties(network, scoring.labels, given)
-        view = TieView(ties, ties.nodes, lambda terms: terms.sum(axis=0, keepdims=True))
-        logits.append(scoring.logits(view).astype(float))
+        query = TieQuery(ties, ties.nodes, lambda terms: terms.sum(axis=0, keepdims=True))
+        outputs.append(scoring.outputs(query))
     reached = prediction.network.reaches_a_label[ties.vertex[: sum(int((own.columns >= 0).sum()) for own in given)]]
     evidence = {"has_evidence": bool(reached.any())}
     if isinstance(prediction, RankScores):
         column = target.column_in(target.scorings[0])
-        score = known_odds(np.mean([row[0, column] - row[0, 1 - column] for row in logits]), len(logits))
+        score = known_odds(log_odds(np.vstack(outputs), column).mean(), len(outputs))
         chance = {f"p_{target.name}": float(chances(score, prediction.shift, True))}
         return {"score": float(score), **(chance if target.has_probabilities else {}), **evidence}
-    by_class = dict(zip(prediction.classes, softmax(logits[0])[0].tolist(), strict=True))
-    columns = {f"p_{name}": by_class[name] for name in sorted(by_class)}
-    return {"predicted": max(by_class, key=by_class.__getitem__), **columns, **evidence}
+    columns = target.scorings[0].target.columns(prediction.classes, outputs[0])
+    return {name: values.item() for name, values in columns.items()} | evidence
 
 
 def _by_layer(network: Network, argument: str, given: Any) -> Iterator[tuple[Layer, Any]]:
@@ -98,7 +99,7 @@ def _weights(layer: Layer, items: Any) -> dict[str, float]:
 def _located(network: Network, layer: Layer, relation: Relation, weights: dict[str, float]) -> _Given:
     names = pl.Series(list(weights), dtype=pl.String)
     columns = network.locate(names) if layer.entities is None else _entities(network, layer, layer.entities, names)
-    factor = network.links.remember(("weight factor", relation.name), lambda: _weight_factor(layer))
+    factor = _weight_factor(network, layer)
     return _Given(relation, columns, factor * np.array(list(weights.values())))
 
 
@@ -117,29 +118,33 @@ def _ties(network: Network, labels: Labels, given: list[_Given]) -> Ties:
 
 def _entities(network: Network, layer: Layer, entities: pl.Series, names: pl.Series) -> np.ndarray:
     """Each entity's column, or -1 if it is new."""
-
-    def index() -> tuple[np.ndarray, np.ndarray]:
-        keys = text_keys(comparable(entities))
-        order = keys.argsort()
-        return keys[order], order
-
-    (keys, order), texts = network.links.remember(("entity index", layer.name), index), comparable(names)
+    (keys, order), texts = _entity_index(network, layer), comparable(names)
     found = order[np.minimum(keys.searchsorted(text_keys(texts)), len(keys) - 1)]
     return np.where((comparable(entities.gather(found)) == texts).to_numpy(), found, -1)
 
 
+@per_links(MOST_KINDS)
+def _entity_index(network: Network, layer: Layer) -> tuple[np.ndarray, np.ndarray]:
+    assert layer.entities is not None
+    keys = text_keys(comparable(layer.entities))
+    order = keys.argsort()
+    return keys[order], order
+
+
+@per_links(MOST_KINDS)
+def _with_one_member(network: Network, relation: Relation) -> tuple[np.ndarray, np.ndarray]:
+    lone = np.flatnonzero(relation.back.degree == 1)[:LONE_CANDIDATES]
+    return lone, relation.back.rows(lone).indices
+
+
 def _lone_entities(network: Network, labels: Labels, relation: Relation) -> np.ndarray:
     """A new entity has one member, who is unlabelled. It says what others like it say on average."""
-
-    def find() -> tuple[np.ndarray, np.ndarray]:
-        lone = np.flatnonzero(relation.back.degree == 1)[:LONE_CANDIDATES]
-        return lone, relation.back.rows(lone).indices
-
-    lone, members = network.links.remember(("lone entities", relation.name), find)
+    lone, members = _with_one_member(network, relation)
     return lone[labels.codes[members] < 0][:STAND_INS]
 
 
-def _weight_factor(layer: Layer) -> float:
+@per_links(2 * MOST_KINDS)
+def _weight_factor(network: Network, layer: Layer) -> float:
     """What the layer multiplied its weights by, read off one row. A link made now has not faded."""
     relation = layer.relations[0]
     if not relation.weighted:

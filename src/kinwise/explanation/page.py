@@ -10,9 +10,9 @@ from kinwise.explanation.neighbourhood import neighbourhood
 from kinwise.explanation.target import Target, amount_text
 from kinwise.explanation.timeline import timeline
 from kinwise.explanation.wording import chance_text, counted
+from kinwise.features.base import BASE
 from kinwise.report import drawing
 from kinwise.report.page import LONGEST_REASON, Chart, Page, Section, Table, Tile, first_of, number, short
-from kinwise.stacking.scoring import BASE
 
 MOST_ROWS = 40
 

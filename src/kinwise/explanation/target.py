@@ -140,7 +140,7 @@ class Target:
         return (pair for pair in zip(self.scorings, used / used.sum(axis=0), strict=True) if pair[1].any())
 
     def column_in(self, scoring: Scoring) -> int:
-        return find_class(self.name, scoring.model.classes_)
+        return find_class(self.name, scoring.classes)
 
 
 def amount_text(amount: float) -> str:

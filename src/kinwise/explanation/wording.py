@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from kinwise.explanation.attribute_shares import AROUND, OWN
 from kinwise.explanation.causes import ENTITY, NEIGHBOUR, causes, ties_of
-from kinwise.explanation.shares import COMBINATION, DEGREE, GROUPS, ROLE
 from kinwise.explanation.table_causes import table_causes
 from kinwise.explanation.target import Target, class_word
+from kinwise.features.base import AROUND, BASE, COMBINATION, DEGREE, GROUPS, OWN, ROLE
 from kinwise.features.ties import batches
-from kinwise.stacking.scoring import BASE
 
 MOST_REASONS = 3
 LEAST_SHARE = 0.1  # of the leading reason's contribution

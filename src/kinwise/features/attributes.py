@@ -224,10 +224,19 @@ class AttributeValues(TreeColumns):
 
     @property
     def columns(self) -> list[Column]:
-        scopes = {"own": "", "near": ", mean of neighbours", "farther": ", mean two steps out", "sum": ", sum of neighbours"}
+        scopes = {
+            "own": "",
+            "near": ", mean of neighbours",
+            "farther": ", mean two steps out",
+            "sum": ", sum of neighbours",
+        }
         narrow = len(self.space.encoder.narrow_names)
         return [
-            Column(f"attributes/{scope}/{at}", name + title, (AROUND if title else OWN, name if at < narrow else self.space.rest))
+            Column(
+                f"attributes/{scope}/{at}",
+                name + title,
+                (AROUND if title else OWN, name if at < narrow else self.space.rest),
+            )
             for scope, title in scopes.items()
             for at, name in enumerate(self._names)
         ]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from kinwise.features.query import Query
 from kinwise.graph.labels import Labels
 from kinwise.graph.relation import Relation
 from kinwise.kernels.dense import rowwise
@@ -38,3 +39,13 @@ def member_means(membership: Relation, x: np.ndarray) -> np.ndarray:
     """For each entity, the mean of per-node `x` over its members."""
     members = membership.back
     return rowwise(np.divide, members.sum(x), np.maximum(members.strength, np.float32(1e-6))[:, None])
+
+
+def labelled_ties(labels: Labels, query: Query) -> np.ndarray:
+    """For each row, how many of its neighbours have a label, or of its entities a labelled member."""
+    known = (labels.codes >= 0).astype(np.float32)[:, None]
+    counts = [
+        query.sum(r.plain, np.minimum(r.back.plain.sum(known), 1) if r.is_membership else known)
+        for r in query.network.relations
+    ]
+    return sum(counts, np.zeros((len(query), 1)))[:, 0]

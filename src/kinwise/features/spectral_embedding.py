@@ -70,7 +70,10 @@ class SpectralEmbedding(Feature):
             raise ValueError("its spectral embedding is damaged")
 
     def _embedded(self, query: Query) -> np.ndarray:
-        radius, vectors = np.float32(self.dimensions**0.5), eigenvectors(query.network, self.dimensions, self.iterations)
+        radius, vectors = (
+            np.float32(self.dimensions**0.5),
+            eigenvectors(query.network, self.dimensions, self.iterations),
+        )
         places = query.sum(query.network.links.whole, vectors)
         return rowwise(lambda x: x * (radius / (np.sqrt(row_sums(x * x)) + np.float32(1e-9))), places)
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from kinwise.features.query import LabelFree, Query
 from kinwise.graph.layer import Layer
-from kinwise.graph.relation import Relation
 from kinwise.graph.nodes import Nodes
+from kinwise.graph.relation import Relation
 from kinwise.learning.encoding import AttributeEncoder, Encoded
 from kinwise.network import Network
 

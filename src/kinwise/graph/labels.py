@@ -6,8 +6,6 @@ from typing import Literal
 
 import numpy as np
 
-from kinwise.graph.hashing import mix
-
 UNKNOWN = -1
 
 LabelType = Literal["class", "number", "set"]
@@ -61,8 +59,3 @@ class Labels:
         codes = self.codes.copy()
         codes[nodes] = UNKNOWN
         return replace(self, codes=codes)
-
-    def folds(self, keys: np.ndarray, count: int, seed: int) -> list[np.ndarray]:
-        """The labelled nodes, dealt at random into at most `count` ascending folds with like class shares."""
-        order = np.lexsort((mix(keys[self.known], seed), self.codes[self.known]))
-        return [np.sort(self.known[order[fold::count]]) for fold in range(min(count, len(order)))]

@@ -14,7 +14,6 @@ from kinwise.graph.layer import Layer
 from kinwise.graph.relation import Relation, merged_as_float32
 
 
-
 class Links:
     """Networks that differ only in their labels share one of these."""
 

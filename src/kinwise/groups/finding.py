@@ -5,6 +5,7 @@ from numbers import Integral, Real
 import numpy as np
 import polars as pl
 
+from kinwise.caching import per_links
 from kinwise.errors import InputError, hint
 from kinwise.groups.louvain import Louvain
 from kinwise.groups.partition import Groups, renumbered
@@ -46,29 +47,27 @@ def find_groups(
         raise InputError(f"seed must be a whole number of at least 0, not {seed!r}.")
     if largest is not None and not (isinstance(largest, Integral) and largest >= 1):
         raise InputError(f"largest must be a whole number above 0, not {largest!r}.")
-
-    def search() -> Groups:
-        graph = ties_of(network)
-        most = None if largest is None else min(largest, len(network))
-        if method == "spectral":
-            from kinwise.groups.spectral import bisected
-
-            return bisected(graph, most, seed)
-        hurry = graph.entries > 2 * FAST_LINKS if fast is None else fast
-        return Louvain(graph, None if resolution is None else float(resolution), most, seed, hurry).groups()
-
-    key = ("groups", method, resolution, largest, seed, fast)
-    return network.links.remember(key, lambda: with_unshared_entities(search(), network))
+    return _found(network, method, None if resolution is None else float(resolution), largest, seed, fast)
 
 
+@per_links(8)
+def _found(
+    network: Network, method: str, resolution: float | None, largest: int | None, seed: int, fast: bool | None
+) -> Groups:
+    graph, most = ties_of(network), None if largest is None else min(largest, len(network))
+    if method == "spectral":
+        from kinwise.groups.spectral import bisected
+
+        return with_unshared_entities(bisected(graph, most, seed), network)
+    fast = graph.entries > 2 * FAST_LINKS if fast is None else fast
+    return with_unshared_entities(Louvain(graph, resolution, most, seed, fast).groups(), network)
+
+
+@per_links(1)
 def quick_groups(network: Network) -> Groups | None:
     """Only the best level of a fast `find_groups`, in less time and memory; None if there are no small groups."""
-
-    def search() -> Groups | None:
-        best = Louvain(ties_of(network), None, None, 0, fast=True).best_if_quick()
-        return None if best is None else with_unshared_entities(Groups([best], 0, len(network)), network)
-
-    return network.links.remember("quick groups", search)
+    best = Louvain(ties_of(network), None, None, 0, fast=True).best_if_quick()
+    return None if best is None else with_unshared_entities(Groups([best], 0, len(network)), network)
 
 
 def observed_groups(network: Network, column: str) -> Groups:

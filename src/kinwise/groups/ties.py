@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from kinwise.caching import per_links
 from kinwise.graph.blocks import Block, keep_links
 from kinwise.graph.relation import Relation
 from kinwise.groups.contraction import Graph
@@ -11,16 +12,13 @@ from kinwise.groups.partition import Groups, renumbered
 from kinwise.network import Network
 
 
+@per_links(1)
 def ties_of(network: Network) -> Graph:
     """`network.links.whole`, where the rows of entities with one member have no links."""
-
-    def without_unshared() -> Graph:
-        whole = network.links.whole
-        if (unshared := _unshared(network)).any():
-            whole = Relation(whole.blocks.transform(_without, unshared), weighted=whole.weighted)
-        return Graph.of(whole, len(network))
-
-    return network.links.remember("ties", without_unshared)
+    whole = network.links.whole
+    if (unshared := _unshared(network)).any():
+        whole = Relation(whole.blocks.transform(_without, unshared), weighted=whole.weighted)
+    return Graph.of(whole, len(network))
 
 
 def with_unshared_entities(groups: Groups, network: Network) -> Groups:

@@ -11,8 +11,8 @@ import polars as pl
 from kinwise.errors import InputError
 from kinwise.graph.hashing import text_keys
 from kinwise.graph.nodes import Nodes
-from kinwise.storage.records import has_form, record
 from kinwise.kernels.threads import in_threads
+from kinwise.storage.records import has_form, record
 
 MOST_NARROW_COLUMNS = 100
 SAMPLE_ROWS = 50_000
@@ -77,7 +77,9 @@ class AttributeEncoder:
 
     def _check_fits(self, nodes: Nodes, columns: dict[str, pl.Series]) -> None:
         if self.matrix is not None and (nodes.matrix is None or nodes.matrix.shape[1] != self.matrix.shape[1]):
-            raise InputError(f"The model was fitted with a matrix of {self.matrix.shape[1]:,} attributes; give the same.")
+            raise InputError(
+                f"The model was fitted with a matrix of {self.matrix.shape[1]:,} attributes; give the same."
+            )
         for name in (*self.numbers, *self.levels):
             if name not in columns:
                 raise InputError(f"The model was fitted with the attribute {name!r}. Name it in --attributes too.")

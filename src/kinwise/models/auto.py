@@ -5,11 +5,8 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from kinwise.errors import InputError, hint
-from kinwise.features.registry import EVIDENCE
+from kinwise.features.registry import FAMILIES
 from kinwise.models.stack import Stack
-from kinwise.stacking.cross_validation import HeldOut
-
-FEWEST_LABELS_FOR_TREES = 400
 
 
 @dataclass(eq=False)
@@ -32,18 +29,16 @@ class Auto(Stack):
     trees: bool | None = None
     without: Sequence[str] = ()
 
-    def _kinds(self) -> Sequence[str]:
+    def _families(self) -> Sequence[str]:
         without = [self.without] if isinstance(self.without, str) else self.without
         if not isinstance(without, list | tuple):
             raise InputError(f"auto: without must be a list of kinds of evidence, not {without!r}.")
         for kind in without:
-            if not isinstance(kind, str) or kind not in EVIDENCE:
-                raise InputError(f"There is no evidence called {kind!r}. {hint(kind, EVIDENCE)}")
-        return [kind for kind in EVIDENCE if kind not in without]
+            if not isinstance(kind, str) or kind not in FAMILIES:
+                raise InputError(f"There is no evidence called {kind!r}. {hint(kind, FAMILIES)}")
+        return [kind for kind in FAMILIES if kind not in without]
 
-    def _wants_trees(self, held: HeldOut) -> bool:
+    def _trees(self) -> bool | None:
         if self.trees not in (None, True, False):
             raise InputError(f"auto: trees must be true or false, not {self.trees!r}.")
-        if self.trees is not None:
-            return self.trees and bool(held.names)
-        return len(held.codes) >= FEWEST_LABELS_FOR_TREES and ("attributes" in held.kinds or not self.lean_)
+        return self.trees

@@ -12,6 +12,7 @@ from kinwise.forks import ForkSafe
 from kinwise.graph.labels import UNKNOWN, Labels, LabelType
 from kinwise.graph.memory import require_room_for_scores
 from kinwise.kernels.threads import serial_blas
+from kinwise.learning.drift import Profile
 from kinwise.learning.targets import Target
 from kinwise.limits import MOST_CLASSES
 from kinwise.network import Network, require_network
@@ -39,6 +40,7 @@ class Model(ForkSafe):
     def fit(self, network: Network) -> Self:
         """Learn from the network's visible labels."""
         self._require_network(network)
+        network.require_settled()
         self._require_labels(network)
         require_room_for_scores(len(network), len(network.classes), self.arrays_held)
         labels = network.labels
@@ -50,6 +52,7 @@ class Model(ForkSafe):
         except BaseException:  # what an earlier fit learned must not be read under the new order of classes
             del self.classes_
             raise
+        self.profile_ = Profile.of(network, self.classes_)
         return self
 
     @serial_blas
@@ -60,9 +63,15 @@ class Model(ForkSafe):
             raise InputError(f"Fit the {self.name} model before predicting with it.")
         if network.labels.type != self.label_type:
             raise InputError(f"The model was fitted with --label-type {self.label_type}. Read this network so too.")
+        if profile := getattr(self, "profile_", None):  # files of format 1 have none
+            profile.require(network, self.input_weights())
         outputs, scoring = self._score(network, self.labels_of(network))
         outputs = outputs.astype(float if self.label_type == "number" else np.float32, copy=False)
         return Prediction(network, self.classes_, outputs, self, scoring)
+
+    def input_weights(self) -> dict[str, float]:
+        """The share of the model's weight that each kind of tie or attribute carries, where it can tell."""
+        return {}
 
     def remarks(self, network: Network) -> Iterable[str]:
         """Sentences for the summary of this model's prediction."""
@@ -94,6 +103,8 @@ class Model(ForkSafe):
         """Kernels do not check bounds, so every array must have the shape that the model expects."""
         values = self._learned_values()
         classes, fewest = values.pop("classes_", None), 2 if self.label_type == "class" else 1
+        if not isinstance(values.pop("profile_", None), Profile | None):
+            raise ValueError("its profile of the inputs is damaged")
         if not (
             isinstance(classes, pl.Series)
             and fewest <= len(classes) <= MOST_CLASSES

@@ -6,12 +6,13 @@ import numpy as np
 import polars as pl
 
 from kinwise.errors import InputError
-from kinwise.features.registry import EVIDENCE, signals
-from kinwise.features.signal import Seen
-from kinwise.features.query import NodeView
-from kinwise.graph.labels import Labels
+from kinwise.features.base import Observed, TreeColumns
+from kinwise.features.query import NodeQuery
+from kinwise.features.registry import FAMILIES, fit_features
 from kinwise.graph.memory import require_room_for_scores
 from kinwise.kernels.threads import serial_blas
+from kinwise.learning.splits import Fold, held_out, k_fold
+from kinwise.learning.targets import fit_target
 from kinwise.network import Network, require_network
 from kinwise.progress import track
 
@@ -21,7 +22,7 @@ def evidence(network: Network, *, folds: int = 10, lean: bool = False, seed: int
     """One row per node, in the order of the user's tables: `id`, then float32 columns of what `auto` weighs.
 
     A labelled node's row is computed with its fold of labels hidden, so it is safe to train on. Scores are called
-    `<signal>__<class>`; the other columns use no labels. `lean` takes fewer passes over the links, for fewer columns.
+    `<feature>__<class>`; the other columns use no labels. `lean` takes fewer passes over the links, for fewer columns.
 
     >>> import kinwise as kw
     >>> table = kw.evidence(kw.generate(300, seed=1).network())
@@ -30,17 +31,23 @@ def evidence(network: Network, *, folds: int = 10, lean: bool = False, seed: int
     """
     _check(network, folds, seed)
     labels = network.labels
-    require_room_for_scores(len(network), labels.n_classes, len(EVIDENCE))
+    require_room_for_scores(len(network), labels.n_classes, len(FAMILIES))
     # Folds with like class shares would let a node's label choose which others are hidden with it.
-    hidden = Labels(np.minimum(labels.codes, 0), 1).folds(network.nodes.keys, folds, seed)
+    hidden = k_fold(labels, network.nodes.keys, folds, seed, stratified=False)
     unlabelled = np.flatnonzero(labels.codes < 0)
     row_of_node = np.argsort(order := np.argsort(network.nodes.arrival))
     columns: dict[tuple[str, str], np.ndarray] = {}
-    for nodes in track([nodes for nodes in (unlabelled, *hidden) if len(nodes)], "Reading the evidence"):
-        view, rows = NodeView(network, nodes), row_of_node[nodes]
-        for _, signal in signals(Seen(network, labels.hiding(nodes), lean=lean), EVIDENCE):
-            names = [(name, "") for name in signal.columns] or [(signal.name, f"__{name}") for name in network.classes]
-            for name, values in zip(names, signal.read(view).T, strict=True):
+    parts = [Fold(unlabelled, unlabelled)] * bool(len(unlabelled)) + hidden
+    for visible, nodes in held_out(labels, track(parts, "Reading the evidence")):
+        target, query, rows = fit_target(visible), NodeQuery(network, nodes), row_of_node[nodes]
+        observed = Observed(network, target.soft_labels(visible))
+        for feature in fit_features(observed, FAMILIES, lean):
+            read = feature.transform(feature.build(observed), query)
+            if isinstance(feature, TreeColumns):
+                names = [(column.name, "") for column in feature.columns]
+            else:
+                read, names = target.contrast(read), [(feature.name, f"__{name}") for name in network.classes]
+            for name, values in zip(names, read.T, strict=True):
                 if name not in columns:
                     columns[name] = np.zeros(len(network), np.float32)
                 columns[name][rows] = values
@@ -56,7 +63,7 @@ def evidence(network: Network, *, folds: int = 10, lean: bool = False, seed: int
 
 def _check(network: Network, folds: int, seed: int) -> None:
     require_network(network)
-    if len(network.classes) < 2:
+    if len(network.labels.known) < 2 or (network.labels.type == "class" and len(network.classes) < 2):
         raise InputError("Evidence needs known labels of at least two classes.")
     for name, value, least in (("folds", folds, 2), ("seed", seed, 0)):
         if not isinstance(value, int | np.integer) or value < least:

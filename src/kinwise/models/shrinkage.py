@@ -24,5 +24,5 @@ class Shrinkage(Stack):
     name: ClassVar[str] = "shrinkage"
     speaks_without_labels: ClassVar[bool] = False
 
-    def _kinds(self) -> Sequence[str]:
+    def _families(self) -> Sequence[str]:
         return ("neighbours' labels", "local estimates", "degree")

@@ -78,6 +78,9 @@ class Stack(Model):
         scoring = Scoring(ensemble, self.target_, self.classes_, ensemble.faded(network), labels)
         return scoring.all_outputs(), scoring
 
+    def input_weights(self) -> dict[str, float]:
+        return self.ensemble_.kind_shares
+
     def _learned(self) -> dict[str, Any]:
         width = len(self.classes_)
         return {

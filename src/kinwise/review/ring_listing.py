@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from kinwise.explanation.target import Target
-from kinwise.features.ties import Ties, layers
 from kinwise.explanation.wording import kind_of, known_among
+from kinwise.features.ties import Ties, layers
 from kinwise.review.rings import Ring
 
 MOST_NAMED = 200  # members of a ring in one cell

@@ -1,13 +1,13 @@
 """A fitted stack, and the loop that fits one: read features on held-out labels, weigh them, and check the result."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from kinwise.features.base import Feature, Observed, TreeColumns
+from kinwise.features.base import Feature, Observed, OnRelation, TreeColumns
 from kinwise.features.registry import fit_features
 from kinwise.graph.labels import Labels
 from kinwise.learning.forest import Forest
@@ -35,6 +35,7 @@ class Ensemble:
     relations: list[str]  # of the network that it was fitted on
     half_life: float | None  # in seconds
     speaks_without_labels: bool  # whether a node that no label reaches may differ from the usual
+    kind_shares: dict[str, float] = field(default_factory=dict)  # of the weight, by kind of tie
 
     def __post_init__(self) -> None:
         scored = [feature.id for feature in self.features if not isinstance(feature, TreeColumns)]
@@ -42,7 +43,9 @@ class Ensemble:
         columns = {c.id for feature in self.features if isinstance(feature, TreeColumns) for c in feature.columns}
         for id in sorted(({*scored} ^ {*self.weights}) | ({*scored} ^ {*of_scores}) | ({*of_columns} - columns)):
             raise ValueError(f"it needs the feature {id[:60]!r}, which this kinwise does not have")
-        if not (has_form(self.offsets, (None,)) and has_form(self.weights, {str: float}) and len(scored) == len({*scored})):
+        if not (
+            has_form(self.offsets, (None,)) and has_form(self.weights, {str: float}) and len(scored) == len({*scored})
+        ):
             raise ValueError("its weights are damaged")
 
     @cached_property
@@ -106,7 +109,8 @@ def fit_ensemble(
         kept = list(({f.id: f for f in kept} | {f.id: f for f in refitted if f.id in ids}).values())
     weights = dict(zip((feature.id for feature in held.features), weighed.weights.tolist(), strict=True))
     relations = list(network.links.by_id)
-    ensemble = Ensemble(kept, weights, weighed.offsets, forest, relations, half_life, speaks_without_labels)
+    kinds = _kind_shares(network, held.features, weighed.by_feature)
+    ensemble = Ensemble(kept, weights, weighed.offsets, forest, relations, half_life, speaks_without_labels, kinds)
 
     y = target.encode(held.truth)
     before, after = (target.loss(x, y, held.weights) for x in (weighed.margins, margins))
@@ -114,3 +118,15 @@ def fit_ensemble(
     # A label also pulls on the weights as evidence in its neighbours' rows, by up to as much as through its own.
     pessimistic = (margins if clear_gain else weighed.margins) - weighed.influence
     return Fitted(ensemble, held, margins, pessimistic, weighed.shares)
+
+
+def _kind_shares(network: Network, features: list[Feature], shares: np.ndarray) -> dict[str, float]:
+    """A feature that reads all ties at once counts for each kind in proportion to its ties."""
+    layers, pairs = network.links.layers, list(zip(features, shares.tolist(), strict=True))
+    pooled = sum(share for f, share in pairs if not isinstance(f, OnRelation) and f.family != "attributes")
+    kinds: dict[str, float] = {}
+    for layer in layers:
+        ids, name = [relation.id for relation in layer.relations], layer.kind or layer.name
+        own = sum(share for f, share in pairs if isinstance(f, OnRelation) and f.relation in ids)
+        kinds[name] = kinds.get(name, 0) + own + pooled * layer.size / sum(other.size for other in layers)
+    return kinds

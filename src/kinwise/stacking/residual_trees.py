@@ -91,7 +91,9 @@ class _Booster:
 
     def grow(self, rounds: int) -> "_Booster":
         for _ in range(rounds):
-            mean = self.target.mean(self.own.margins + self.own.spread(self.booster.predict(self.matrix, training=True)))
+            mean = self.target.mean(
+                self.own.margins + self.own.spread(self.booster.predict(self.matrix, training=True))
+            )
             mean = np.take_along_axis(mean, self.own.moved, axis=1)
             slope, curve = (mean - self.y) * self.weights, np.maximum(self.target.variance(mean), 1e-6) * self.weights
             self.booster.boost(self.matrix, self.booster.num_boosted_rounds(), grad=slope.ravel(), hess=curve.ravel())

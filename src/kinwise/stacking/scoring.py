@@ -167,7 +167,9 @@ class Scoring:
         start, final = (self.target.additive(x, support) for x in (np.broadcast_to(base, total.shape), total))
         if final is total:
             return parts, np.ones((len(query), 1))
-        before, after = (x - x.mean(axis=1, keepdims=True) * self.target.exclusive for x in (total - base, final - start))
+        before, after = (
+            x - x.mean(axis=1, keepdims=True) * self.target.exclusive for x in (total - base, final - start)
+        )
         factor = row_sums(before * after) / (row_sums(before * before) + 1e-12)
         parts = {id: factor * part for id, part in parts.items()}
         parts[BASE] += start - factor * base

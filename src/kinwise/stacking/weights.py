@@ -173,6 +173,7 @@ class Weighed(NamedTuple):
     influence: np.ndarray  # what each row adds to its own margins by being among those that the weights are fitted on
     fold: np.ndarray
     shares: dict[str, float]  # of the weight, by family
+    by_feature: np.ndarray
 
 
 def _margin_shares(target: Target) -> np.ndarray:
@@ -218,6 +219,7 @@ def weigh(held: HeldOut, target: Target, seed: int) -> Weighed:
         influence=factor * (regression.margins(fit.weights, fit.offsets) - target.base - said),
         fold=fold,
         shares={name: part / (sum(by_family.values()) or 1) for name, part in by_family.items()},
+        by_feature=np.maximum(along, 0) / (np.maximum(along, 0).sum() or 1),
     )
 
 

@@ -25,6 +25,8 @@ class Target:
 
     type: ClassVar[LabelType]
     exclusive: ClassVar[bool] = False  # whether a row's margins compete, as in a softmax
+    has_dispersion: ClassVar[bool] = False
+    reads_support: ClassVar[bool] = False
 
     @classmethod
     def fit(cls, labels: Labels) -> Self:
@@ -79,6 +81,10 @@ class Target:
     def outputs(self, margins: np.ndarray, support: np.ndarray | None = None) -> np.ndarray:
         """Probabilities or, for a number, its expected value and the two ends of its interval."""
         return self.mean(margins)
+
+    def additive(self, margins: np.ndarray, support: np.ndarray | None = None) -> np.ndarray:
+        """What an explanation adds up to: calibrated logits, or the expected number."""
+        return margins
 
     def columns(self, names: pl.Series, outputs: np.ndarray) -> dict[str, Any]:
         """The columns that users get, from `predicted` on."""

@@ -75,6 +75,9 @@ class Classes(Target):
         floor = (self.noise * self.prior).astype(np.float32)
         return rowwise(lambda rows: (1 - self.noise) * self._sharpened(rows, self.sharpness) + floor, margins)
 
+    def additive(self, margins: np.ndarray, support: np.ndarray | None = None) -> np.ndarray:
+        return np.log(self.outputs(margins)) if self.noise else margins
+
     def columns(self, names: pl.Series, outputs: np.ndarray) -> dict[str, Any]:
         return {"predicted": names.gather(outputs.argmax(axis=1)), **probability_columns(names, outputs)}
 

@@ -32,6 +32,8 @@ class Numbers(Target):
     """
 
     type: ClassVar[LabelType] = "number"
+    has_dispersion: ClassVar[bool] = True
+    reads_support: ClassVar[bool] = True
 
     values: np.ndarray  # ascending knots, and
     scores: np.ndarray  # their normal scores
@@ -88,7 +90,7 @@ class Numbers(Target):
         """A low class and a high one, whose shares are linear in the normal score."""
         high = np.zeros((len(labels.codes), 1), np.float32)
         high[labels.known] = np.clip(0.5 + self.encode(labels.rows(labels.known)) / (2 * REACH), 0, 1)
-        return Labels(labels.codes, 2, values=np.hstack([1 - high, high]))
+        return Labels(labels.codes, 2, self.type, np.hstack([1 - high, high]))
 
     def contrast(self, scores: np.ndarray) -> np.ndarray:
         return REACH * (scores[:, 1:] - scores[:, :1])
@@ -123,6 +125,9 @@ class Numbers(Target):
             return np.column_stack([np.minimum(expected, self.values[-1]), values[:, -2:]])
 
         return rowwise(of_rows, margins, _design(margins, support))
+
+    def additive(self, margins: np.ndarray, support: np.ndarray | None = None) -> np.ndarray:
+        return self.outputs(margins, support)[:, :1]
 
     def columns(self, names: pl.Series, outputs: np.ndarray) -> dict[str, Any]:
         return dict(zip(("predicted", "low", "high"), outputs.T, strict=True))

@@ -53,7 +53,7 @@ class LabelSets(Target):
         """Each label takes an equal share and a last class the rest, so a label's share is in step with its rate."""
         held = labels.one_hot().astype(np.float32, copy=False)
         held /= np.maximum(row_sums(held), np.float32(self.large_size))
-        return Labels(labels.codes, self.width + 1, values=np.hstack([held, np.maximum(1 - row_sums(held), 0)]))
+        return Labels(labels.codes, self.width + 1, self.type, np.hstack([held, np.maximum(1 - row_sums(held), 0)]))
 
     def contrast(self, scores: np.ndarray) -> np.ndarray:
         return scores[:, :-1]
