@@ -11,7 +11,8 @@ import polars as pl
 import kinwise as kw
 from kinwise.models.registry import MODELS, make_model
 
-FOLDER = Path(__file__).resolve().parents[1] / "tests" / "fixtures" / "models"
+FOLDER = Path(__file__).resolve().parents[1] / "tests" / "fixtures" / "models"  # format 1, and the networks
+LATEST = FOLDER / "format-2"
 
 # What the plain fixtures leave out of a file: trees, attributes, kinds, a half-life, and ranking from positives.
 RICH = {"auto-rich": lambda: kw.Auto(lean=True, trees=True), "only-positives": lambda: kw.OnlyPositives(positive="yes")}
@@ -28,7 +29,7 @@ def network_for(name):
 
 def main():
     for name in [*MODELS, *RICH]:
-        if not (path := FOLDER / f"{name}.kinwise").exists():
+        if not (path := LATEST / f"{name}.kinwise").exists():
             network = network_for(name)
             model = (RICH[name]() if name in RICH else make_model(name)).fit(network)
             model.predict(network).write(path.with_suffix(".csv"))

@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 import pytest
 from helpers import sketch
-from kinwise.features.signal import Seen
 from polars.testing import assert_frame_equal
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import kinwise as kw
-from kinwise.features.query import NodeView
-from kinwise.features.registry import EVIDENCE, signals
+from kinwise.features.base import Observed
+from kinwise.features.query import NodeQuery
+from kinwise.features.registry import FAMILIES, fit_features
 
 
 @pytest.fixture(scope="module")
@@ -60,9 +60,10 @@ def test_row_order_and_class_names_change_nothing(generated, table):
 
 def test_unlabelled_nodes_see_every_label(generated, table):
     network = generated.network()
-    _, signal = next(signals(Seen(network, network.labels), EVIDENCE))
+    feature = next(fit_features(observed := Observed(network, network.labels), FAMILIES, False))
+    scores = feature.transform(feature.build(observed), NodeQuery(network))
     unlabelled = table.filter(generated.nodes["label"].is_null())
-    np.testing.assert_allclose(unlabelled[:, 1:3], signal.read(NodeView(network))[network.locate(unlabelled["id"])])
+    np.testing.assert_allclose(unlabelled[:, 1:3], scores[network.locate(unlabelled["id"])])
 
 
 def test_a_model_trained_on_it_does_as_well_on_new_nodes(generated, table):

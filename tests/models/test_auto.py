@@ -2,6 +2,7 @@
 
 import itertools
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,8 @@ from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_info
 
 import kinwise as kw
+from kinwise.features.base import Observed
+from kinwise.features.registry import fit_features
 
 
 def predicted(network, **settings):
@@ -221,7 +224,7 @@ def test_shrinkage_gets_most_of_cora_right():
 
 def test_learning_beside_one_fold_is_as_good_as_learning_from_all_labels():
     model = kw.Shrinkage(lean=True).fit(network := kw.generate(20_000, shown=0.9, seed=0).network())
-    beside_one_fold, learned = model.predict(network).probabilities, model.learned_
-    model.learned_ = {}  # so that predicting learns afresh
-    assert "strength: links" in learned
+    beside_one_fold, families = model.predict(network).probabilities, {f.family for f in model.ensemble_.features}
+    afresh = fit_features(Observed(network, model.labels_of(network)), sorted(families), True)
+    model.ensemble_ = replace(model.ensemble_, features=list(afresh))
     assert 0 < np.abs(model.predict(network).probabilities - beside_one_fold).max() < 0.02

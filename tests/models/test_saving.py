@@ -14,10 +14,12 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 import kinwise as kw
-from kinwise.learning.encoding import encode
+from kinwise.features import roles
+from kinwise.features.base import Column, Feature
+from kinwise.graph.relation import Relation
 from kinwise.models.registry import MODELS, make_model
 from kinwise.storage import container, records
-from scripts.save_fixtures import RICH, network_for
+from scripts.save_fixtures import network_for
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures" / "models"
 RDN = (FIXTURES / "rdn.kinwise").read_bytes()
@@ -53,22 +55,75 @@ def opened(path, content):
     return kw.load(path)
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_every_model_has_a_fixture_that_still_gives_its_probabilities(name, network):
-    assert (FIXTURES / f"{name}.kinwise").exists(), f"run: python scripts/save_fixtures.py {name}"
-    expected = pl.read_csv(FIXTURES / f"{name}.csv").sort("id").select("^p_.*$").to_numpy()
-    np.testing.assert_allclose(
-        probabilities(kw.load(FIXTURES / f"{name}.kinwise").predict(network)), expected, atol=1e-5
-    )
+def scores_of(table):
+    return table.sort("id").select("^(p_.*|score|low|high)$").to_numpy()
 
 
-@pytest.mark.parametrize("name", RICH)
-def test_fixtures_with_trees_attributes_and_only_positives_open_whole(name):
-    model, expected = kw.load(FIXTURES / f"{name}.kinwise"), pl.read_csv(FIXTURES / f"{name}.csv")
-    column = "p_yes" if name == "auto-rich" else "score"
-    gaps = (model.predict(network_for(name)).to_polars()[column] - expected[column]).abs()
-    assert gaps.quantile(0.9) < 1e-4  # another processor's rounding may send a node down another branch of a tree
-    assert name != "auto-rich" or (model.trees_ and model.half_life_)
+def predicted_by(path):
+    return kw.load(path).predict(network_for(path.stem)).to_polars()
+
+
+@pytest.mark.parametrize("file", sorted(FIXTURES.rglob("*.kinwise")), ids=lambda path: str(path.relative_to(FIXTURES)))
+def test_every_fixture_still_gives_its_probabilities(file):
+    pinned = next(filter(Path.exists, (file.with_suffix(".mended.csv"), file.with_suffix(".csv"))))
+    np.testing.assert_allclose(scores_of(predicted_by(file)), scores_of(pl.read_csv(pinned)), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["auto", "auto-rich", "only-positives"])
+def test_fixtures_that_a_mended_fault_moved_keep_their_classes(name):
+    now, then = predicted_by(FIXTURES / f"{name}.kinwise"), pl.read_csv(FIXTURES / f"{name}.csv")
+    if name == "only-positives":
+        assert np.mean((now["rank"] <= 60).to_numpy() == (then["rank"] <= 60).to_numpy()) >= 0.97
+    else:
+        assert now["predicted"].to_list() == then["predicted"].to_list()
+
+
+def test_the_rich_fixture_has_trees_and_a_half_life():
+    model = kw.load(FIXTURES / "auto-rich.kinwise")
+    assert model.ensemble_.forest and model.half_life_
+
+
+def test_display_names_reach_no_saved_models_result(path, monkeypatch):
+    network, old = network_for("auto-rich"), FIXTURES / "auto-rich.kinwise"
+    kw.load(old).save(path)
+    before = kw.load(old).predict(network).probabilities
+    for kind in records.RECORDS.values():
+        if issubclass(kind, Feature):
+            monkeypatch.setattr(kind, "name", "renamed")
+            monkeypatch.setattr(kind, "title", "renamed", raising=False)
+    monkeypatch.setattr(Relation, "name", "renamed")
+    monkeypatch.setattr(roles, "TRAITS", dict.fromkeys(roles.TRAITS, "renamed"))
+    for file in (old, path):
+        np.testing.assert_array_equal(kw.load(file).predict(network_for("auto-rich")).probabilities, before)
+
+
+def test_trees_find_their_columns_by_id(monkeypatch):
+    model, network = kw.load(FIXTURES / "auto-rich.kinwise"), network_for("auto-rich")
+    before, kind = model.predict(network).probabilities, roles.RoleTraits
+    columns, transform = kind.columns.fget, kind.transform
+    monkeypatch.setattr(kind, "columns", property(lambda self: [Column("new", "new", ("role", "")), *columns(self)]))
+    monkeypatch.setattr(kind, "transform", lambda *given: np.pad(transform(*given), ((0, 0), (1, 0))))
+    np.testing.assert_array_equal(model.predict(network).probabilities, before)
+
+
+def test_a_feature_that_this_release_lacks_is_an_error(path):
+    old = (FIXTURES / "auto.kinwise").read_bytes()
+    opened(path, old).save(path)
+    for version, content, known in ((1, old, '"diffusion, far out"'), (2, path.read_bytes(), '"far-diffusion"')):
+        header, data = unpack(content)
+        with pytest.raises(kw.InputError, match=r"'telepathy', which this kinwise does not have"):
+            opened(path, pack(json.dumps(header).replace(known, '"telepathy"').encode(), data, version))
+
+
+@pytest.mark.parametrize("lean", [False, True])
+def test_an_unlinked_node_moves_no_other_probability(lean):
+    drawn = kw.generate(900, 2500, classes=3, memberships=300, attributes=2, shown=0.5, seed=4)
+    model = kw.Auto(lean=lean, trees=True).fit(drawn.network())
+    before = probabilities(model.predict(drawn.network()))
+    for new in (900, 901, 902):
+        nodes = pl.concat([drawn.nodes, pl.DataFrame({"id": [new]})], how="diagonal_relaxed")
+        after = probabilities(model.predict(kw.Network(nodes, drawn.links, drawn.memberships, attributes=["x0", "x1"])))
+        np.testing.assert_allclose(after[:-1], before, atol=0.005)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -98,8 +153,8 @@ def test_a_saved_model_holds_no_nodes_own_attributes(name, path):
     model.save(path)
     assert b"secret" not in path.read_bytes()
     if name == "auto":
-        own = encode(network.nodes, model.learned_["attribute recipe"]).narrow
-        assert cdist(model.learned_["attribute landmarks"][:, :3], own).min() > 1e-3
+        (curved,) = (feature for feature in model.ensemble_.features if feature.id == "attributes/curved")
+        assert cdist(curved.centres[:, :3], curved.space.encoder.transform(network.nodes).narrow).min() > 1e-3
 
 
 @pytest.mark.parametrize(

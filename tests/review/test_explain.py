@@ -6,6 +6,7 @@ from helpers import sketch
 import kinwise as kw
 from kinwise.explanation.causes import causes, ties_of
 from kinwise.explanation.target import Target
+from kinwise.learning.targets import Classes
 
 
 def largest_gap(prediction, positive):
@@ -13,7 +14,7 @@ def largest_gap(prediction, positive):
     target, nodes = Target.of(prediction, positive), np.sort(prediction.rows)[:60]
     table, shares = causes(target, ties_of(target, nodes))
     by_cause = table.group_by("node").agg(pl.col("contribution").sum()).sort("node")["contribution"].to_numpy()
-    return np.abs(np.array([by_cause, sum(shares.by_signal.values())]) - target.scores[nodes]).max()
+    return np.abs(np.array([by_cause, sum(shares.by_feature.values())]) - target.scores[nodes]).max()
 
 
 def test_contributions_sum_to_the_score(prediction, ranking, drawn):
@@ -32,7 +33,7 @@ def test_they_do_with_trees_attributes_kinds_and_weights(classes):
     links = drawn.links.with_columns(kind=rng.choice(["call", "pay"], 12_000), weight=rng.random(12_000))
     network = kw.Network(nodes, links, directed=True, attributes=["x", "y", "land"])
     prediction = kw.classify(network, trees=True, without=["position"], lean=True)
-    assert prediction.model.trees_ is not None
+    assert prediction.model.ensemble_.forest is not None
     assert largest_gap(prediction, "c1") < 1e-5
     row = prediction.to_polars().sort("p_c1").row(-5, named=True)
     explanation = prediction.explain(row["id"], "c1")
@@ -52,7 +53,7 @@ def test_there_is_a_row_for_each_tie_and_the_rank_is_the_queue_s(prediction, dra
 
 def test_a_tie_s_share_follows_what_cutting_it_does(drawn):
     model = kw.Shrinkage().fit(drawn.network())
-    model.doubt_ = np.array([1.0, 0.0])  # doubt levels a sure score off, and then no single cut moves it
+    model.target_ = Classes(model.target_.prior)  # label noise levels a sure score off, and then no single cut moves it
     prediction = model.predict(drawn.network())
     claimed, measured = [], []
     for id_ in prediction.to_polars()["id"][:10]:

@@ -122,7 +122,7 @@ def test_since_keeps_the_rings_that_formed_or_grew():
 
 def test_a_fitted_model_is_used_as_it_is(prediction):
     other = kw.generate(200, memberships=300, seed=9).network()
-    assert kw.queue(other, "c1", model=prediction.model).target.prediction.model.weights_ == prediction.model.weights_
+    assert kw.queue(other, "c1", model=prediction.model).target.prediction.model.ensemble_ is prediction.model.ensemble_
 
 
 @pytest.mark.parametrize("text", ["a-b c-d a-u c-v a=b=A c=d=B", "a=A b=B z", "a-b a=A b=B", "a-b b-c a=A"])

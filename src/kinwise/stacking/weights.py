@@ -21,7 +21,7 @@ SPREADS, SHARES = np.array([0.003, 0.1, 0.5]), np.array([0.66, 0.24, 0.1])
 NEGATIVE_PRECISION, NEGATIVE_PRECISION_WHEN_FEW = 15.0, 3e6
 # This normal prior only chooses the point at which the likelihood is approximated.
 EXPECTED, PRECISION, OFFSET_PRECISION = 0.03, 30.0, 4.0
-# Weights stay above zero, so their noise can only make a fit bolder. The temperature that undoes it is expected above 1.
+# Weights stay above zero, so their noise can only make a fit bolder. The factor that undoes it is expected below 1.
 EXPECTED_FACTOR, FACTOR_PRECISION = 0.95, 20.0
 UNSEEN_SPREAD = 1.0  # stands in for a feature that a handful of labels never set off
 # A family is worth its passes over a large network if it adds this much log-likelihood per label.

@@ -1,19 +1,19 @@
-"""Each kind of evidence against a dense reading of its definition."""
-
-from importlib import import_module
+"""Each feature against a dense reading of its definition."""
 
 import numpy as np
 import pytest
 from helpers import dense
-from kinwise.features.signal import Seen
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
 
 import kinwise as kw
-from kinwise.features.query import NodeView
-from kinwise.features.registry import EVIDENCE, signals
+from kinwise.features import diffusion, spectral_embedding
+from kinwise.features.base import Observed
+from kinwise.features.query import NodeQuery
+from kinwise.features.registry import FAMILIES, fit_features
 from kinwise.features.regression import ridge
 from kinwise.features.shrinkage import best_strength
+from kinwise.storage.records import Decoder, Encoder
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +22,8 @@ def network():
 
 
 def read(network, kind):
-    return {signal.name: signal.read(NodeView(network)) for _, signal in signals(Seen(network, network.labels), [kind])}
+    observed = Observed(network, network.labels)
+    return {f.name: f.transform(f.build(observed), NodeQuery(network)) for f in fit_features(observed, [kind], False)}
 
 
 def test_neighbours_labels_are_shrunk_shares_over_the_usual_ones(network):
@@ -34,13 +35,14 @@ def test_neighbours_labels_are_shrunk_shares_over_the_usual_ones(network):
 
 
 def test_local_estimates_average_each_neighbours_shrunk_shares(network):
-    labels, seen, matrix = network.labels, Seen(network, network.labels), dense(network.relations[0])
-    averaged, _ = (signal.read(NodeView(network)) for _, signal in signals(seen, ["local estimates"]))
-    counts, strength = matrix @ labels.one_hot(), seen.learned["strength: links"]
+    labels, matrix = network.labels, dense(network.relations[0])
+    averaged = read(network, "local estimates")["local estimates, averaged: links"]
+    fitted = next(fit_features(Observed(network, labels), ["local estimates"], False)).prior
+    counts, strength = matrix @ labels.one_hot(), fitted.strength
     usual = (counts.sum(axis=0) + 3 * labels.shares) / (counts.sum() + 3)
     lifts = []
     for code, own in zip(labels.codes, counts, strict=True):
-        prior = usual * (1 if code < 0 else seen.learned["global estimate: links"][code])
+        prior = usual * (1 if code < 0 else fitted.lift[code])
         lifts.append(np.log((own + strength * prior / prior.sum()) / (own.sum() + strength) / usual))
     np.testing.assert_allclose(averaged, matrix @ lifts / (matrix.sum(axis=1, keepdims=True) + 1), atol=1e-5)
 
@@ -66,41 +68,43 @@ def test_ridge_agrees_with_scikit_learn_and_penalises_noise_more():
     x = rng.normal(size=(300, 10))
     x -= x.mean(axis=0)
     codes = x[:, :3].argmax(axis=1)
-    slopes, penalty = ridge(x, codes, 3, None)
+    slopes, penalty = ridge(x, np.eye(3)[codes], None)
     np.testing.assert_allclose(slopes, Ridge(penalty).fit(x, np.eye(3)[codes]).coef_.T, atol=1e-8)
-    assert ridge(x, rng.permutation(codes), 3, None)[1] > 10 * penalty
+    assert ridge(x, np.eye(3)[rng.permutation(codes)], None)[1] > 10 * penalty
 
 
 def test_diffusion_is_a_sum_over_walks(network):
-    diffusion, seen = import_module("kinwise.features.diffusion"), Seen(network, network.labels)
+    walk, observed = diffusion.RandomWalk(), Observed(network, network.labels)
     matrix = dense(network.links.whole)
     degree = np.maximum(matrix.sum(axis=1, keepdims=True), 1)
-    step, seeds = diffusion.DECAY * matrix / degree, network.labels.one_hot() / np.sqrt(degree)
-    walks = sum(np.linalg.matrix_power(step, length) for length in range(1, diffusion._steps(seen)))
-    np.testing.assert_allclose(diffusion.spread(seen).arrived, walks @ seeds, atol=1e-5)
-    onward = np.linalg.matrix_power(matrix / degree, diffusion._steps(seen)) @ (walks @ seeds + seeds)
-    np.testing.assert_allclose(diffusion._walk_on(seen).passed_on, onward, atol=1e-5)
+    step, seeds = walk.decay * matrix / degree, network.labels.one_hot() / np.sqrt(degree)
+    walks = sum(np.linalg.matrix_power(step, length) for length in range(1, walk.steps(observed)))
+    np.testing.assert_allclose(diffusion.spread(observed, walk)[1], walks @ seeds, atol=1e-5)
+    onward = np.linalg.matrix_power(matrix / degree, walk.steps(observed)) @ (walks @ seeds + seeds)
+    np.testing.assert_allclose(diffusion.FarDiffusion(walk).build(observed)[0], onward, atol=1e-5)
 
 
 def test_position_spans_the_leading_eigenvectors():
-    whole = kw.generate(300, 4000, group_size=60, inside=0.95, seed=1).network().links.whole
-    matrix = dense(whole)
+    network = kw.generate(300, 4000, group_size=60, inside=0.95, seed=1).network()
+    matrix = dense(network.links.whole)
     scale = 1 / np.sqrt(matrix.sum(axis=1, keepdims=True) + matrix.sum(axis=1).mean() / 2)
     leading = np.linalg.eigh(scale * matrix * scale.T)[1][:, -3:]
-    basis = import_module("kinwise.features.spectral_embedding")._directions(whole, 8) / scale
+    basis = spectral_embedding.eigenvectors(network, 16, 8) / scale
     np.testing.assert_allclose(np.linalg.norm(basis.T @ leading, axis=0), 1, atol=0.01)
 
 
-@pytest.mark.parametrize("kind", EVIDENCE)
-def test_a_few_nodes_read_as_they_do_among_all(kind):
+@pytest.mark.parametrize("kind", FAMILIES)
+def test_a_few_nodes_read_as_they_do_among_all_also_from_saved_state(kind):
     network = kw.generate(200, 600, memberships=200, attributes=2, shown=0.4, seed=2)
     network, nodes = (
         kw.Network(network.nodes, network.links, network.memberships, True, ["x0", "x1"]),
         np.arange(3, 200, 7),
     )
-    found = list(signals(Seen(network, network.labels), [kind]))
-    assert found
-    for _, signal in found:
-        np.testing.assert_allclose(
-            signal.read(NodeView(network, nodes)), signal.read(NodeView(network))[nodes], atol=1e-4
-        )
+    found = list(fit_features(observed := Observed(network, network.labels), [kind], False))
+    assert found and len({feature.id for feature in found}) == len(found)
+    for feature in found:
+        state, encoder = feature.build(observed), Encoder()
+        header = encoder.encode((feature, state))
+        again, saved = Decoder(memoryview(encoder.data)).decode(header)
+        expected = feature.transform(state, NodeQuery(network))[nodes]
+        np.testing.assert_allclose(again.transform(saved, NodeQuery(network, nodes)), expected, atol=1e-4)
