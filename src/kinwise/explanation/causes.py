@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from kinwise.explanation.shares import share_out
-from kinwise.explanation.target import Target
+from kinwise.explanation.target import Target, amount_text
 from kinwise.features.base import DEGREE, GROUPS, OWN, ROLE
 from kinwise.features.local_estimates import LocalEstimates, Prior
 from kinwise.features.ties import Ties, layers
@@ -70,7 +70,12 @@ def _tie_rows(target: Target, ties: Ties) -> list[pl.DataFrame]:
 
 
 def _labels(network: Network, nodes: np.ndarray) -> pl.Series:
-    return pl.Series([*map(str, network.classes), None], dtype=pl.String).gather(network.labels.codes[nodes])
+    labels, names = network.labels, np.array([*map(str, network.classes), None])
+    if labels.values is None:
+        return pl.Series(names.tolist(), dtype=pl.String).gather(labels.codes[nodes])
+    rows, is_number = labels.rows(nodes), labels.type == "number"
+    texts = [amount_text(row[0]) if is_number else ", ".join(names[:-1][row > 0]) for row in rows]
+    return pl.Series(texts, dtype=pl.String).set(pl.Series(labels.codes[nodes] < 0), None)
 
 
 def _facts(target: Target, ties: Ties, source: str, name: str) -> dict[str, Any]:

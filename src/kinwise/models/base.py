@@ -193,6 +193,8 @@ class Model(ForkSafe):
         labels = network.labels
         if labels.type not in self.label_types:
             raise InputError(f"The {self.name} model cannot predict a {labels.type}. Use auto, shrinkage or grf.")
+        if labels.weights is not None and not self.reads_weights:
+            raise InputError(f"The {self.name} model cannot weight its labels. Leave out --sample-weight, or use auto.")
         if not len(labels.known) or not network.classes:
             raise InputError(
                 "No node has a label. Fill in some, or name the label column with --label (label= in Python)."

@@ -9,7 +9,6 @@ import numpy as np
 from kinwise.errors import InputError
 from kinwise.graph.labels import Labels, LabelType
 from kinwise.learning.targets import Target, fit_target
-from kinwise.learning.top_ranks import top_ranks
 from kinwise.learning.trust import Trust
 from kinwise.models.base import Model
 from kinwise.network import Network
@@ -48,8 +47,7 @@ class Stack(Model):
         fitted = self._fit_ensemble(network, labels, target)
         self.ensemble_ = fitted.ensemble
         self.target_, outputs, self.trust_ = fitted.calibrated(target, len(network) - len(labels.known))
-        held = fitted.held
-        self.top_ranks_ = top_ranks(outputs, held.truth.argmax(axis=1), held.weights) if target.exclusive else None
+        self.top_ranks_ = target.top_ranks(outputs, fitted.held.truth, fitted.held.weights)
 
     def _fit_ensemble(self, network: Network, labels: Labels, target: Target) -> Fitted:
         self._require("seed", 0, whole=True)

@@ -86,6 +86,10 @@ class Target:
         """What an explanation adds up to: calibrated logits, or the expected number."""
         return margins
 
+    def top_ranks(self, outputs: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> np.ndarray | None:
+        """How each class's ranking fared on held-out rows, from which a queue's expected hits come."""
+        return None
+
     def columns(self, names: pl.Series, outputs: np.ndarray) -> dict[str, Any]:
         """The columns that users get, from `predicted` on."""
         raise NotImplementedError

@@ -10,6 +10,7 @@ from kinwise.graph.labels import Labels, LabelType
 from kinwise.kernels.dense import rowwise, softmax
 from kinwise.learning.metrics import log_loss, placements
 from kinwise.learning.targets.base import Estimate, Target, probability_columns, wilson
+from kinwise.learning.top_ranks import top_ranks
 from kinwise.storage.records import has_form, record
 
 # The grids that calibration searches. They span what held-out labels asked for on public networks.
@@ -77,6 +78,9 @@ class Classes(Target):
 
     def additive(self, margins: np.ndarray, support: np.ndarray | None = None) -> np.ndarray:
         return np.log(self.outputs(margins)) if self.noise else margins
+
+    def top_ranks(self, outputs: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return top_ranks(outputs, truth.argmax(axis=1), weights)
 
     def columns(self, names: pl.Series, outputs: np.ndarray) -> dict[str, Any]:
         return {"predicted": names.gather(outputs.argmax(axis=1)), **probability_columns(names, outputs)}

@@ -10,6 +10,7 @@ from kinwise.graph.labels import Labels, LabelType
 from kinwise.kernels.dense import row_sums, rowwise
 from kinwise.learning.metrics import mean_label_auc, micro_f1
 from kinwise.learning.targets.base import Estimate, Target, probability_columns, ratio_of_means, wilson
+from kinwise.learning.top_ranks import top_ranks_of
 from kinwise.storage.records import has_form, record
 
 SEPARATOR = "|"
@@ -66,6 +67,12 @@ class LabelSets(Target):
         for _ in range(10):
             threshold = float(np.nan_to_num(micro_f1(said > threshold, truth, weights), nan=1.0)) / 2
         return replace(self, threshold=threshold or 0.5)
+
+    def top_ranks(self, outputs: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        said = np.clip(outputs.astype(float), 1e-12, 1 - 1e-7)
+        return np.stack(
+            [top_ranks_of(*pair, weights) for pair in zip(np.log(said / (1 - said)).T, truth.T > 0, strict=True)]
+        )
 
     def columns(self, names: pl.Series, outputs: np.ndarray) -> dict[str, Any]:
         texts = names.cast(pl.String)
