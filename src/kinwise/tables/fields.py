@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -112,14 +113,14 @@ class Splitter:
         quoted = b'"' in block
         # The spare column takes the empty field after a delimiter that ends the line.
         schema = dict.fromkeys([*map(str, range(self.width)), "spare"], pl.String)
-        settings = {"null_values": ""} if quoted else {"quote_char": None}
-        read = partial(pl.read_csv, has_header=False, separator=self.delimiter.decode(), schema=schema, **settings)
+        settings: dict[str, Any] = {"null_values": ""} if quoted else {"quote_char": None}
+        read = partial(pl.read_csv, block, has_header=False, separator=self.delimiter.decode(), schema=schema, **settings)
         frame = None
         with suppress(pl.exceptions.PolarsError):
-            frame = read(block, missing_columns="insert")
+            frame = read(missing_columns="insert")
         if frame is None or frame["spare"].null_count() < frame.height:
             self._refuse_extra_fields(block, row)
-            frame = read(block, missing_columns="insert", extra_columns="ignore", truncate_ragged_lines=True)
+            frame = read(missing_columns="insert", extra_columns="ignore", truncate_ragged_lines=True)
         frame = frame.drop("spare").with_row_index("row", row)
         if frame.height < lines:
             breaks = pl.sum_horizontal(pl.exclude("row").str.count_matches("\n", literal=True))

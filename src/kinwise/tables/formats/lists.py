@@ -1,6 +1,7 @@
 """Files with a line for a node and its neighbours: adjacency lists, and Cytoscape's SIF. Neither states a direction."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
@@ -34,6 +35,6 @@ def _fields(text: str, delimiter: str) -> dict[int, list[str]]:
     return {number: row for number, row in rows if row}
 
 
-def _tables(rows: list[list[str]], links: list[tuple[str, ...]], names: list[str]) -> GraphTables:
+def _tables(rows: list[list[str]], links: Sequence[tuple[str, ...]], names: list[str]) -> GraphTables:
     nodes = pl.DataFrame({"id": [row[0] for row in rows]}, {"id": pl.String}).unique(maintain_order=True)
     return GraphTables(nodes, pl.DataFrame(links, dict.fromkeys(names, pl.String), orient="row"))
