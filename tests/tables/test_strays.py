@@ -44,3 +44,10 @@ def test_a_comment_of_two_words_among_spaces(read):
 
 def test_hashtags_stay_ids(read):
     assert {"#tag", "#lone", "kim"} < read(f"source target\n{CHAIN}#tag ann\n#lone kim\n")
+
+
+@pytest.mark.parametrize("stray", ["O’Neil", "O'Neil\0", "\u200bO'Neil"])
+def test_an_id_that_an_editor_has_changed(read, stray):
+    text, listed = f"source,target\nann,{stray}\n", NODES + "O'Neil,x\n"
+    assert "Spell them alike" in refusal(read, text, nodes=listed)
+    assert {stray, "O'Neil"} < read(text, nodes=f"{listed}{stray},\n")

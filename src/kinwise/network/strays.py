@@ -1,4 +1,4 @@
-"""Rows of a text file that read well as links, but which the rest of the network shows to be something else."""
+"""Rows and ids that read well as links, but which the rest of the network shows to be something else."""
 
 import numpy as np
 import polars as pl
@@ -12,12 +12,14 @@ from kinwise.tables.raw import shown
 
 # In a smaller network, a pair that stands apart is nothing odd.
 FEWEST_NODES = 10
+_PLAIN = {"‘": "'", "’": "'", "“": '"', "”": '"', "–": "-", "—": "-", "‑": "-", "\0": "", "\u200b": "", "\ufeff": ""}
 
 
 def refuse_strays(nodes: Nodes, links: Links, table: Table) -> None:
     """Raise if a missing id was read as a node, or a header or comment as a link, whose words tie only one another."""
     if "source" in table.fields or "entity" in table.fields:
         _refuse_missing_ids(nodes, table)
+        _refuse_lookalike_ids(nodes)
     if not table.first or nodes.ids.dtype != pl.String or len(nodes.ids) < FEWEST_NODES or nodes.listed.all():
         return
     if not table.has_header and nodes.options.header is None and _first_row_alone_stands_apart(nodes, links, table):
@@ -50,6 +52,18 @@ def _refuse_missing_ids(nodes: Nodes, table: Table) -> None:
                 f"The id {word!r} may stand for a missing value, and would tie unrelated nodes together. "
                 f"Pass {skip} to skip its rows, or {missing_option(roles[0])} if it is a real id."
             )
+
+
+def _refuse_lookalike_ids(nodes: Nodes) -> None:
+    """An editor that curls the apostrophe in one table would split a node in two."""
+    if nodes.ids.dtype != pl.String or nodes.listed.all() or not nodes.ids.str.contains_any(list(_PLAIN)).any():
+        return
+    ids = pl.DataFrame({"id": nodes.ids, "plain": nodes.ids.str.replace_many(_PLAIN)})
+    for listed, _, stray in ids.filter(nodes.listed).join(ids.filter(~nodes.listed), "plain").sort("id").head(1).rows():
+        raise InputError(
+            f"The linked id {shown(stray)} differs from the listed {shown(listed)} only in the shape of a mark, or in "
+            "an invisible one. Spell them alike or, if they are two nodes, list both in the nodes table."
+        )
 
 
 def _first_row_alone_stands_apart(nodes: Nodes, links: Links, table: Table) -> bool:

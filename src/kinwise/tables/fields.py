@@ -114,7 +114,9 @@ class Splitter:
         # The spare column takes the empty field after a delimiter that ends the line.
         schema = dict.fromkeys([*map(str, range(self.width)), "spare"], pl.String)
         settings: dict[str, Any] = {"null_values": ""} if quoted else {"quote_char": None}
-        read = partial(pl.read_csv, block, has_header=False, separator=self.delimiter.decode(), schema=schema, **settings)
+        read = partial(
+            pl.read_csv, block, has_header=False, separator=self.delimiter.decode(), schema=schema, **settings
+        )
         frame = None
         with suppress(pl.exceptions.PolarsError):
             frame = read(missing_columns="insert")

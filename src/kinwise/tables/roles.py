@@ -78,20 +78,20 @@ def find_columns(raw: RawTable, shape: Shape, columns: Columns) -> dict[str, int
         if role not in found:
             if shape != LINKS and all(has_column(raw.headings, name) for name in LINKS.required):
                 raise _no_column(raw, role, f"(if it holds links, give it as --links; or else pass {flag(role)})")
-            raise _no_column(raw, role, f"(name it with {flag(role)}{_other_way(raw, role)})")
+            raise _no_column(raw, role, f"(name it with {flag(role)}{_other_way(raw, role, bool(found))})")
     if len({found[role] for role in shape.required}) < len(shape.required):
         raise InputError(f"{raw.name}: {' and '.join(map(flag, shape.required))} name the same column.")
     return {role: found[role] for role in shape.roles if role in found}
 
 
-def _other_way(raw: RawTable, role: str) -> str:
+def _other_way(raw: RawTable, role: str, has_others: bool) -> str:
     if raw.sample is None:
         if role != "id":
             return "; an adjacency matrix goes to Network.from_scipy" * (len(raw.headings) > 4)
         return "; a pandas index counts once it has a name" * raw.name.endswith(" table")
     if raw.headings[:1] == [""]:  # how pandas and R write an index
         return f"; {flag(role)} 1 is the column with no heading"
-    return ", or pass --no-header if the first row is data" * raw.has_header
+    return ", or pass --no-header if the first row is data" * (raw.has_header and not has_others)
 
 
 def has_column(headings: Sequence[str], name: str) -> bool:
