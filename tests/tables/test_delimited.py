@@ -172,6 +172,7 @@ def test_a_pipe_is_read_once(tmp_path):
         (nodes, "a,1,x\nb,2,y\n", "--label 2"),
         (nodes, "id,label\na,x\nid,label\nb,y\n", "row 3: this row repeats the header"),
         (nodes, "id,label,age\na,x,1\nb,y,2\nTotal,,3\n", "row of totals"),
+        (nodes, "id,label\na,1\nb,1\nTotal,2\n", "row of totals"),
     ],
 )
 def test_doubt_is_an_error_with_advice(file, read, text, advice):

@@ -4,13 +4,12 @@ import polars as pl
 
 from kinwise.limits import MOST_FIELD_BYTES
 from kinwise.tables.dates import parse_times
-from kinwise.tables.labels import check_kinds
 from kinwise.tables.missing import missing_ids, missing_option, named_missing
 from kinwise.tables.numbers import parse_numbers
 from kinwise.tables.options import ReadOptions
-from kinwise.tables.raw import Cells
+from kinwise.tables.raw import ID_ROLES, Cells
+from kinwise.tables.spelling import check_kinds
 
-ID_ROLES = ("id", "source", "target", "entity")
 MOST_WEIGHT = 1e290  # so that no sum of them overflows
 
 

@@ -58,7 +58,6 @@ def open_delimited(path: Path, shape: Shape, columns: Columns, options: ReadOpti
     layout = find_layout(name, lines, shape, columns, options.header)
     # A heading may hold a line break.
     start = min([line.number for line in lines if line.number >= layout.first_row], default=layout.first_row)
-    notes = layout.notes
 
     def read(positions: Mapping[str, int]) -> Iterator[pl.DataFrame]:
         # The first reading goes on from the opening, so that a pipe can be read.
@@ -67,11 +66,11 @@ def open_delimited(path: Path, shape: Shape, columns: Columns, options: ReadOpti
         body = top.split(b"\n", start - 1)[-1]
         for frame in splitter.frames(chain([body] if body else [], blocks), start):
             yield pick(frame, positions)
-        note = f"skipped {counted(splitter.comments, 'comment line')}"
-        if splitter.comments and note not in notes:
-            notes.append(note)
+        if splitter.comments:
+            raw.note(f"skipped {counted(splitter.comments, 'comment line')}")
 
-    return replace(layout.table(name, read), delimiter=delimiter)
+    raw = replace(layout.table(name, read), delimiter=delimiter)
+    return raw
 
 
 def _blocks(path: Path, options: ReadOptions) -> Iterator[bytes]:

@@ -3,8 +3,7 @@
 import polars as pl
 
 from kinwise.errors import InputError
-from kinwise.tables.checks import ID_ROLES
-from kinwise.tables.raw import KEY, Cells, RawTable
+from kinwise.tables.raw import ID_ROLES, KEY, Cells, RawTable
 
 _SHEET_ROWS = 2**20
 
@@ -20,17 +19,20 @@ def refuse_rounded_ids(batch: pl.DataFrame, name: str) -> None:
         )
 
 
-def refuse_false_nodes(nodes: pl.DataFrame, raw: RawTable, roles: dict[str, int]) -> None:
-    """Each would pass for a node, and bring a false class or a wild attribute with it."""
-    if not raw.has_header:
+def refuse_false_nodes(batch: pl.DataFrame, raw: RawTable, positions: dict[str, int]) -> None:
+    """A repeated header or a row of totals would pass for data, and bring a false class or a wild attribute with it."""
+    if not raw.has_header or not positions:
         return
-    if "label" in roles:
-        repeats = (nodes["id"] == raw.headings[roles["id"]]) & (nodes["label"] == raw.headings[roles["label"]])
-        Cells(nodes["id"], nodes["row"], raw.name).refuse(repeats, "this row repeats the header. Delete it.")
-    last = nodes.tail(1)
-    Cells(last["id"], last["row"], raw.name).refuse(
-        last["id"].str.contains(r"(?i)^\s*(grand )?totals?:?\s*$") & last["label"].is_null(),
-        "{} looks like a row of totals. Delete it or, if it is a node, move it up.",
+    names = list(positions)[:2]
+    first = Cells(batch[names[0]], batch["row"], raw.name)
+    if len(names) > 1:
+        one, other = (batch[name] == raw.headings[positions[name]] for name in names)
+        first.refuse(one & other, "this row repeats the header. Delete it.")
+    last = batch.tail(1)
+    has_class = "label" in last and last["label"].str.contains(r"\p{L}").any()
+    Cells(last[names[0]], last["row"], raw.name).refuse(
+        last[names[0]].str.contains(r"(?i)^\s*(grand )?totals?:?\s*$") & (not has_class),
+        "{} looks like a row of totals. Delete it or, if it is data, move it up.",
     )
 
 

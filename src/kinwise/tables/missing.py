@@ -9,7 +9,7 @@ import polars as pl
 
 from kinwise.errors import InputError, hint
 from kinwise.tables.options import ReadOptions
-from kinwise.tables.raw import RawTable
+from kinwise.tables.raw import ID_ROLES, RawTable, counted
 from kinwise.tables.roles import folded
 
 # Lower case. What R, pandas, databases, Weka and spreadsheets write where they have no value.
@@ -41,12 +41,18 @@ def check_missing(options: ReadOptions, names: Iterable[str]) -> None:
 
 
 def with_named_missing(raw: RawTable, options: ReadOptions) -> RawTable:
-    """The same table, with null for each value that `--missing` names."""
+    """The same table, with null for each value that `--missing` names. A row whose id is such a value is skipped."""
 
     def read(positions: Mapping[str, int]) -> Iterator[pl.DataFrame]:
         named = {name: named_missing(options, name, raw.headings[at]) for name, at in positions.items()}
+        named, skipped = {name: values for name, values in named.items() if values}, 0
         for batch in raw.read(positions):
-            yield batch.with_columns(_emptied(batch[name], values) for name, values in named.items() if values)
+            kept = batch.with_columns(_emptied(batch[name], values) for name, values in named.items())
+            kept = kept.drop_nulls([name for name in named if name in ID_ROLES])
+            skipped += batch.height - kept.height
+            yield kept
+        if skipped:
+            raw.note(f"skipped {counted(skipped, 'row')} with a missing id")
 
     return replace(raw, read=read) if options.missing else raw
 
@@ -56,6 +62,7 @@ def _emptied(column: pl.Series, values: list[str]) -> pl.Series:
     if column.dtype.is_numeric():
         # Whole numbers are compared in the column's own type, since long ids are not exact as floats.
         found = column.is_in(named.str.replace(r"\.0+$", "").cast(column.dtype, strict=False).implode())
+        found = found | column.is_nan() if column.dtype.is_float() else found
     elif column.dtype in (pl.Date, pl.Datetime):
         moments = [
             pl.Series([value]).str.to_datetime(strict=False, time_zone="UTC") for value in filter(_is_day, values)

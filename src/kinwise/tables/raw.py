@@ -9,6 +9,7 @@ from kinwise.errors import InputError
 from kinwise.limits import MOST_COLUMNS
 
 BATCH_ROWS = 500_000
+ID_ROLES = ("id", "source", "target", "entity")
 EXTRA = "extra:"  # in a batch, before the name of a column that has no role
 KEY = "key:"  # likewise, for a column of ids that may be absent
 
@@ -31,6 +32,10 @@ class RawTable:
     has_header: bool = True
     delimiter: str | None = None
     directed: bool | None = None  # where a table of links says so itself
+
+    def note(self, text: str) -> None:
+        """Say it once, however often the table is read."""
+        self.notes += [text] * (text not in self.notes)
 
 
 def of_columns(name: str, headings: list[str], column: Callable[[int, str], pl.Series]) -> RawTable:

@@ -13,18 +13,18 @@ from kinwise.kernels.threads import in_threads
 from kinwise.limits import MOST_KINDS
 from kinwise.tables.adjacency import as_pairs
 from kinwise.tables.attributes import check_attribute
-from kinwise.tables.checks import ID_ROLES, check_batch, check_keys, id_dtype
+from kinwise.tables.checks import check_batch, check_keys, id_dtype
 from kinwise.tables.delimited import open_delimited
 from kinwise.tables.frames import open_frame
 from kinwise.tables.gephi import are_captions, with_directions, with_first_times
 from kinwise.tables.json_tables import open_json
-from kinwise.tables.labels import check_labels, joined_sets, refuse_lookalikes
+from kinwise.tables.labels import check_labels, joined_sets
 from kinwise.tables.leftovers import refuse_false_nodes, refuse_labels_without_ids, refuse_rounded_ids
 from kinwise.tables.missing import missing_ids, named_missing, with_named_missing
 from kinwise.tables.options import Columns, ReadOptions, Source, flag
 from kinwise.tables.pandas_frames import with_ids_from_index
 from kinwise.tables.parquet import is_parquet, open_parquet
-from kinwise.tables.raw import EXTRA, KEY, Cells, RawTable, shown
+from kinwise.tables.raw import EXTRA, ID_ROLES, KEY, Cells, RawTable, shown
 from kinwise.tables.roles import (
     LINKS,
     MEMBERSHIPS,
@@ -36,6 +36,7 @@ from kinwise.tables.roles import (
     find_extra,
     has_column,
 )
+from kinwise.tables.spelling import refuse_lookalikes
 from kinwise.tables.streams import format_suffix
 from kinwise.tables.workbook import open_workbook
 
@@ -82,7 +83,7 @@ def read_nodes(
     positions = roles | find_extra(raw, extra, roles, as_attributes=True)
     of_keys = {KEY + name.removeprefix(EXTRA): at for name, at in find_extra(raw, keys, roles, False).items()}
     positions |= of_keys
-    (nodes,) = _with_ids([whole_columns(raw, positions)], raw, roles, options)
+    nodes = whole_columns(raw, positions)
     label_heading = raw.headings[roles["label"]] if "label" in roles else ""
     others = [heading for at, heading in enumerate(raw.headings) if heading and at not in positions.values()]
     if "label" not in roles:
@@ -176,26 +177,6 @@ def open_table(source: Source, shape: Shape, columns: Columns, options: ReadOpti
     return with_named_missing(raw, options), replace(options, delimiter=raw.delimiter)
 
 
-def _with_ids(
-    batches: Iterable[pl.DataFrame], raw: RawTable, roles: dict[str, int], options: ReadOptions
-) -> Iterator[pl.DataFrame]:
-    """Skip the rows that lack an id in a column that `--missing` names, or whose entity is a word such as NA."""
-    named = {role: named_missing(options, role, raw.headings[at]) for role, at in roles.items() if role in ID_ROLES}
-    skipped, words = 0, set()
-    for batch in batches:
-        rows = batch.height
-        if optional := [role for role, values in named.items() if values]:
-            batch = batch.drop_nulls(optional).drop_nans([role for role in optional if batch[role].dtype.is_float()])
-        if "" not in named.get("entity", [""]) and (found := missing_ids(batch["entity"])):
-            batch = batch.filter(~pl.col("entity").is_in(found).fill_null(False))
-            words.update(found)
-        skipped += rows - batch.height
-        yield batch
-    spelt = f" ({', '.join(map(repr, sorted(words)))})" * bool(words)
-    if skipped and (note := f"skipped {skipped:,} row{'s' * (skipped > 1)} with a missing id{spelt}") not in raw.notes:
-        raw.notes.append(note)
-
-
 def _table(raw: RawTable, roles: dict[str, int], batches: Callable[[], Iterator[pl.DataFrame]]) -> Table:
     id_dtypes = {role: id_dtype(raw.dtype(position)) for role, position in roles.items() if role in ID_ROLES}
     return Table(raw.name, tuple(roles), id_dtypes, raw.notes, raw.headings, batches)
@@ -215,9 +196,14 @@ def _read_pairs(source: Source, shape: Shape, columns: Columns, options: ReadOpt
         first = tuple(raw.sample[0][end] for end in ends)
         raw.notes.append(f"first {shape.noun[:-1]}: {', '.join(map(shown, first))}")
 
+    guesses_entities = "entity" in roles and "" not in named_missing(options, "entity", raw.headings[roles["entity"]])
+
     def batches() -> Iterator[pl.DataFrame]:
         kinds: set[str] = set()
-        for batch in _with_ids(raw.read(roles), raw, roles, options):
+        for batch in raw.read(roles):
+            if guesses_entities and (words := missing_ids(batch["entity"])):
+                batch = batch.remove(pl.col("entity").is_in(words))
+                raw.note(f"skipped the rows whose entity is {' or '.join(map(repr, words))}")
             if batch.is_empty():
                 continue
             if raw.sample is not None:
