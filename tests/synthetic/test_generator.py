@@ -1,8 +1,10 @@
 import numpy as np
 import polars as pl
 import pytest
+from helpers import run
 
 import kinwise as kw
+from kinwise.synthetic import generate_orders
 
 
 def test_sizes_and_the_share_inside_groups_are_as_asked():
@@ -45,3 +47,25 @@ def test_counts_may_be_floats_and_the_folder_may_be_at_home(tmp_path, monkeypatc
 def test_a_malformed_setting_is_named(setting):
     with pytest.raises(kw.InputError, match=f"{min(setting)} must"):
         kw.generate(**setting)
+
+
+def test_orders_show_only_the_chargebacks_that_have_come():
+    drawn = generate_orders(30_000, fraud=0.05, hub=0.3, seed=2)
+    rows = drawn.orders.join(drawn.truth, left_on="order_id", right_on="id")
+    assert rows.height == 30_000 and rows["label"].sum() == 1500 and drawn.orders["ts"].is_sorted()
+    assert (rows["is_fraud"] == rows["chargeback_ts"].is_not_null()).all()
+    assert (rows["chargeback_ts"] - rows["ts"]).dt.total_days().is_between(7, 45).all()
+    settled = (rows["ts"].max() - rows["ts"]).dt.total_days() >= 45
+    assert (rows["is_fraud"] == rows["label"]).filter(settled).all() and (rows["is_fraud"] < rows["label"]).any()
+    assert rows["ip"].value_counts()["count"].max() == pytest.approx(9000, rel=0.05)
+    cards = rows.filter(pl.col("device") != "unknown").with_columns(n=pl.col("card").n_unique().over("device"))
+    in_rings, good = (cards.filter(which)["n"].mean() for which in (pl.col("ring").is_not_null(), pl.col("label") == 0))
+    assert in_rings > 1.5 * good
+
+
+@pytest.mark.parametrize("options", [(), ("--integer-ids", "--format", "parquet")])
+def test_generated_orders_are_read_by_their_schema(options, tmp_path, capsys):
+    assert run(capsys, "generate", tmp_path, "--orders", 500, *options)[0] == 0
+    written = kw.Network(tmp_path / "schema.toml")
+    assert written.summary() == generate_orders(500, text_ids=not options).network().summary()
+    assert "--links does not go with --orders" in run(capsys, "generate", tmp_path, "--orders", 500, "--links", 9)[2]

@@ -1,6 +1,8 @@
 """What a schema says of each table. docs/schemas.md has the format."""
 
+import json
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
@@ -119,6 +121,24 @@ def parse_schema(given: Any, overrides: Mapping[str, Any]) -> Schema:
             raise InputError(f"{name}, [{table}]: {error}") from None
     timing = {**entries[target], **overrides}
     return Schema(sections, sources, target, timing.get("label_delay"), timing.get("score_at"))
+
+
+def as_toml(entries: Mapping[str, Mapping[str, Any]]) -> str:
+    sections = (
+        "\n".join([f"[{toml_key(table)}]", *(f"{key} = {toml_value(value)}" for key, value in entry.items())])
+        for table, entry in entries.items()
+    )
+    return "\n\n".join(sections) + "\n"
+
+
+def toml_key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else toml_value(name)
+
+
+def toml_value(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return f"{{ {', '.join(f'{toml_key(key)} = {toml_value(item)}' for key, item in value.items())} }}"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")  # TOML's text and lists are JSON's
 
 
 def column_names(key: str, given: Any) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from kinwise import limits
 from kinwise.errors import InputError, hint
 from kinwise.forks import ForkSafe
 from kinwise.network import Network
+from kinwise.synthetic.settings import check_range, whole
 from kinwise.synthetic.wiring import draw_links, draw_memberships
 from kinwise.tables import write_table
 
@@ -36,13 +37,17 @@ class Generated(ForkSafe):
         return Network(self.nodes, self.links, self.memberships, **options)
 
     def write(self, folder: str | Path, suffix: str = "csv") -> None:
-        try:
-            Path(folder).expanduser().mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from error
-        for name, table in vars(self).items():
-            if table is not None:
-                write_table(table, Path(folder, f"{name}.{suffix}"))
+        write_tables(vars(self), folder, suffix)
+
+
+def write_tables(tables: dict[str, pl.DataFrame | None], folder: str | Path, suffix: str) -> None:
+    try:
+        Path(folder).expanduser().mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+    for name, table in tables.items():
+        if table is not None:
+            write_table(table, Path(folder, f"{name}.{suffix}"))
 
 
 def generate(
@@ -80,15 +85,15 @@ def generate(
         text_ids: Name the nodes n0, n1, ... in place of 0, 1, ...
         seed: The same seed gives the same network.
     """
-    nodes = _whole("nodes", nodes, 2, limits.MOST_NODES)
+    nodes = whole("nodes", nodes, 2, limits.MOST_NODES)
     room = nodes * (nodes - 1) // 4
-    links = min(5 * nodes, room) if links is None else _whole("links", links, 0, room)
-    classes, seed = _whole("classes", classes, 2, limits.MOST_CLASSES), _whole("seed", seed, 0)
-    memberships, attributes = _whole("memberships", memberships, 0), _whole("attributes", attributes, 0)
-    _check_range("group_size", group_size, 1)
-    _check_range("tail", 3 if tail is None else tail, 1.5)
+    links = min(5 * nodes, room) if links is None else whole("links", links, 0, room)
+    classes, seed = whole("classes", classes, 2, limits.MOST_CLASSES), whole("seed", seed, 0)
+    memberships, attributes = whole("memberships", memberships, 0), whole("attributes", attributes, 0)
+    check_range("group_size", group_size, 1)
+    check_range("tail", 3 if tail is None else tail, 1.5)
     for name, share in (("inside", inside), ("affinity", affinity), ("shown", shown)):
-        _check_range(name, share, 0, 1)
+        check_range(name, share, 0, 1)
     shares = _preset(variance, classes) if types is None else _as_shares(types)
 
     rng = np.random.default_rng(seed)
@@ -119,20 +124,6 @@ def generate(
         "id", pl.when(visible).then("label").alias("label"), **{k: pl.Series(v) for k, v in columns.items()}
     )
     return Generated(table, link_table, member_table, truth)
-
-
-def _check_range(name: str, value: float, least: float, most: float = np.inf) -> None:
-    if not least <= value <= most:
-        span = f"at least {least:,}" if most == np.inf else f"from {least:,} to {most:,}"
-        raise InputError(f"{name} must be {span}, not {value!r}.")
-
-
-def _whole(name: str, value: float, least: int, most: float = np.inf) -> int:
-    """People write a million as 1e6."""
-    _check_range(name, value, least, most)
-    if value % 1 != 0:
-        raise InputError(f"{name} must be a whole number, not {value!r}.")
-    return int(value)
 
 
 def _preset(variance: str, classes: int) -> np.ndarray:
