@@ -7,6 +7,7 @@ from helpers import run, sketch
 from polars.testing import assert_frame_equal
 
 import kinwise as kw
+from kinwise.models.latent_groups import group_table
 
 
 def test_coverage_counts_hops_in_either_direction():
@@ -92,3 +93,14 @@ def test_many_classes_that_keep_together_are_a_strong_signal():
     assert diagnosis.by_length["shuffled"][0] > 0.6
     assert "strong signal" in diagnosis.verdict()[0]
     assert set(diagnosis.snowballs["size"]) == {50}
+
+
+def test_a_placeholder_does_not_hide_the_signal_of_a_wide_table():
+    rows = np.arange(900)
+    device = np.where(rows % 3, (rows // 9).astype(str), "0.0.0.0")
+    table = pl.DataFrame({"id": rows, "label": rows // 9 % 2, "device": device, "time": rows})
+    network = kw.Network(table, shared=["device"], label_delay=0)
+    diagnosis = kw.diagnose(network)
+    assert (diagnosis.autocorrelation, diagnosis.hubs) == (pytest.approx(1), ["device 0.0.0.0"])
+    assert "left out: device 0.0.0.0." in diagnosis.summary()
+    assert sorted(group_table(network).types["p_1"].round(1)) == [0, 0.5, 1]

@@ -263,3 +263,19 @@ def test_no_figure_is_known_more_finely_than_to_one_node():
 def test_a_ranker_can_be_compared_where_both_classes_are_known(network):
     result = kw.evaluate(network, ["wvrn", kw.OnlyPositives("wvrn", "c1")], known=np.array([0.5]), metrics="auc")
     assert result.means.filter(model="wvrn, from positives", metric="auc")["low"].item() > 0.6
+
+
+def test_review_curves_follow_from_the_predictions(generated, tmp_path):
+    nodes = generated.nodes.with_columns(amount=10.0 + pl.col("id"))
+    options = {"positive": "c1", "review_cost": 120, "loss": "amount", "keep_predictions": True}
+    result = kw.evaluate(kw.Network(nodes, generated.links), "grf", known=0.5, repeats=2, **options)
+    rows = result.predictions.filter(model="grf").join(nodes.select("id", "amount"), on="id")
+    rows = rows.with_columns(hit=pl.col("label") == "c1").sort(pl.col("p_c1") * pl.col("amount"), descending=True)
+    top = rows.group_by("repeat").head(20)
+    saving = (top.filter("hit")["amount"].sum() - 120 * len(top)) / 2
+    found = result.review.filter(model="grf", reviewed=20).select("precision", "recall", "saving").row(0)
+    assert found == pytest.approx((top["hit"].mean(), top["hit"].sum() / rows["hit"].sum(), saving))
+    assert result.review.filter(model="grf").select("reviewed", "recall").row(-1) == (180, 1)
+    assert "The saving peaks with grf" in result.summary()
+    result.report(tmp_path / "page.html")
+    assert (tmp_path / "page.html").read_text().count(">number reviewed<") == 3

@@ -14,19 +14,25 @@ def drawn(classes, size=300):
 
 
 @pytest.mark.parametrize(("classes", "focus"), [(2, 1), (4, 2), (4, None)])
-def test_metrics_match_scikit_learn(classes, focus):
+@pytest.mark.parametrize("weights", [None, np.random.default_rng(0).uniform(1, 20, 300)])
+def test_metrics_match_scikit_learn(classes, focus, weights):
     probabilities, truth = drawn(classes)
     ranked = range(classes) if focus is None else [focus]
     expected = {
-        "auc": np.mean([reference.roc_auc_score(truth == code, probabilities[:, code]) for code in ranked]),
-        "average_precision": np.mean(
-            [reference.average_precision_score(truth == code, probabilities[:, code]) for code in ranked]
+        "auc": np.mean(
+            [reference.roc_auc_score(truth == code, probabilities[:, code], sample_weight=weights) for code in ranked]
         ),
-        "accuracy": reference.accuracy_score(truth, probabilities.argmax(axis=1)),
-        "macro_f1": reference.f1_score(truth, probabilities.argmax(axis=1), average="macro"),
-        "log_loss": reference.log_loss(truth, probabilities),
+        "average_precision": np.mean(
+            [
+                reference.average_precision_score(truth == code, probabilities[:, code], sample_weight=weights)
+                for code in ranked
+            ]
+        ),
+        "accuracy": reference.accuracy_score(truth, probabilities.argmax(axis=1), sample_weight=weights),
+        "macro_f1": reference.f1_score(truth, probabilities.argmax(axis=1), average="macro", sample_weight=weights),
+        "log_loss": reference.log_loss(truth, probabilities, sample_weight=weights),
     }
-    assert ClassOutcomes.of(probabilities, truth, focus).measure(list(expected)) == pytest.approx(
+    assert ClassOutcomes.of(probabilities, truth, focus, None, weights).measure(list(expected)) == pytest.approx(
         list(expected.values())
     )
 
@@ -54,3 +60,11 @@ def test_a_tie_between_classes_earns_a_share_whichever_comes_first():
 def test_rankings_are_undefined_without_both_outcomes():
     scored = ClassOutcomes.of(np.array([[0.3, 0.7], [0.6, 0.4]]), np.array([0, 0]), 1)
     assert np.isnan(scored.measure(["auc", "average_precision"])).all()
+
+
+def test_a_weight_counts_as_that_many_copies():
+    (probabilities, truth), copies = drawn(2), np.random.default_rng(0).integers(1, 6, 300)
+    weighted = ClassOutcomes.of(probabilities, truth, 1, 50, copies.astype(float))
+    repeated = ClassOutcomes.of(probabilities.repeat(copies, axis=0), truth.repeat(copies), 1, 50)
+    names = ["precision_at_top", "calibration_error"]
+    assert weighted.measure(names) == pytest.approx(repeated.measure(names))

@@ -9,7 +9,7 @@ from cyclopts import Group, Parameter
 
 from kinwise.cli.inputs import DEFAULT_INPUTS, Inputs, NodesPath
 from kinwise.cli.output import JsonFlag, OutputPath, ReportPath, emit, say
-from kinwise.cli.values import numbers_in, parse_settings
+from kinwise.cli.values import number_or_name, numbers_in, parse_settings
 from kinwise.errors import InputError
 from kinwise.models.registry import MODELS
 
@@ -31,6 +31,8 @@ class Comparison:
             interval_width; for sets micro_f1, mean_auc or calibration_error. The verdict goes by the first.
         positive: The class that AUC, average precision and calibration are about.
         top: Also measure precision among this many nodes likeliest to be positive.
+        review_cost: What one review costs, for the saving against the number reviewed.
+        loss: What a missed positive costs: a column, or one number.
         test: The paired test: corrected for splits that share nodes, or the plain t-test.
     """
 
@@ -39,6 +41,8 @@ class Comparison:
     metrics: Annotated[tuple[str, ...], Parameter(name="--metric", show_default=False)] = ()
     positive: str | None = None
     top: int | None = None
+    review_cost: float | None = None
+    loss: str | None = None
     test: Literal["corrected", "plain"] = "corrected"
 
 
@@ -112,6 +116,7 @@ def evaluate(
         check_output(path, TABLE_SUFFIXES)
     check_output(report, PAGE_SUFFIXES)
     options = asdict(comparison) | splitting.keywords()
+    options["loss"] = number_or_name(comparison.loss)
     options["metrics"] = _each_name(comparison.metrics)
     specifications = [(text, *text.partition(":")[::2]) for text in _each_name(options.pop("model")) or DEFAULT_MODELS]
     models = named_models({text: from_name(name, **_settings(given)) for text, name, given in specifications})

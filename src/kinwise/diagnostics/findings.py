@@ -13,7 +13,7 @@ from kinwise.network import Network
 from kinwise.report import Reportable
 from kinwise.report.page import number, share_text
 
-NOTABLE_REGIONS = 12
+NOTABLE_REGIONS, HUBS_NAMED = 12, 5
 # Conventions of wording only. The first is how far autocorrelation has come from its shuffled value towards 1.
 STRENGTHS = ((0.6, "strong"), (0.25, "moderate"), (0.0, "weak"))
 LEAST_NOTABLE_GAP = 0.02  # the least homophily, or lead in autocorrelation, that is worth a word
@@ -26,7 +26,8 @@ class Findings(Reportable):
     """A network's signal, its evenness and its coverage. docs/diagnose.md lists each table's columns."""
 
     network: Network
-    by_class: Network  # the same, with numbers or sets split into two classes
+    by_class: Network  # the same without `hubs`, and with numbers or sets split into two classes
+    hubs: list[str]
     by_length: pl.DataFrame
     by_kind: pl.DataFrame
     class_table: pl.DataFrame
@@ -80,6 +81,7 @@ class Findings(Reportable):
             *_signal(self.by_length, self.by_kind, self.statistic),
             _stationarity(self.stationarity, self.regions),
             reach(self.coverage),
+            *_left_out(self.hubs),
             *_two_classes(self.network, self.by_class),
         ]
 
@@ -101,6 +103,7 @@ class Findings(Reportable):
             "stationarity_spread": None if test.undefined else test.spread,
             "stationarity_undefined": test.undefined,
             **self.coverage,
+            "hubs": self.hubs,
             "by_length": self.by_length.to_dicts(),
             "by_kind": self.by_kind.to_dicts(),
             "class_table": self.class_table.filter(pl.col("pairs") > 0).to_dicts(),
@@ -182,8 +185,13 @@ def _stationarity(test: Stationarity, regions: pl.DataFrame) -> str:
     )
 
 
+def _left_out(hubs: list[str]) -> list[str]:
+    named = ", ".join(hubs[:HUBS_NAMED]) + f" and {len(hubs) - HUBS_NAMED:,} more" * (len(hubs) > HUBS_NAMED)
+    return [f"Values whose many rows would swamp all other pairs are left out: {named}."] if hubs else []
+
+
 def _two_classes(network: Network, by_class: Network) -> list[str]:
-    if network is by_class or len(by_class.classes) < 2:
+    if network.labels.type == "class" or len(by_class.classes) < 2:
         return []
     sides = "above and below the median" if network.labels.type == "number" else " and ".join(by_class.classes)
     return [f"Homophily, agreement and the regions treat the nodes as two classes: those {sides}."]
@@ -214,5 +222,5 @@ def _table_lines(by_length: pl.DataFrame, by_kind: pl.DataFrame, statistic: str)
         else:
             value = f"{row['autocorrelation']:.3f}" + f" ±{row['error']:.3f}" * row["sampled"]
             figures = f"{value:15}  {row['shuffled']:8.3f}  {row['p_value']:.3f}  {number(row['homophily']):>9}"
-        lines.append(f"{row['name']:{width}} {row['pairs']:15,.0f}  {figures}")
+        lines.append(f"{row['name']:{width}} {row['pairs']:15{',.0f' if row['pairs'] < 1e12 else '.2e'}}  {figures}")
     return lines

@@ -36,6 +36,8 @@ def evaluate(
     metrics: Sequence[str] = (),
     positive: Any = None,
     top: int | None = None,
+    review_cost: float | None = None,
+    loss: str | float | None = None,
     test: str = "corrected",
     keep_predictions: bool = False,
     **splitting: Any,
@@ -51,6 +53,8 @@ def evaluate(
             precision at the top, AUC for two classes, accuracy for more, R² for numbers, or Micro-F1 for sets.
         positive: The class that AUC, average precision and calibration are about.
         top: Also measure precision among this many nodes likeliest to be `positive`.
+        review_cost: What one review costs, for the saving in `review`.
+        loss: What a missed positive costs: a column of the nodes table, or one number.
         test: "corrected" allows for splits that share nodes; "plain" is the paired t-test over splits.
         keep_predictions: Keep every scored node's probabilities, in `predictions`.
         splitting: `known`, `by_time`, `by_column`, `by_snowball`, `across` and the other fields of `Plan`.
@@ -69,7 +73,7 @@ def evaluate(
     plan, named = plan.suited_to(network), named_models(default_models(network) if models is None else models)
     require_choice("baseline", baseline, list(named))
     network.require_settled()
-    evaluator = Evaluator(network, positive, top, metrics, test, keep_predictions)
+    evaluator = Evaluator(network, positive, top, metrics, test, keep_predictions, review_cost, loss)
     design, notes, skipped = (backtest if at_arrival(network) else _cross_validate)(network, named, plan, evaluator)
     left_out = [_skipping(skipped)] if skipped else []
     if not evaluator.runs:

@@ -22,9 +22,11 @@ from kinwise.evaluation.metrics import (
 from kinwise.evaluation.models import NUMBER_COLUMNS, Predicted
 from kinwise.evaluation.plan import only_positives, require_choice, require_whole
 from kinwise.learning.classes import find_class
+from kinwise.learning.decisions import check_cost, losses_of, review_curve
 from kinwise.network import Network
 
 TESTS = ("corrected", "plain")
+REVIEW_SIZES = np.unique(np.round(10 ** np.arange(0, 10, 0.05)))  # the points of a review curve
 
 
 class Task(NamedTuple):
@@ -49,6 +51,7 @@ class Run:
     scored: int
     values: dict[str, np.ndarray]
     reliability: np.ndarray
+    review: np.ndarray
     predictions: pl.DataFrame | None
 
 
@@ -56,7 +59,15 @@ class Evaluator:
     """With only positives known, the unlabelled nodes stand in for the negatives, and only rankings are measured."""
 
     def __init__(
-        self, network: Network, positive: Any, top: int | None, metrics: Any, test: str, keep_predictions: bool
+        self,
+        network: Network,
+        positive: Any,
+        top: int | None,
+        metrics: Any,
+        test: str,
+        keep_predictions: bool,
+        review_cost: float | None,
+        loss: str | float | None,
     ) -> None:
         self.network, self.top, self.keep_predictions = network, top, keep_predictions
         self.only_positives = only_positives(network)
@@ -65,6 +76,10 @@ class Evaluator:
             require_whole("top", top, 1)
             if positive is None:
                 raise InputError("--top needs --positive, the class that the top should hold.")
+        check_cost(review_cost, loss)
+        if loss is not None and positive is None:
+            raise InputError("--loss needs --positive, the class that a review looks for.")
+        self.review_cost, self.losses = review_cost, None if loss is None else losses_of(network, loss)[0]
         require_choice("test", test, TESTS)
         self.corrected = test == "corrected"
         offered = RANKING_METRICS if self.only_positives else METRICS_OF_TYPE[network.labels.type]
@@ -95,16 +110,34 @@ class Evaluator:
         if self.corrected:
             rows.extend(without_each_region(outcomes, self._regions[nodes], names))
         values = {**dict(zip(names, np.transpose(rows), strict=True)), "seconds": np.array([seconds])}
-        self.runs.append(Run(*task[:3], model, task.learned, len(nodes), values, outcomes.reliability(), predictions))
+        curves = outcomes.reliability(), self._review(nodes, outcomes)
+        self.runs.append(Run(*task[:3], model, task.learned, len(nodes), values, *curves, predictions))
+
+    def _review(self, nodes: np.ndarray, outcomes: Outcomes) -> np.ndarray:
+        """At each of `REVIEW_SIZES`: the number reviewed, the hits and the saving."""
+        if self.focus is None:
+            return np.empty((3, 0))
+        scores, is_hit = outcomes.outputs[:, self.focus], outcomes.truth == self.focus
+        losses = None if self.losses is None else self.losses[nodes]
+        if losses is not None and not self.only_positives:  # by expected saving, as a queue is
+            scores = scores * losses
+        reviewed, precision, _, saving = (
+            review_curve(scores, is_hit, outcomes.weights, self.review_cost, losses).to_numpy().T
+        )
+        totals = (
+            np.interp(REVIEW_SIZES, np.r_[0, reviewed], np.r_[0, x]) for x in (reviewed, reviewed * precision, saving)
+        )
+        return np.array(list(totals))
 
     def _outcomes(self, nodes: np.ndarray, outputs: np.ndarray, threshold: float) -> Outcomes:
         labels = self.network.labels
+        weights = None if labels.weights is None else labels.weights[nodes]
         if labels.type == "number":
-            return NumberOutcomes(outputs, labels.rows(nodes)[:, 0])
+            return NumberOutcomes(outputs, labels.rows(nodes)[:, 0], weights)
         if labels.type == "set":
-            return SetOutcomes(outputs, labels.rows(nodes), threshold)
+            return SetOutcomes(outputs, labels.rows(nodes), weights, threshold)
         truth = np.abs(labels.codes[nodes]).astype(np.int64)  # unlabelled becomes a second class
-        return ClassOutcomes.of(outputs, truth, self.focus, self.top)
+        return ClassOutcomes.of(outputs, truth, self.focus, self.top, weights)
 
     def _table(self, nodes: np.ndarray, predicted: Predicted) -> pl.DataFrame:
         network, prefix = self.network, "score" if self.only_positives else "p"
@@ -126,8 +159,6 @@ class Evaluator:
             )
         if self.top and (short := sum(run.scored <= self.top for run in guesses)):
             notes.append(f"In {short} of {len(guesses)} splits, the top {self.top:,} is every scored node.")
-        if self.network.labels.weights is not None:
-            notes.append("The scores are those of the labelled sample: each label counts once, whatever its weight.")
         return notes
 
 

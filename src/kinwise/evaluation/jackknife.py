@@ -36,6 +36,8 @@ def _levels(network: Network) -> list[np.ndarray]:
 
 
 def _has_plenty(outcomes: ClassOutcomes, region: np.ndarray) -> bool:
+    if outcomes.weights is not None:
+        return False
     cells = (int(outcomes.truth.max()) + 1) * REGIONS
     return bool(np.bincount(outcomes.truth * REGIONS + region, minlength=cells).min() >= PLENTY_OF_A_CLASS)
 

@@ -46,6 +46,7 @@ class Outcomes:
 
     outputs: np.ndarray
     truth: np.ndarray
+    weights: np.ndarray | None  # how many nodes each stands for, where labels were sampled
 
     def take(self, rows: np.ndarray) -> Self:
         arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
@@ -54,6 +55,9 @@ class Outcomes:
     def measure(self, names: list[str]) -> list[float]:
         """NaN for a metric that these rows leave undefined."""
         return [float(getattr(self, name)()) if len(self.truth) else np.nan for name in names]
+
+    def _mean(self, values: np.ndarray) -> float:
+        return float(np.average(values, weights=self.weights))
 
     def reliability(self) -> np.ndarray:
         """As `metrics.reliability_bins`, with no bins where the outputs are not probabilities."""
@@ -70,28 +74,36 @@ class ClassOutcomes(Outcomes):
 
     focus: int | None
     votes: np.ndarray  # each row's one vote, shared among its likeliest classes
-    picked: np.ndarray  # each row's chance of being in the top
+    picked: np.ndarray  # each row's expected number of places in the top
 
     @classmethod
-    def of(cls, probabilities: np.ndarray, truth: np.ndarray, focus: int | None, top: int | None = None) -> Self:
+    def of(
+        cls,
+        probabilities: np.ndarray,
+        truth: np.ndarray,
+        focus: int | None,
+        top: int | None = None,
+        weights: np.ndarray | None = None,
+    ) -> Self:
         likeliest = probabilities == probabilities.max(axis=1, keepdims=True)
-        picked = np.zeros(len(truth)) if top is None else metrics.chance_of_top(probabilities[:, focus], top)
-        return cls(probabilities, truth, focus, likeliest / likeliest.sum(axis=1, keepdims=True), picked)
+        picked = np.zeros(len(truth)) if top is None else metrics.chance_of_top(probabilities[:, focus], top, weights)
+        picked = picked if weights is None else picked * weights
+        return cls(probabilities, truth, weights, focus, likeliest / likeliest.sum(axis=1, keepdims=True), picked)
 
     def auc(self) -> float:
-        return float(np.mean([metrics.auc(*ranking) for ranking in self._rankings()]))
+        return float(np.mean([metrics.auc(*ranking, self.weights) for ranking in self._rankings()]))
 
     def average_precision(self) -> float:
-        return float(np.mean([metrics.average_precision(*ranking) for ranking in self._rankings()]))
+        return float(np.mean([metrics.average_precision(*ranking, self.weights) for ranking in self._rankings()]))
 
     def accuracy(self) -> float:
-        return float(self._credit().mean())
+        return self._mean(self._credit())
 
     def macro_f1(self) -> float:
-        return metrics.macro_f1(self.votes, self.truth)
+        return metrics.macro_f1(self.votes, self.truth, self.weights)
 
     def log_loss(self) -> float:
-        return metrics.log_loss(self.outputs, self.truth)
+        return metrics.log_loss(self.outputs, self.truth, self.weights)
 
     def precision_at_top(self) -> float:
         reviewed = self.picked.sum()
@@ -101,8 +113,8 @@ class ClassOutcomes(Outcomes):
         if self.outputs.shape[1] == 1:  # with only positives known, they are mere scores
             return super().reliability()
         if self.focus is None:
-            return metrics.reliability_bins(self.outputs.max(axis=1), self._credit())
-        return metrics.reliability_bins(self.outputs[:, self.focus], self.truth == self.focus)
+            return metrics.reliability_bins(self.outputs.max(axis=1), self._credit(), self.weights)
+        return metrics.reliability_bins(self.outputs[:, self.focus], self.truth == self.focus, self.weights)
 
     def _credit(self) -> np.ndarray:
         return self.votes[np.arange(len(self.truth)), self.truth]
@@ -117,17 +129,17 @@ class NumberOutcomes(Outcomes):
     """The outputs are the predicted number and the two ends of its interval, which are NaN if there is none."""
 
     def r2(self) -> float:
-        return metrics.r_squared(self.outputs[:, 0], self.truth)
+        return metrics.r_squared(self.outputs[:, 0], self.truth, self.weights)
 
     def mean_absolute_error(self) -> float:
-        return float(np.abs(self.outputs[:, 0] - self.truth).mean())
+        return self._mean(np.abs(self.outputs[:, 0] - self.truth))
 
     def interval_coverage(self) -> float:
         _, low, high = self.outputs.T
-        return np.nan if np.isnan(low).any() else float(((low <= self.truth) & (self.truth <= high)).mean())
+        return np.nan if np.isnan(low).any() else self._mean((low <= self.truth) & (self.truth <= high))
 
     def interval_width(self) -> float:
-        return float((self.outputs[:, 2] - self.outputs[:, 1]).mean())
+        return self._mean(self.outputs[:, 2] - self.outputs[:, 1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,10 +149,11 @@ class SetOutcomes(Outcomes):
     threshold: float
 
     def micro_f1(self) -> float:
-        return metrics.micro_f1(self.outputs > self.threshold, self.truth)
+        return metrics.micro_f1(self.outputs > self.threshold, self.truth, self.weights)
 
     def mean_auc(self) -> float:
-        return metrics.mean_label_auc(self.outputs, self.truth)
+        return metrics.mean_label_auc(self.outputs, self.truth, self.weights)
 
     def reliability(self) -> np.ndarray:
-        return metrics.reliability_bins(self.outputs.ravel(), self.truth.ravel())
+        weights = None if self.weights is None else self.weights.repeat(self.truth.shape[1])
+        return metrics.reliability_bins(self.outputs.ravel(), self.truth.ravel(), weights)

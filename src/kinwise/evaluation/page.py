@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import NullFormatter, PercentFormatter
 
 from kinwise.evaluation import verdict
 from kinwise.evaluation.metrics import METRICS
@@ -29,6 +29,7 @@ def page(evaluation: Results) -> Page:
     sections = [
         Section("Which model is best?", evaluation.design, charts, [_means(evaluation)]),
         _tests(evaluation),
+        _review(evaluation, known, colour),
         _calibration(evaluation, known, colour),
     ]
     answer = verdict.headline(evaluation.means, evaluation.against, evaluation.metric)
@@ -172,6 +173,36 @@ def _tests(evaluation: Results) -> Section:
     header = ["Difference", "95% interval", "p", "Error removed"]
     text = f"Each model's {METRICS[evaluation.metric].title} against that of {evaluation.baseline}, on the same splits."
     return Section("Are the differences real?", text, tables=[_table(evaluation, header, rows)] if rows else [])
+
+
+def _review(evaluation: Results, known: float, colour: dict[str, str]) -> Section:
+    curves = evaluation.review.filter(known=known)
+
+    def chart(name: str) -> Chart:
+        def draw(axes: Axes) -> None:
+            for model in evaluation.models:
+                axes.plot(*_floats(curves.filter(model=model), "reviewed", name), color=colour[model])
+            axes.set(xscale="log", xlabel="number reviewed", ylabel=name)
+            axes.xaxis.set_major_formatter("{x:,.0f}")
+            axes.xaxis.set_minor_formatter(NullFormatter())
+            axes.yaxis.set_major_formatter("{x:,.0f}" if name == "saving" else PercentFormatter(1))
+            if name == "saving":  # far down the list, the cost of reviews would dwarf the peak
+                peak = curves["saving"].to_numpy().max()
+                axes.set_ylim((-0.5 * peak, 1.1 * peak) if peak > 0 else None)
+            axes.grid(axis="y")
+
+        return drawing.chart(name.capitalize(), draw, legend=colour)
+
+    text = (
+        f"Going down each split's list of the nodes likeliest to be {short(evaluation.positive)}, as a mean over the "
+        "splits. "
+    )
+    if curves["saving"].count():
+        text += "The list is ranked by expected loss. The saving is the losses found, less the cost of the reviews."
+    else:
+        text += "For the saving, add --review-cost and --loss."
+    charts = [chart(name) for name in ("precision", "recall", "saving") if curves[name].count()]
+    return Section("How many should be reviewed?", text, charts)
 
 
 def _calibration(evaluation: Results, known: float, colour: dict[str, str]) -> Section:

@@ -23,6 +23,7 @@ KEY = {"known": pl.Float64, "model": pl.String}
 MEANS = KEY | {"metric": pl.String} | dict.fromkeys(("mean", "low", "high"), pl.Float64) | {"splits": pl.Int64}
 TESTED = ("difference", "low", "high", "p_value", "p_better", "error_reduction")
 COMPARISONS = KEY | {"baseline": pl.String, "metric": pl.String} | dict.fromkeys(TESTED, pl.Float64)
+REVIEW = KEY | dict.fromkeys(("reviewed", "precision", "recall", "saving"), pl.Float64)
 RELIABILITY = KEY | {"bin": pl.Int64, "predicted": pl.Float64, "observed": pl.Float64, "count": pl.Int64}
 
 
@@ -101,8 +102,18 @@ class Results(Reportable):
         rows = []
         for key, runs in self._runs.items():
             for tenth, (count, predicted, observed) in enumerate(np.sum([run.reliability for run in runs], axis=0).T):
-                rows += [(*key, tenth, predicted / count, observed / count, int(count))] if count else []
+                rows += [(*key, tenth, predicted / count, observed / count, round(count))] if count else []
         return _frame(rows, RELIABILITY)
+
+    @cached_property
+    def review(self) -> pl.DataFrame:
+        """`precision`, `recall` and `saving` against the number `reviewed` in a split, as means over the splits."""
+        rows = []
+        for key, runs in self._runs.items():
+            reviewed, hits, saving = np.mean([run.review for run in runs], axis=0)
+            for at in np.flatnonzero(np.diff(reviewed, prepend=0)):
+                rows.append((*key, reviewed[at], hits[at] / reviewed[at], hits[at] / (hits[-1] or np.nan), saving[at]))
+        return _frame(rows, REVIEW)
 
     @cached_property
     def predictions(self) -> pl.DataFrame:
@@ -122,7 +133,7 @@ class Results(Reportable):
 
     def verdict(self) -> list[str]:
         """Which model is best, and whether the splits can tell, in a few sentences."""
-        return verdict.verdict(self.means, self.against, self.metric, self._title)
+        return [*verdict.verdict(self.means, self.against, self.metric, self._title), *verdict.saving(self.review)]
 
     def summary(self) -> str:
         table = verdict.table(self.means, self.comparisons, self.metric, self._title)
@@ -144,6 +155,7 @@ class Results(Reportable):
             "verdict": self.verdict(),
             "notes": self.notes,
             "means": self.means.to_dicts(),
+            "review": self.review.to_dicts(),
             "comparisons": self.comparisons.to_dicts(),
         }
 

@@ -56,6 +56,17 @@ def verdict(means: pl.DataFrame, against: Callable[[str], pl.DataFrame], metric:
     return sentences
 
 
+def saving(review: pl.DataFrame) -> list[str]:
+    """The peak of the best model's saving, if losses were given."""
+    usable = review.filter(~pl.col("model").str.starts_with(CEILING), pl.col("known") == pl.col("known").max())
+    return [
+        f"The saving peaks with {peak['model']}, at {peak['saving']:,.0f} for {peak['reviewed']:,.0f} reviews a split."
+        if peak["saving"] > 0
+        else "No number of reviews pays for itself."
+        for peak in usable.drop_nulls("saving").top_k(1, by="saving").to_dicts()
+    ]
+
+
 def _leads(others: list[str], tests: pl.DataFrame) -> list[dict[str, Any]]:
     """The winner's tests against the runner-up and against guessing, and whether each is `clear`."""
     # Bonferroni's correction: the winner was picked from several, any of which might beat guessing by chance.

@@ -5,11 +5,20 @@ import numpy as np
 LEAST_PROBABILITY = 1e-12
 
 
-def auc(scores: np.ndarray, positive: np.ndarray) -> float:
+def auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray | None = None) -> float:
     """Area under the ROC curve, counting ties as half. NaN unless both outcomes occur."""
     if positive.all() or not positive.any():
         return float("nan")
-    return float(placements(scores[positive], scores[~positive]).mean())
+    if weights is None:
+        return float(placements(scores[positive], scores[~positive]).mean())
+    hits, misses = _weight_at_each_score(scores, positive, weights)
+    return float(misses @ (np.cumsum(hits) - hits / 2) / (hits.sum() * misses.sum()))
+
+
+def _weight_at_each_score(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
+    """Of the positives and of the others, from the highest distinct score down."""
+    rank = np.unique(-scores, return_inverse=True)[1]
+    return [np.bincount(rank, weights * side) for side in (positive, ~positive)]
 
 
 def placements(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -41,37 +50,39 @@ def micro_f1(chosen: np.ndarray, truth: np.ndarray, weights: np.ndarray | None =
     return float(2 * hits / size) if size else float("nan")
 
 
-def mean_label_auc(probabilities: np.ndarray, truth: np.ndarray) -> float:
+def mean_label_auc(probabilities: np.ndarray, truth: np.ndarray, weights: np.ndarray | None = None) -> float:
     """The mean AUC over the labels that some rows have and others lack."""
-    each = [auc(scores, has > 0) for scores, has in zip(probabilities.T, truth.T, strict=True) if np.ptp(has)]
+    each = [auc(scores, has > 0, weights) for scores, has in zip(probabilities.T, truth.T, strict=True) if np.ptp(has)]
     return float(np.mean(each)) if each else float("nan")
 
 
-def average_precision(scores: np.ndarray, positive: np.ndarray) -> float:
+def average_precision(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray | None = None) -> float:
     """The mean precision at each positive's score, as in scikit-learn. NaN unless both outcomes occur."""
     if positive.all() or not positive.any():
         return float("nan")
-    hits, everyone = np.sort(scores[positive]), np.sort(scores)
-    return float(((len(hits) - hits.searchsorted(hits)) / (len(everyone) - everyone.searchsorted(hits))).mean())
+    if weights is None:
+        hits, everyone = np.sort(scores[positive]), np.sort(scores)
+        return float(((len(hits) - hits.searchsorted(hits)) / (len(everyone) - everyone.searchsorted(hits))).mean())
+    hits, misses = _weight_at_each_score(scores, positive, weights)
+    return float(np.average(np.cumsum(hits) / np.cumsum(hits + misses), weights=hits))
 
 
-def chance_of_top(scores: np.ndarray, top: int) -> np.ndarray:
+def chance_of_top(scores: np.ndarray, top: int, weights: np.ndarray | None = None) -> np.ndarray:
     """Each row's probability of being among the `top` highest, with ties broken at random."""
-    if top >= len(scores):
-        return np.ones(len(scores))
-    last = np.partition(scores, -top)[-top]
-    above, tied = scores > last, scores == last
-    return above + tied * ((top - above.sum()) / tied.sum())
+    rank = np.unique(-scores, return_inverse=True)[1]
+    sizes = np.bincount(rank, weights)
+    return ((top - (np.cumsum(sizes) - sizes)) / sizes).clip(0, 1)[rank]
 
 
-def macro_f1(votes: np.ndarray, truth: np.ndarray) -> float:
+def macro_f1(votes: np.ndarray, truth: np.ndarray, weights: np.ndarray | None = None) -> float:
     """Over the classes that occur. Each row of `votes` shares 1 among the predicted classes."""
+    votes = votes if weights is None else votes * weights[:, None]
     hits = np.bincount(truth, votes[np.arange(len(truth)), truth], votes.shape[1])
-    sizes = votes.sum(axis=0) + np.bincount(truth, minlength=votes.shape[1])
+    sizes = votes.sum(axis=0) + np.bincount(truth, weights, votes.shape[1])
     return float((2 * hits[sizes > 0] / sizes[sizes > 0]).mean())
 
 
-def reliability_bins(claimed: np.ndarray, outcome: np.ndarray, bins: int = 10) -> np.ndarray:
-    """For equal ranges of probability: the count, the sum of the probabilities, and the number that came true."""
-    place = np.minimum((claimed * bins).astype(int), bins - 1)
-    return np.array([np.bincount(place, values, bins) for values in (None, claimed, outcome)], float)
+def reliability_bins(claimed: np.ndarray, outcome: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """For each tenth of probability: the count, the sum of the probabilities, and the number that came true."""
+    tenth, weights = np.minimum((claimed * 10).astype(int), 9), np.ones(len(claimed)) if weights is None else weights
+    return np.array([np.bincount(tenth, weights * values, 10) for values in (1, claimed, outcome)])

@@ -57,7 +57,7 @@ class Grouping(Reportable):
         way = self.method if self.resolution is None else f"{self.method} at resolution {self.resolution:.3g}"
         lines = [
             f"Groups by {way}: {figures['groups']:,}, with a median size of {figures['median_size']:g}. "
-            f"The largest has {figures['largest']:,} nodes; single nodes: {figures['singletons']:,}.",
+            f"The largest has {figures['largest']:,}; single nodes: {figures['singletons']:,}.",
             f"  {self.inside:.0%} of the links lie inside a group (modularity {self.modularity:.3f}).",
         ]
         if self.types.is_empty():
