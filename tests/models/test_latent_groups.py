@@ -1,4 +1,5 @@
 from itertools import combinations, islice, product
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -41,7 +42,9 @@ def log_joint(model, network, with_links):
     team, k = network.column("team").cast(int).to_numpy(), len(model.type_shares_)
     labels, colours, linked = model.labels_of(network).codes, network.column("colour"), dense(network.links.whole)
     columns = [(node, code) for node, code in enumerate(labels) if code >= 0]
-    columns += [(node, 2 + model.attributes_[0]["values"].index(c)) for node, c in enumerate(colours) if c]
+    columns += [
+        (node, 2 + model.attributes_[0].texts(network.nodes).index_of(c)) for node, c in enumerate(colours) if c
+    ]
     pairs = list(combinations(range(len(team)), 2))
     mean = {same: np.mean([linked[i, j] for i, j in pairs if (team[i] == team[j]) == same]) for same in (True, False)}
     assignments, logs = np.array(list(product(range(k), repeat=4))), []
@@ -234,6 +237,17 @@ def test_a_saved_model_keeps_its_attributes(described, tmp_path):
     network, _, model = described
     model.save(tmp_path / "model")
     assert kw.load(tmp_path / "model").fill_in(network).equals(model.fill_in(network))
+    assert b"green" not in (tmp_path / "model").read_bytes()
+
+
+def test_a_format_1_file_with_attributes_gives_what_it_gave():
+    folder = Path(__file__).parents[1] / "fixtures" / "models"
+    tables = (pl.read_csv(folder / "rich" / f"{name}.csv") for name in ("nodes", "links", "shared"))
+    network = kw.Network(*tables, True, ["x", "y", "town"])
+    ours = kw.load(folder.parent / "latent_groups" / "attributes.kinwise").predict(network).to_polars()
+    np.testing.assert_allclose(
+        ours["p_yes"], pl.read_csv(folder.parent / "latent_groups" / "attributes.csv")["p_yes"], atol=1e-5
+    )
 
 
 def test_attributes_may_be_absent_from_another_network_but_not_change_kind(described):

@@ -65,8 +65,7 @@ class DependencyNetwork(PriorModel):
             self._warn_unconverged("penalty")
         tables = regression.weights.reshape(-1, labels.n_classes, labels.n_classes)
         self.effects_ = {
-            relation.name: table - self.prior_ @ table
-            for relation, table in zip(network.relations, tables, strict=True)
+            relation.id: table - self.prior_ @ table for relation, table in zip(network.relations, tables, strict=True)
         }
         self.intercept_ = regression.intercept
 
@@ -95,12 +94,12 @@ class DependencyNetwork(PriorModel):
         labels = self.labels_of(truth.hiding(np.isin(truth.labels.codes, unseen)))
         scores = np.tile(self.intercept_, (len(network), 1))
         for relation in self._relations_of(network):
-            scores += _neighbour_shares(relation, labels) @ self.effects_[relation.name]
+            scores += _neighbour_shares(relation, labels) @ self.effects_[relation.id]
         return Prediction(network, self.classes_, softmax(scores).astype(np.float32), self)
 
     def _relations_of(self, network: Network) -> list[Relation]:
         """Those that the model has learned about."""
-        relations = [relation for relation in network.relations if relation.name in self.effects_]
+        relations = [relation for relation in network.relations if relation.id in self.effects_]
         if self.effects_ and network.relations and not relations:
             theirs = ", ".join(relation.name for relation in network.relations)
             raise InputError(f"rdn was fitted on {', '.join(self.effects_)}, but this network has only {theirs}.")
@@ -113,7 +112,7 @@ class DependencyNetwork(PriorModel):
         state[nodes] = np.cumsum(self.prior_[:-1]).searchsorted(rng.random(len(nodes)))
         rows, members = _stack(relations, nodes, Labels(state, labels.n_classes))
         is_membership = np.array([relation.is_membership for relation in relations])
-        effects = np.array([self.effects_[relation.name] for relation in relations], np.float64)
+        effects = np.array([self.effects_[relation.id] for relation in relations], np.float64)
         fixed = (nodes, *rows, is_membership, effects, self.intercept_.astype(np.float64))
         totals = np.zeros((3, len(nodes), labels.n_classes))
         for sweep in track(range(self.sweeps), "Sampling"):

@@ -14,14 +14,7 @@ from kinwise.groups import Groups, named_groups
 from kinwise.groups.finding import METHODS
 from kinwise.groups.ties import ties_of
 from kinwise.kernels.threads import serial_blas
-from kinwise.models.latent_groups.attributes import (
-    codes_of,
-    codings_of,
-    is_coding,
-    likeliest_values,
-    missing_from,
-    shrunk_to_type,
-)
+from kinwise.models.latent_groups.attributes import Variable, fit_variables, likeliest_values, shrunk_to_type
 from kinwise.models.latent_groups.em import Types
 from kinwise.models.latent_groups.inference import UPPER_BOUNDS, Convergence, Hyperparameters, State
 from kinwise.models.latent_groups.mean_field import Rates
@@ -84,7 +77,7 @@ class LatentGroups(PooledModel):
 
     def _fit(self, network: Network, labels: Labels) -> None:
         given = self._given(labels.n_classes)
-        self.attributes_ = codings_of(network)
+        self.attributes_ = fit_variables(network.nodes)
         start: dict[str, Any] = {
             "k": labels.n_classes,
             "soft": 0.0,
@@ -138,13 +131,13 @@ class LatentGroups(PooledModel):
         state, first, tables = self.infer(network), len(self.classes_), []
         if not self.attributes_:
             raise InputError("The model was fitted without attributes. Name some columns with attributes= first.")
-        for coding, counts in zip(self.attributes_, state.membership.attribute_counts, strict=True):
-            by_group = state.posterior @ self.type_values_[:, first : (first := first + len(coding["values"]))]
+        for variable, counts in zip(self.attributes_, state.membership.attribute_counts, strict=True):
+            by_group = state.posterior @ self.type_values_[:, first : (first := first + variable.width)]
             if not self.published:
                 by_group = shrunk_to_type(by_group, counts)
-            missing = missing_from(network, coding)
+            missing = np.flatnonzero(variable.column(network.nodes).is_null().to_numpy())
             shares = state.membership.of_rows(by_group, self._settings.soft, missing)
-            tables.append(likeliest_values(network, coding, missing, shares))
+            tables.append(likeliest_values(network.nodes, variable, missing, shares))
         return pl.concat(tables)
 
     @serial_blas
@@ -165,15 +158,23 @@ class LatentGroups(PooledModel):
         """The groups that these settings give, before any label is seen."""
         return named_groups(network, self.grouping, self.resolution, self.largest, self.seed)
 
+    def from_format_1(self, learned: dict[str, Any]) -> dict[str, Any]:
+        """Categories were kept as text, the commonest first."""
+        variables, columns = [], list(range(len(learned["classes_"])))
+        for variable, order in (Variable.from_format_1(**variable) for variable in learned["attributes_"]):
+            variables.append(variable)
+            columns += (len(columns) + order).tolist()
+        return learned | {"attributes_": variables, "type_values_": learned["type_values_"][:, columns]}
+
     def _learned(self) -> dict[str, Any]:
         k, classes = len(self.type_shares_), len(self.classes_)
-        width = classes + sum(len(coding["values"]) for coding in self.attributes_)
+        width = classes + sum(variable.width for variable in self.attributes_)
 
         def positive(*shape: int) -> Callable[[Any], bool]:
             return lambda value: has_form(value, shape) and bool((value > 0).all())
 
         return {
-            "attributes_": [is_coding],
+            "attributes_": [Variable],
             "settings_": lambda settings: (
                 has_form(settings, {str: float | None}) and Hyperparameters(**settings).is_sound(k)
             ),
@@ -199,7 +200,7 @@ class LatentGroups(PooledModel):
         levels = [found.levels[found.best]]
         if self.level == "labels" and self.resolution is None:
             levels += found.levels[: found.best] + found.levels[found.best + 1 :]
-        codes = [(codes_of(network, coding), len(coding["values"])) for coding in self.attributes_]
+        codes = [(variable.codes(network.nodes), variable.width) for variable in self.attributes_]
         return [Membership(base, group, self.degrees, codes) for group in levels]
 
     def _given(self, classes: int) -> dict[str, Any]:
