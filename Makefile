@@ -9,6 +9,9 @@ demo: $(VENV)/has-runtime
 	$(BIN)/kinwise generate build/demo --nodes 5000 --classes 3
 	$(BIN)/kinwise classify build/demo/nodes.csv --links build/demo/links.csv -o build/demo/predictions.csv
 	head -n 6 build/demo/predictions.csv
+	$(BIN)/kinwise generate build/shop --orders 20000
+	$(BIN)/kinwise classify build/shop/schema.toml -o build/shop/scores.csv
+	head -n 6 build/shop/scores.csv
 
 test: $(VENV)/has-dev
 	$(PYTEST) -m "not slow" $(ARGS)

@@ -26,3 +26,4 @@ from kinwise.prediction import Prediction as Prediction
 from kinwise.review import queue as queue
 from kinwise.review import suggest as suggest
 from kinwise.synthetic import generate as generate
+from kinwise.synthetic import generate_orders as generate_orders

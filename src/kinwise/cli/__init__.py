@@ -15,6 +15,7 @@ DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 COMMANDS = {
     "classify": "Predict the unknown labels.",
+    "score": "Score new rows with a saved scorer.",
     "diagnose": "Measure how much signal the links carry, and whether it is the same everywhere.",
     "evaluate": "Compare models on the same splits.",
     "groups": "Find groups and their types.",
@@ -22,7 +23,7 @@ COMMANDS = {
     "explain": "Break one node's score into its causes.",
     "suggest": "Choose the nodes whose labels would help most.",
     "prepare": "Store a network so that every command opens it at once.",
-    "generate": "Draw a network from the latent group model.",
+    "generate": "Draw a network, or a dated table of orders.",
 }
 
 

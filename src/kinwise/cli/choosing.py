@@ -29,6 +29,7 @@ class ModelChoice:
         seed: The seed for folds, ties and sampling.
         learn_from: Learn on the network in this folder, then predict the given one.
         save_model: Save the fitted model to this file.
+        save_scorer: Save the model with this network's rows, for kinwise score. The file holds ids.
         use_model: Predict with this saved model, without fitting.
         positive: The class to look for. If no other class is known, nodes are ranked without probabilities.
         base_rate: The share of all nodes that is --positive, such as 0.02, if the labels do not show it.
@@ -40,25 +41,31 @@ class ModelChoice:
     seed: int | None = None
     learn_from: Path | None = None
     save_model: Path | None = None
+    save_scorer: Path | None = None
     use_model: Path | None = None
     positive: str | None = None
     base_rate: float | None = None
     only_positives: Annotated[bool | None, Parameter(negative="--all-labels")] = None
 
+    @property
+    def files(self) -> tuple[Path | None, ...]:
+        return self.save_model, self.save_scorer, self.use_model
+
     def chosen(self) -> Any:
         """The saved model, or an unfitted one. Call it before reading the network, so that a typo fails at once."""
         from kinwise.models.saving import load
+        from kinwise.serving import Scorer
         from kinwise.tables import check_output
 
-        if self.save_model:
-            check_output(self.save_model, suffixes=None)
+        for path in (self.save_model, self.save_scorer):
+            check_output(path, suffixes=None)
         if self.use_model:
             if self.model or self.set or self.learn_from or self.seed is not None or self.only_positives is not None:
                 raise InputError(
                     "--use-model brings its own settings. "
                     "Leave out --model, --set, --seed, --learn-from, --only-positives and --all-labels."
                 )
-            return load(self.use_model)
+            return loaded.model if isinstance(loaded := load(self.use_model), Scorer) else loaded
         model = make_model(self.model or DEFAULT, **parse_settings(self.set))
         return model.set_params(seed=self.seed) if self.seed is not None and "seed" in model.get_params() else model
 
@@ -79,6 +86,8 @@ class ModelChoice:
         if self.save_model:
             model.save(self.save_model)
         prediction: Prediction = model.predict(network)
+        if self.save_scorer:
+            model.scorer(network).save(self.save_scorer)
         return prediction
 
 

@@ -19,7 +19,7 @@ from kinwise.network import Network
 from kinwise.schema.database import Database, Table
 from kinwise.storage.records import record
 
-RUNS, RUN_ROWS = 64, 256
+RUNS, RUN_ROWS, SHORT_RUN_ROWS = 64, 256, 16
 # Between Cohen's small and medium effects: from 0% to 4%, or from 50% to 69%. benchmarks/drift.py counts the alarms.
 MARGIN = 0.4
 STANDARD_ERRORS = 3.0
@@ -71,10 +71,12 @@ class ColumnProfile:
     kind: Kind
     marks: np.ndarray  # a number's 1st, 50th and 99th percentiles, or the hashes of the common categories
     usual: dict[str, list[float]] = field(default_factory=dict)  # for each share: least, most, and the rows behind it
+    usual_in_few: dict[str, list[float]] = field(default_factory=dict)  # the same, for a batch shorter than a run
 
     def __post_init__(self) -> None:
         sizes_fit = self.marks.ndim == 1 and (self.kind != "number" or len(self.marks) == 3)
-        if not sizes_fit or any(name not in SHARES or len(span) != 3 for name, span in self.usual.items()):
+        spans = (*self.usual.items(), *self.usual_in_few.items())
+        if not sizes_fit or any(name not in SHARES or len(span) != 3 for name, span in spans):
             raise ValueError("the profile of a column is malformed")
 
     @classmethod
@@ -87,36 +89,42 @@ class ColumnProfile:
         elif column.kind == "category":
             hashes, counts = np.unique(earlier, return_counts=True)
             marks = hashes[counts >= FEWEST_OF_A_CATEGORY]
-        profile, size = cls(column.kind, marks), len(column.values)
-        runs = [profile.shares(column.take(rows)) for rows in np.array_split(np.arange(size), size // RUN_ROWS or 1)]
-        for name in SHARES:
-            if found := [run[name] for run in runs if name in run]:
-                shares, rows = zip(*found, strict=True)
+        profile = cls(column.kind, marks)
+        for usual, length in ((profile.usual, RUN_ROWS), (profile.usual_in_few, SHORT_RUN_ROWS)):
+            for name, (shares, rows) in profile.shares(column, length).items():
                 # One outage in the history must not make outages usual.
-                profile.usual[name] = [*np.quantile(shares, [0.02, 0.98]).tolist(), float(sum(rows))]
+                usual[name] = [*np.quantile(shares, [0.02, 0.98]).tolist(), float(rows.sum())]
         return profile
 
-    def shares(self, column: Column) -> dict[str, tuple[float, int]]:
-        """Each share, and the number of rows that it is a share of."""
-        filled = ~np.isnan(column.values)
-        values, tests = column.values[filled], {"untied" if self.kind == "ties" else "empty": ~filled}
+    def shares(self, column: Column, length: int) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """Each share in each run of this length, and the number of rows that it is a share of."""
+        length = max(min(length, len(column.values)), 1)
+
+        def runs(values: np.ndarray) -> np.ndarray:
+            return values[len(values) % length :].reshape(-1, length)
+
+        values = runs(column.values)
+        filled, tests = ~np.isnan(values), {}
         if self.kind == "number":
-            tests |= {"high": values > self.marks[2], "low": values < self.marks[0], "upper": values > self.marks[1]}
+            tests = {"high": values > self.marks[2], "low": values < self.marks[0], "upper": values > self.marks[1]}
         elif self.kind != "ties":
-            tests["unseen"] = ~np.isin(values, self.marks) if column.unseen is None else column.unseen[filled]
-        if self.kind != "ties" and len(values):
-            distinct, counts = np.unique(values, return_counts=True)
-            tests["commonest"] = values == distinct[counts.argmax()]
-        return {name: (float(test.mean()), len(test)) for name, test in tests.items() if len(test)}
+            tests = {
+                "unseen": filled & (~np.isin(values, self.marks) if column.unseen is None else runs(column.unseen))
+            }
+        counts, rows = {name: test.sum(axis=1) for name, test in tests.items()}, filled.sum(axis=1)
+        counts |= {"commonest": _count_of_commonest(values)} if counts else {}
+        shares = {name: (count[rows > 0] / rows[rows > 0], rows[rows > 0]) for name, count in counts.items()}
+        shares["untied" if self.kind == "ties" else "empty"] = 1 - rows / length, np.full(len(rows), length)
+        return {name: pair for name, pair in shares.items() if len(pair[0])}
 
     def change_in(self, column: Column) -> str | None:
         """The largest change, in words, if it is drift."""
         if column.kind != self.kind and not np.isnan(column.values).all():
             return f"it was a {self.kind} column, and is a {column.kind} column"
-        changes = []
-        for name, (share, rows) in self.shares(column).items():
-            if rows >= FEWEST_ROWS and name in self.usual:
-                (least, most, fitted_rows), (words, either_way) = self.usual[name], SHARES[name]
+        changes, usual = [], self.usual if len(column.values) >= RUN_ROWS else self.usual_in_few
+        for name, ((share,), (rows,)) in self.shares(column, len(column.values)).items():
+            if rows >= FEWEST_ROWS and name in usual:
+                (least, most, fitted_rows), (words, either_way) = usual[name], SHARES[name]
                 nearest = min(max(share, least if either_way else 0), most)
                 beyond = cohens_h(share, nearest) - MARGIN - STANDARD_ERRORS * np.sqrt(1 / rows + 1 / fitted_rows)
                 bound = "at most" if share > nearest else "at least"
@@ -181,7 +189,7 @@ class Profile:
             for name in (name for name in kinds if name not in present and weights.get(name, 0) >= LEAST_WEIGHT):
                 raise InputError(
                     f"The model puts {weights[name]:.0%} of its weight on {name!r}, but this network has only "
-                    f"{', '.join(map(repr, present)) or 'nodes'}. Read both with the same kinds, or fit the model again."
+                    f"{', '.join(map(repr, present)) or 'nodes'}. Read both with the same kinds, or fit again."
                 )
 
     def drift_in(self, network: Network, outputs: np.ndarray | None = None) -> Drift:
@@ -218,6 +226,12 @@ class Profile:
             if drifted:
                 return f"a score averages {mean:.3g}, where {usual:.3g} is usual"
         return None
+
+
+def _count_of_commonest(runs: np.ndarray) -> np.ndarray:
+    ordered, places = np.sort(runs, axis=1), np.arange(runs.shape[1])
+    starts = np.where(np.diff(ordered, axis=1, prepend=np.nan) != 0, places, 0)
+    return (places - np.maximum.accumulate(starts, axis=1)).max(axis=1) + 1
 
 
 def cohens_h(one: float, other: float) -> float:

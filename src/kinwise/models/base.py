@@ -17,6 +17,7 @@ from kinwise.learning.targets import Target
 from kinwise.limits import MOST_CLASSES
 from kinwise.network import Network, require_network
 from kinwise.prediction import Prediction
+from kinwise.serving import Scorer
 from kinwise.storage import container
 from kinwise.storage.records import has_form
 
@@ -68,6 +69,11 @@ class Model(ForkSafe):
         outputs, scoring = self._score(network, self.labels_of(network))
         outputs = outputs.astype(float if self.label_type == "number" else np.float32, copy=False)
         return Prediction(network, self.classes_, outputs, self, scoring)
+
+    def scorer(self, network: Network) -> Scorer:
+        """This fitted model with the rows and labels of `network`, to score new rows and take them in."""
+        self._require_network(network)
+        return Scorer.of(self, network)
 
     def input_weights(self) -> dict[str, float]:
         """The share of the model's weight that each kind of tie or attribute carries, where it can tell."""

@@ -1,17 +1,21 @@
-"""Fitted models from their files."""
+"""Fitted models and scorers from their files."""
 
 import os
+from typing import Any
 
 from kinwise.models.base import Model, is_learned
 from kinwise.models.positives import OnlyPositives
 from kinwise.models.registry import model_class
+from kinwise.serving import Scorer
+from kinwise.serving.saving import most_bytes
 from kinwise.storage import container
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """The fitted model in a file that `model.save` wrote."""
-    with container.opened(path) as contents:
-        return model_and_sections(contents)[0]
+def load(path: str | os.PathLike[str]) -> Any:
+    """The fitted model or the scorer in a file that its `save` wrote."""
+    with container.opened(path, most_bytes(path)) as contents:
+        model, sections = model_and_sections(contents)
+        return Scorer.restore(model, sections) if "scorer" in sections else model
 
 
 def model_and_sections(contents: container.Contents) -> tuple[Model, container.Sections]:

@@ -1,0 +1,48 @@
+"""What a scorer asks of the part that computes its scores."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import polars as pl
+
+from kinwise.learning.classes import find_class
+from kinwise.learning.drift import Column
+from kinwise.serving.ledger import Change, Ledger
+
+
+class Question(NamedTuple):
+    reasons: bool = False
+    positive: Any = None
+
+
+class Answer(NamedTuple):
+    table: pl.DataFrame  # the columns of a prediction, from `predicted` on
+    outputs: np.ndarray
+    columns: dict[str, Column] | None = None  # the rows' inputs, where the ledger cannot tell them
+
+
+class Engine(Protocol):
+    def score(self, ledger: Ledger, change: Change, ids: Sequence[str], question: Question) -> Answer:
+        """For the given rows of the target table, as if the change had been committed."""
+
+    def add(self, ledger: Ledger, change: Change) -> None:
+        """Commit the change."""
+
+
+def reasons_column(
+    model: Any, outputs: np.ndarray, positive: Any, explain: Callable[[np.ndarray, int], list[str]]
+) -> pl.Series:
+    """`explain(rows, column)` gives the reasons for that column of the outputs."""
+    positive = getattr(model, "positive", None) if positive is None else positive
+    if model.label_type == "number":
+        columns = np.zeros(len(outputs), int)
+    else:
+        columns = (
+            outputs.argmax(axis=1) if positive is None else np.full(len(outputs), find_class(positive, model.classes_))
+        )
+    reasons = np.empty(len(outputs), object)
+    for column in np.unique(columns):
+        rows = np.flatnonzero(columns == column)
+        reasons[rows] = explain(rows, int(column))
+    return pl.Series("reasons", reasons.tolist(), pl.String)
