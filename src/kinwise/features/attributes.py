@@ -56,6 +56,10 @@ class AttributeSpace:
         """The wide attributes are read together, so they are named together."""
         return " and ".join(self.encoder.wide_names) or "other " * bool(self.encoder.narrow_names) + "attributes"
 
+    def names(self, columns: int) -> list[str]:
+        """The attribute behind each of the first dense columns."""
+        return self.encoder.narrow_names + [self.rest] * (columns - len(self.encoder.narrow_names))
+
 
 @per_links(2)
 def _encoded(network: Network, encoder: AttributeEncoder) -> Encoded:
@@ -63,7 +67,7 @@ def _encoded(network: Network, encoder: AttributeEncoder) -> Encoded:
 
 
 @per_links(1)
-def _fit_space(network: Network) -> AttributeSpace:
+def fit_space(network: Network) -> AttributeSpace:
     encoder = AttributeEncoder.fit(network.nodes)
     wide = _encoded(network, encoder).wide
     return AttributeSpace(encoder, None if wide is None else _truncated_svd(wide))
@@ -100,7 +104,7 @@ def _said(network: Network, space: AttributeSpace, scope: Scope) -> np.ndarray:
     """What each neighbour passes on for this scope."""
     step, whole = _dense(network, space), network.links.whole
     if scope != "far":
-        return passed_on(network, step if scope == "near" else _values(NodeQuery(network), space, "near"))
+        return passed_on(network, step if scope == "near" else values_at(NodeQuery(network), space, "near"))
     total, size = 0 * step, whole.strength[: len(network), None] + 1
     for _ in range(space.far_steps):
         step = (whole.sum(passed_on(network, step))[: len(network)] + step) / size
@@ -114,7 +118,7 @@ def _mean_around(query: Query, space: AttributeSpace, scope: Scope) -> np.ndarra
     return rowwise(np.divide, totals, np.maximum(query.strength(whole), np.float32(1e-6)))
 
 
-def _values(query: Query, space: AttributeSpace, scope: Scope) -> np.ndarray:
+def values_at(query: Query, space: AttributeSpace, scope: Scope) -> np.ndarray:
     if scope != "own":
         return query.columns(_mean_around, space, scope)
     if (given := query.attributes(space.encoder)) is None:
@@ -137,7 +141,7 @@ DESIGNS: dict[Design, tuple[str, dict[Scope, float]]] = {
 
 def _design(query: Query, space: AttributeSpace, design: Design) -> np.ndarray:
     kept = slice(len(space.encoder.narrow_names) if design == "narrow" else None)
-    parts = [(factor, _values(query, space, scope)[:, kept]) for scope, factor in DESIGNS[design][1].items()]
+    parts = [(factor, values_at(query, space, scope)[:, kept]) for scope, factor in DESIGNS[design][1].items()]
     return parts[0][1] if len(parts) == 1 else np.hstack([np.float32(factor) * x for factor, x in parts])
 
 
@@ -177,8 +181,7 @@ class AttributeRegression(Feature):
     def breakdown(self, state: Any, ties: Ties, direction: np.ndarray, weight: float, total: np.ndarray) -> Breakdown:
         """By setting one attribute at a time to 0, which is its usual value or no category."""
         x, scopes = _design(NodeQuery(ties.network, ties.nodes), self.space, self.design), DESIGNS[self.design][1]
-        names = self.space.encoder.narrow_names
-        names = names + [self.space.rest] * (x.shape[1] // len(scopes) - len(names))
+        names = self.space.names(x.shape[1] // len(scopes))
         traits = [(OWN if scope == "own" else AROUND, name) for scope in scopes for name in names]
         whole, shares = self._scores(x).astype(float), {}
         for trait in dict.fromkeys(traits):
@@ -242,7 +245,7 @@ class AttributeValues(TreeColumns):
         ]
 
     def transform(self, state: Any, query: Query) -> np.ndarray:
-        own, near, farther = (_values(query, self.space, scope)[:, : len(self._names)] for scope in TOGETHER)
+        own, near, farther = (values_at(query, self.space, scope)[:, : len(self._names)] for scope in TOGETHER)
         return np.hstack([own, near, farther, near * query.strength(query.network.links.whole)])
 
 
@@ -254,7 +257,7 @@ def _at_unit_spread(observed: Observed, feature: AttributeRegression | WideRegre
 
 def fit_attributes(observed: Observed, lean: bool) -> Iterator[Feature]:
     network = observed.network
-    space, rows = _fit_space(network), training_rows(observed, LEAN_MOST_ROWS if lean else MOST_ROWS)
+    space, rows = fit_space(network), training_rows(observed, LEAN_MOST_ROWS if lean else MOST_ROWS)
     if space.basis is not None:
         wide = _encoded(network, space.encoder).wide[observed.labels.known]
         slopes = wide.T @ solve_dual(observed, lambda dual: wide @ (wide.T @ dual), penalty=1.0, steps=8)

@@ -7,6 +7,7 @@ from kinwise.features.base import Feature, Observed
 from kinwise.features.collective import fit_collective
 from kinwise.features.diffusion import fit_diffusion
 from kinwise.features.groups import fit_groups
+from kinwise.features.kriging import fit_kriging
 from kinwise.features.link_rows import fit_link_rows
 from kinwise.features.local_estimates import fit_local_estimates
 from kinwise.features.roles import fit_degrees, fit_roles
@@ -25,6 +26,7 @@ FAMILIES: dict[str, Callable[[Observed, bool], Iterator[Feature]]] = {
     "position": fit_spectral_embedding,
     "role": fit_roles,
     "attributes": fit_attributes,
+    "residuals": fit_kriging,
 }
 
 
