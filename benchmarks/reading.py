@@ -36,6 +36,8 @@ def write_files(folder: Path, size: int) -> None:
         "line-breaks.csv": links.with_columns(note=pl.lit("two\nlines")).write_csv(),
         "iso-dates.csv": dated.write_csv(datetime_format="%Y-%m-%d %H:%M:%S"),
         "us-dates.csv": dated.write_csv(datetime_format="%m/%d/%Y %I:%M %p"),
+        "members.csv": links.select(id="source", entity="target").write_csv(),
+        "nodes.csv": links.select(id=pl.int_range(size), label=pl.format("class {}", pl.col("source") % 5)).write_csv(),
     }
     for name, text in texts.items():
         (folder / name).write_text(text, newline="")
@@ -50,7 +52,8 @@ def write_files(folder: Path, size: int) -> None:
 def read(path: Path) -> None:
     settings = tables.Columns(), tables.ReadOptions()
     source = tables.read_graph(path, *settings).links if tables.is_graph_file(path) else path
-    for _ in tables.read_links(source, *settings).batches():
+    reader = {"nodes": tables.read_nodes, "members": tables.read_memberships}.get(path.stem, tables.read_links)
+    for _ in reader(source, *settings).batches():
         pass
 
 

@@ -252,6 +252,7 @@ def test_a_packed_file_under_another_name_is_named(file):
 def test_an_index_without_a_heading_is_pointed_out(file):
     assert "--id 1" in refusal(nodes, path := file(",label\na,x\n"))
     assert nodes(path, id="1") == [("a", "x")]
+    assert "--source 1" not in refusal(links, file(",payer,payee\n0,a,b\n1,b,c\n"))
 
 
 def test_whole_labels_read_alike_whether_or_not_pandas_saw_gaps(file):

@@ -89,8 +89,9 @@ def _other_way(raw: RawTable, role: str, has_others: bool) -> str:
         if role != "id":
             return "; an adjacency matrix goes to Network.from_scipy" * (len(raw.headings) > 4)
         return "; a pandas index counts once it has a name" * raw.name.endswith(" table")
-    if raw.headings[:1] == [""]:  # how pandas and R write an index
-        return f"; {flag(role)} 1 is the column with no heading"
+    if raw.headings[:1] == [""]:  # how pandas and R write an index, which may hold ids or only count the rows
+        counts = len(raw.headings) > 2 and [row[0] for row in raw.sample[:2]] in (["0", "1"], ["1", "2"])
+        return f"; {flag(role)} 1 is the column with no heading" * (not counts)
     return ", or pass --no-header if the first row is data" * (raw.has_header and not has_others)
 
 
