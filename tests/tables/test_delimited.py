@@ -258,3 +258,9 @@ def test_an_index_without_a_heading_is_pointed_out(file):
 def test_whole_labels_read_alike_whether_or_not_pandas_saw_gaps(file):
     assert nodes(file("id,label\na,1.0\nb,-1.0\nc,\n")) == nodes(file("id,label\na,1\nb,-1\nc,\n"))
     assert nodes(file("id,label\na,1.0\nb,1.5\n"), label_type="class") == [("a", "1.0"), ("b", "1.5")]
+
+
+def test_further_columns_of_links_come_along_unchecked(file):
+    table = tables.read_links(path := file("source,target,Fee\na,b,1 €\n"), *settings({}), ["fee"])
+    assert rows(table) == [("a", "b", "1 €")] and not any("unused" in note for note in table.notes)
+    assert "(--link-attributes)" in refusal(tables.read_links, path, *settings({}), ["fees"])

@@ -136,6 +136,7 @@ def test_sets_from_pandas_and_from_several_rows(file):
     assert dict(nodes(path, label_type="set")) == dict(zip("1234", SETS, strict=True))
     assert labels([[2, 1], [3]], label_type="set") == [["1", "2"], ["3"]]
     assert labels([1.0, float("nan")], label_type="set") == [["1"], None]
+    assert labels([[2, 3], [-1], []], label_type="set", missing="label=-1") == [["2", "3"], None, []]
     assert labels([None, None], label_type="set") == [None, None]
 
 
@@ -145,10 +146,3 @@ def test_sets_are_not_taken_for_classes():
     assert labels(["a|b", "a"], label_type="class") == ["a|b", "a"]
     assert "not with commas" in refusal(labels, ["a, b", "a"], label_type="set")
     assert "--label-case" in refusal(labels, ["a|b", "A"], label_type="set")
-
-
-def test_keys_are_read_with_the_nodes(file):
-    path = file("id,label,card\n1,x,007\n2,y,NULL\n3,x,0\n")
-    table = tables.read_nodes(path, *settings({"missing": {"card": 0}}), keys=["Card"])
-    assert next(table.batches())["key:Card"].to_list() == ["007", None, None]
-    assert "give the answer away" in refusal(tables.read_nodes, path, *settings({}), keys=["label"])

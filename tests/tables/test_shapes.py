@@ -162,7 +162,7 @@ def test_gephis_captions_are_no_classes(file):
     path = file("Id,Label,party\n" + "".join(f"{at},Book {at},{'lr'[at % 2]}\n" for at in range(12)))
     table = tables.read_nodes(path, *settings({}))
     assert {label for _, label in rows(table)} == {None}
-    assert "caption" in table.notes[0] and "--label" in table.notes[0] and "'party'" in table.notes[0]
+    assert "captions" in table.notes[0] and "--label" in table.notes[1] and "'party'" in table.notes[1]
     assert nodes(path, label="label")[0] == ("0", "Book 0")
 
 

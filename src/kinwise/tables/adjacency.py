@@ -91,6 +91,11 @@ def _read_matrix(raw: RawTable, shape: Shape, options: ReadOptions) -> RawTable:
     return replace(of_frame(raw.name, entries), notes=notes, directed=directed)
 
 
+def is_edge_list(head: str) -> bool:
+    """Whether the rows end in dicts, of which some hold data. Those with none are read as delimited text."""
+    return "{'" in head and all(re.match(_DATA_ROW, line) for line in head.splitlines() if line.strip()[:1] not in "#")
+
+
 def read_edge_list(name: str, text: str) -> RawTable:
     """What NetworkX's `write_edgelist` writes by default. Each key of the links' data becomes a column."""
     lines = pl.DataFrame({"line": text.split("\n")}).with_row_index("row", 1)

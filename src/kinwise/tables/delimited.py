@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from kinwise.errors import InputError
-from kinwise.tables.adjacency import read_edge_list
+from kinwise.tables.adjacency import is_edge_list, read_edge_list
 from kinwise.tables.fields import Splitter, line_blocks
 from kinwise.tables.layout import HEAD_ROWS, Line, find_layout, names_columns
 from kinwise.tables.options import Columns, ReadOptions
@@ -43,11 +43,7 @@ def open_delimited(path: Path, shape: Shape, columns: Columns, options: ReadOpti
     if b"\0" in head[:4]:
         raise not_utf8(name, 1)
     text = decoded(name, head)
-    if (
-        shape == LINKS
-        and re.search(r"(?m)^[^\s,;]+[ \t,;][^\s,;]+[ \t,;]\{'", text)
-        and re.match(r"(#.*\n)*.*\}\s", text)
-    ):
+    if shape == LINKS and is_edge_list(text):
         return read_edge_list(name, decoded(name, b"".join([top, *opened[0]])))
     if stated := re.match(r'"?sep=([ -~\t])"?\r?\n', text):  # Excel's first line
         text = "\n" + text[stated.end() :]
@@ -55,22 +51,20 @@ def open_delimited(path: Path, shape: Shape, columns: Columns, options: ReadOpti
     lines = _lines(name, text, delimiter)
     if not any(line.cells for line in lines):
         list(Splitter(name, delimiter, 1).frames([head], 1))  # raises the cause, if there is one
-    layout = find_layout(name, lines, shape, columns, options.header)
-    # A heading may hold a line break.
-    start = min([line.number for line in lines if line.number >= layout.first_row], default=layout.first_row)
 
     def read(positions: Mapping[str, int]) -> Iterator[pl.DataFrame]:
         # The first reading goes on from the opening, so that a pipe can be read.
         blocks = opened.pop() if opened else islice(_blocks(path, options), 1, None)
-        splitter = Splitter(name, delimiter, len(layout.headings))
-        body = top.split(b"\n", start - 1)[-1]
-        for frame in splitter.frames(chain([body] if body else [], blocks), start):
+        # A heading may hold a line break.
+        start = min([line.number for line in lines if line.number >= first_row], default=first_row)
+        splitter = Splitter(name, delimiter, len(raw.headings))
+        for frame in splitter.frames(chain([top.split(b"\n", start - 1)[-1]], blocks), start):
             yield pick(frame, positions)
         if splitter.comments:
             raw.note(f"skipped {counted(splitter.comments, 'comment line')}")
 
-    raw = replace(layout.table(name, read), delimiter=delimiter)
-    return raw
+    raw, first_row = find_layout(name, lines, shape, columns, options.header, read)
+    return replace(raw, delimiter=delimiter)
 
 
 def _blocks(path: Path, options: ReadOptions) -> Iterator[bytes]:

@@ -16,7 +16,19 @@ _FIRST_TIME = r"^<[\[(]\s*([^,\])]*)"
 
 def are_captions(labels: pl.Series, fewest: int) -> bool:
     """A drawing's `label` is the text beside each node. Where four nodes in five have their own, it is no class."""
-    return not labels.dtype.is_nested() and labels.drop_nulls().n_unique() >= max(0.8 * len(labels), fewest)
+    if labels.dtype.is_nested() or (given := labels.drop_nulls()).head(1000).n_unique() < fewest:
+        return False
+    return given.n_unique() >= 0.8 * len(labels)
+
+
+def has_captions(nodes: pl.DataFrame) -> bool:
+    """For a table, whose labels are captions only if they are names, or the ids again. Numbers may be amounts."""
+    labels = nodes["label"]
+    # Among fewer than ten nodes, each may well have a class of its own.
+    if labels.dtype != pl.String or not are_captions(labels, fewest=10):
+        return False
+    is_name = labels.str.contains(r"\p{L}{2}|^\p{L}") & ~labels.str.contains(r"[|;\[]")
+    return (is_name | (labels == nodes["id"].cast(pl.String))).sum() * 2 > len(labels)
 
 
 def with_first_times(raw: RawTable, columns: Columns) -> RawTable:

@@ -45,19 +45,10 @@ class Line:
         return sum(map(bool, self.cells))
 
 
-@dataclass(frozen=True)
-class Layout:
-    first_row: int
-    headings: list[str]
-    has_header: bool
-    sample: list[list[str]]
-    notes: list[str]
-
-    def table(self, name: str, read: Reader) -> RawTable:
-        return RawTable(name, self.headings, read, notes=self.notes, sample=self.sample, has_header=self.has_header)
-
-
-def find_layout(name: str, lines: list[Line], shape: Shape, columns: Columns, header: bool | None) -> Layout:
+def find_layout(
+    name: str, lines: list[Line], shape: Shape, columns: Columns, header: bool | None, read: Reader
+) -> tuple[RawTable, int]:
+    """The table, and the number of the line below its header."""
     rows = [line for line in lines if line.cells and not line.is_comment]
     # --no-header reaches every table of a command, and is not meant for one whose first row names its columns.
     is_plain = header is not False or (rows and names_columns(rows[0], shape, columns))
@@ -76,20 +67,17 @@ def find_layout(name: str, lines: list[Line], shape: Shape, columns: Columns, he
         headings = [str(position + 1) for position in range(width)]
     else:
         start, headings = heading.number + 1, _headings(heading, shape, columns)
-        if (below := [row.cells for row in rows if row.number >= start]) and all(
-            len(cells) == len(headings) + 1 and cells[0] == str(at) for at, cells in enumerate(below, 1)
-        ):
-            raise InputError(
-                f"{name}: each row has an extra field, beyond the header's {len(headings)}. If the first is a row "
-                "number, as R writes it, add a heading for it at the start of the header; or else at the end."
-            )
+    sample = [row.cells for row in rows if row.number >= start]
+    if sample and all(len(cells) == len(headings) + 1 and cells[0] == str(at) for at, cells in enumerate(sample, 1)):
+        problem = "each row has an extra field. If the first is a row number, as R writes it, give it a heading."
+        raise row_error(name, start, problem)
     check_width(name, len(headings))
     above = sum(1 for line in lines if line.number < start and (line.cells or line.is_comment) and line is not heading)
     notes = [f"skipped {counted(above, 'title or comment line')} above the table"] if above else []
     if heading is None and header is None:
         for row in [row for row in rows if names_columns(row, shape, columns)][:1]:
             notes.append(f"read row {row.number} as data, like the rows above it; pass --header if it is the header")
-    return Layout(start, headings, heading is not None, [row.cells for row in rows if row.number >= start], notes)
+    return RawTable(name, headings, read, notes=notes, sample=sample, has_header=heading is not None), start
 
 
 def names_columns(line: Line, shape: Shape, columns: Columns) -> bool:

@@ -47,7 +47,7 @@ def with_named_missing(raw: RawTable, options: ReadOptions) -> RawTable:
         named = {name: named_missing(options, name, raw.headings[at]) for name, at in positions.items()}
         named, skipped = {name: values for name, values in named.items() if values}, 0
         for batch in raw.read(positions):
-            kept = batch.with_columns(_emptied(batch[name], values) for name, values in named.items())
+            kept = batch.with_columns(emptied(batch[name], values) for name, values in named.items())
             kept = kept.drop_nulls([name for name in named if name in ID_ROLES])
             skipped += batch.height - kept.height
             yield kept
@@ -57,8 +57,8 @@ def with_named_missing(raw: RawTable, options: ReadOptions) -> RawTable:
     return replace(raw, read=read) if options.missing else raw
 
 
-def _emptied(column: pl.Series, values: list[str]) -> pl.Series:
-    named = pl.Series(values)
+def emptied(column: pl.Series, values: list[str]) -> pl.Series:
+    named = pl.Series(values, dtype=pl.String)
     if column.dtype.is_numeric():
         # Whole numbers are compared in the column's own type, since long ids are not exact as floats.
         found = column.is_in(named.str.replace(r"\.0+$", "").cast(column.dtype, strict=False).implode())

@@ -90,13 +90,11 @@ class Cells:
     table: str
 
     def refuse(self, bad: pl.Series, problem: str) -> None:
-        """Raise for the first row where `bad` holds. In `problem`, {} stands for {column} and its value."""
+        """Raise for the first row where `bad` holds. In `problem`, {} stands for the column and its value."""
         if bad.any():
             at = bad.arg_true()[0]
-            problem = problem.replace("{column}", self.column, 1).replace(
-                "{}", f"{self.column} {shown(self.values[at])}", 1
-            )
-            raise row_error(self.table, self.rows[at], problem)
+            cell = f"{self.column} {shown(self.values[at])}"
+            raise row_error(self.table, self.rows[at], problem.replace("{}", cell, 1))
 
     @property
     def column(self) -> str:

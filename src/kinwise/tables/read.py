@@ -13,10 +13,10 @@ from kinwise.kernels.threads import in_threads
 from kinwise.limits import MOST_KINDS
 from kinwise.tables.adjacency import as_pairs
 from kinwise.tables.attributes import check_attribute
-from kinwise.tables.checks import check_batch, check_keys, id_dtype
+from kinwise.tables.checks import check_batch, id_dtype
 from kinwise.tables.delimited import open_delimited
 from kinwise.tables.frames import open_frame
-from kinwise.tables.gephi import are_captions, with_directions, with_first_times
+from kinwise.tables.gephi import has_captions, with_directions, with_first_times
 from kinwise.tables.json_tables import open_json
 from kinwise.tables.labels import check_labels, joined_sets
 from kinwise.tables.leftovers import refuse_false_nodes, refuse_labels_without_ids, refuse_rounded_ids
@@ -24,28 +24,14 @@ from kinwise.tables.missing import missing_ids, named_missing, with_named_missin
 from kinwise.tables.options import Columns, ReadOptions, Source, flag
 from kinwise.tables.pandas_frames import with_ids_from_index
 from kinwise.tables.parquet import is_parquet, open_parquet
-from kinwise.tables.raw import EXTRA, ID_ROLES, KEY, Cells, RawTable, shown
-from kinwise.tables.roles import (
-    LINKS,
-    MEMBERSHIPS,
-    NO_COLUMN,
-    NODES,
-    SHARED_ROLES,
-    Shape,
-    find_columns,
-    find_extra,
-    has_column,
-)
+from kinwise.tables.raw import EXTRA, ID_ROLES, Cells, RawTable, shown
+from kinwise.tables.roles import LINKS, MEMBERSHIPS, NODES, Shape, find_columns, find_extra, has_column, shared_names
 from kinwise.tables.spelling import refuse_lookalikes
 from kinwise.tables.streams import format_suffix
 from kinwise.tables.workbook import open_workbook
 
 NO_LABEL_COLUMN = "no 'label' column; name one with --label"
-FEWEST_CAPTIONS = 10  # in a smaller table, each node may well have a class of its own
-
-_UNREAD = (
-    r"\.(xls|xlsb|ods|tar|tgz|zst|pkl|pickle|np[yz]|pt|mat|h5|rds|rdata|dta|sav|feather|arrow|orc|avro|cyjs|dot|gdf)"
-)
+_UNREAD = r"\.(xlsb?|ods|tar|tgz|zst|pkl|pickle|np[yz]|pt|mat|h5|rds|rdata|dta|sav|feather|arrow|orc|avro|cyjs|dot|gdf)"
 
 
 @dataclass(frozen=True)
@@ -63,63 +49,42 @@ class Table:
     directed: bool | None = None  # where the table itself says so
 
 
-def read_links(source: Source, columns: Columns, options: ReadOptions) -> Table:
-    """Batches of row, source, target and, where present, weight, kind and time."""
-    return _read_pairs(source, LINKS, columns, options)
+def read_links(source: Source, columns: Columns, options: ReadOptions, extra: Sequence[str] = ()) -> Table:
+    """Batches of row, source, target, any weight, kind and time, and an unchecked "extra:<name>" for `extra`."""
+    return _read_pairs(source, LINKS, columns, options, extra)
 
 
 def read_memberships(source: Source, columns: Columns, options: ReadOptions) -> Table:
     """Batches of row, id, entity and, where present, kind and time."""
-    return _read_pairs(source, MEMBERSHIPS, columns, options)
+    return _read_pairs(source, MEMBERSHIPS, columns, options, ())
 
 
-def read_nodes(
-    source: Source, columns: Columns, options: ReadOptions, extra: Sequence[str] = (), keys: Sequence[str] = ()
-) -> Table:
-    """One batch of row, id, label, any times, "extra:<name>" for `extra` and "key:<name>" for `keys`."""
+def read_nodes(source: Source, columns: Columns, options: ReadOptions, extra: Sequence[str] = ()) -> Table:
+    """One batch of row, id, label, the times that are present, and "extra:<name>" for each of `extra`."""
     raw, options = open_table(source, NODES, columns, options)
     refuse_labels_without_ids(raw)
     roles = find_columns(raw, NODES, columns)
     positions = roles | find_extra(raw, extra, roles, as_attributes=True)
-    of_keys = {KEY + name.removeprefix(EXTRA): at for name, at in find_extra(raw, keys, roles, False).items()}
-    positions |= of_keys
     nodes = whole_columns(raw, positions)
-    label_heading = raw.headings[roles["label"]] if "label" in roles else ""
     others = [heading for at, heading in enumerate(raw.headings) if heading and at not in positions.values()]
-    if "label" not in roles:
-        nodes = nodes.insert_column(2, pl.lit(None, pl.String).alias("label"))
-        raw.notes += [f"{NO_LABEL_COLUMN}. {hint('label', others)}"] if others else []
-    elif others and columns.label is None and options.label_type is None and _holds_captions(nodes):
+    heading = raw.headings[roles["label"]] if "label" in roles else ""
+    if heading and others and columns.label is None and options.label_type is None and has_captions(nodes):
+        raw.note(f"the column {heading!r} holds captions, not classes")
         del roles["label"]
-        nodes = nodes.with_columns(label=pl.lit(None, pl.String))
-        raw.notes.append(
-            f"{label_heading!r} is a caption, not a class, so there is {NO_LABEL_COLUMN}. {hint('', others)}"
-        )
+    if "label" not in roles:
+        nodes = nodes.select("row", "id", pl.lit(None, pl.String).alias("label"), pl.exclude("row", "id", "label"))
+        raw.notes += [f"{NO_LABEL_COLUMN}. {hint('label', others)}"] if others else []
     if raw.sample is not None:
         refuse_false_nodes(nodes, raw, roles)
         refuse_rounded_ids(nodes, raw.name)
     nodes = check_batch(nodes, raw.name, options)
     attributes = [Cells(nodes[name], nodes["row"], raw.name) for name in positions if name.startswith(EXTRA)]
+    labels = check_labels(Cells(nodes["label"], nodes["row"], raw.name), options, raw.notes, heading or "label")
     nodes = nodes.with_columns(
-        *(
-            check_keys(Cells(nodes[name], nodes["row"], raw.name), options, raw.notes, raw.headings[at])
-            for name, at in of_keys.items()
-        ),
-        check_labels(Cells(nodes["label"], nodes["row"], raw.name), options, raw.notes, label_heading or "label"),
+        joined_sets(nodes["id"], labels) if options.label_type == "set" else labels,
         *in_threads(lambda cells: check_attribute(cells, options), attributes),
     )
-    if options.label_type == "set":
-        nodes = nodes.with_columns(joined_sets(nodes["id"], nodes["label"]))
     return _table(raw, roles, lambda: iter([nodes]))
-
-
-def _holds_captions(nodes: pl.DataFrame) -> bool:
-    """Words, or the ids over again. Other numbers may be amounts, and other texts sets of labels."""
-    labels = nodes["label"]
-    if labels.dtype != pl.String or not are_captions(labels, FEWEST_CAPTIONS):
-        return False
-    is_name = labels.str.contains(r"\p{L}{2}|^\p{L}") & ~labels.str.contains(r"[|;\[]")
-    return (is_name | (labels == nodes["id"].cast(pl.String))).sum() * 2 > len(labels)
 
 
 def whole_columns(raw: RawTable, positions: dict[str, int]) -> pl.DataFrame:
@@ -131,10 +96,8 @@ def whole_columns(raw: RawTable, positions: dict[str, int]) -> pl.DataFrame:
 def check_named(columns: Columns, tables: Iterable[Table]) -> None:
     """Raise if a weight, kind or time column that the user named is in none of the tables."""
     tables = list(tables)
-    for role in SHARED_ROLES:
-        if (name := getattr(columns, role)) in (None, NO_COLUMN):
-            continue
-        holders = [table for table in tables if has_column(table.headings, str(name))]
+    for role, name in shared_names(columns).items():
+        holders = [table for table in tables if has_column(table.headings, name)]
         if not holders:
             names = " or ".join(table.name for table in tables)
             headings = [heading for table in tables for heading in table.headings if heading]
@@ -182,13 +145,14 @@ def _table(raw: RawTable, roles: dict[str, int], batches: Callable[[], Iterator[
     return Table(raw.name, tuple(roles), id_dtypes, raw.notes, raw.headings, batches)
 
 
-def _read_pairs(source: Source, shape: Shape, columns: Columns, options: ReadOptions) -> Table:
+def _read_pairs(source: Source, shape: Shape, columns: Columns, options: ReadOptions, extra: Sequence[str]) -> Table:
     raw, options = open_table(source, shape, columns, options)
     raw = as_pairs(raw, shape, columns, options)
     roles = find_columns(raw, shape, columns)
+    positions = roles | find_extra(raw, extra, {}, as_attributes=False, advice="(--link-attributes)")
     if shape == LINKS:
-        raw = with_directions(raw, roles, in_memory=hasattr(source, "shape"))
-    unused = [heading for at, heading in enumerate(raw.headings) if heading and at not in roles.values()]
+        raw = with_directions(raw, positions, in_memory=hasattr(source, "shape"))
+    unused = [heading for at, heading in enumerate(raw.headings) if heading and at not in positions.values()]
     if unused and raw.has_header:
         raw.notes.append(f"columns left unused: {', '.join(map(shown, unused[:5]))}{', ...' * (len(unused) > 5)}")
     first: tuple[str, ...] = ()
@@ -200,7 +164,7 @@ def _read_pairs(source: Source, shape: Shape, columns: Columns, options: ReadOpt
 
     def batches() -> Iterator[pl.DataFrame]:
         kinds: set[str] = set()
-        for batch in raw.read(roles):
+        for batch in raw.read(positions):
             if guesses_entities and (words := missing_ids(batch["entity"])):
                 batch = batch.remove(pl.col("entity").is_in(words))
                 raw.note(f"skipped the rows whose entity is {' or '.join(map(repr, words))}")

@@ -53,6 +53,10 @@ def spellings(role: str, columns: Columns) -> tuple[str, ...]:
     return (folded(role), *_OTHER_NAMES.get(role, ())) if named is None else (folded(str(named)),)
 
 
+def shared_names(columns: Columns) -> dict[str, str]:
+    return {role: str(name) for role in SHARED_ROLES if (name := getattr(columns, role)) not in (None, NO_COLUMN)}
+
+
 def find_columns(raw: RawTable, shape: Shape, columns: Columns) -> dict[str, int]:
     """The position of each role that the table has."""
     named = {role: str(name) for role in shape.roles if (name := getattr(columns, role)) is not None}
@@ -103,12 +107,14 @@ def _numbered(headings: Sequence[str], name: str) -> int | None:
     return int(name) - 1 if re.fullmatch(r"[1-9][0-9]{0,5}", name) and int(name) <= len(headings) else None
 
 
-def find_extra(raw: RawTable, names: Sequence[str], roles: dict[str, int], as_attributes: bool) -> dict[str, int]:
+def find_extra(
+    raw: RawTable, names: Sequence[str], roles: dict[str, int], as_attributes: bool, advice: str = ""
+) -> dict[str, int]:
     """The position of each further column, under the name that it has in a batch."""
     found = {}
     for name in names:
         if (position := _position(raw, str(name))) is None:
-            raise _no_column(raw, name, "(--attributes)" * as_attributes)
+            raise _no_column(raw, name, "(--attributes)" if as_attributes else advice)
         for role in ("label", "label_time", "id") if as_attributes else ("label", "label_time"):
             if position == roles.get(role):
                 raise telltale(name, role)
@@ -146,15 +152,12 @@ def _fill_by_position(
     raw: RawTable, shape: Shape, found: dict[str, int], named: dict[str, str], free: list[int]
 ) -> None:
     cells = defaultdict(list, enumerate([*filter(None, column)] for column in zip_longest(*raw.sample or ())))
-    is_told = bool(found) or NO_COLUMN in named.values()
+    declined = NO_COLUMN in named.values()
+    is_told = bool(found) or declined
     if len(free) > 2 and not raw.headings[free[0]] and all(map(str.isdigit, cells[0])):
         del free[0]  # pandas' index
     if shape == LINKS and not is_told and len(free) > 2 and _is_triples(*(cells[at] for at in free[:3])):
-        first, kind, last = (raw.headings[at] for at in free[:3])
-        raise InputError(
-            f"{raw.name} has no header, and its middle column ({shown(cells[free[1]][0])}, ...) looks like the kind of "
-            f"link. Pass --source {first} --kind {kind} --target {last}, or else --source {first} --target {kind}."
-        )
+        raise _unnamed_columns(raw, shape, free, dict(zip(("source", "kind", "target"), free, strict=False)))
     # LINQS lists the cited paper first, and ends each row of a paper's words with its class.
     suffixes = raw.name.lower().split(".")[1:]
     for role in reversed(shape.required) if "cites" in suffixes else shape.required:
@@ -170,9 +173,11 @@ def _fill_by_position(
     third = 2 + (not raw.headings[0])
     weighs = shape == LINKS and "weight" not in named and guesses.get(third) == "weight"
     # A column of times that was left out would let the future in.
-    is_dated = guesses.get(third) == "time" and "time" not in named and "time" not in found
+    is_dated = guesses.get(third) == "time" and not declined and "time" not in found
     if shape != NODES and (is_dated or (not is_told and len(guesses) > weighs)):
-        raise _unnamed_columns(raw, shape, found, guesses, cells[min(guesses)])
+        likely = {role: at for at, role in guesses.items() if role in shape.roles}
+        ends = [found[role] for role in shape.required]
+        raise _unnamed_columns(raw, shape, ends, likely if len(likely) == len(guesses) else {})
     if weighs:
         found["weight"] = free.pop(free.index(third))
     roles = ", ".join(f"{at + 1} as {role}" for role, at in sorted(found.items(), key=lambda item: item[1]))
@@ -182,11 +187,9 @@ def _fill_by_position(
 def _is_triples(first: list[str], second: list[str], third: list[str]) -> bool:
     """Whether the rows are subject, relation and object, as in SIF and in knowledge graphs."""
     relations, objects = set(second), set(third)
-    is_word = all(re.search(r"[^\W\d]", relation) for relation in relations)
+    is_word = all(re.search(r"[^\W\d]", relation) for relation in relations) and relations.isdisjoint(first)
     are_ids = bool(objects & set(first)) or _likely_role(third) != "weight"
-    return (
-        is_word and are_ids and relations.isdisjoint(first) and 0 < len(relations) < min(len(objects), len(second) / 2)
-    )
+    return is_word and are_ids and 0 < len(relations) < min(len(objects), len(second) / 2)
 
 
 def _likely_role(cells: list[str]) -> str:
@@ -196,18 +199,17 @@ def _likely_role(cells: list[str]) -> str:
     return "weight" if is_weight else "kind" if 0 < len(set(cells)) <= MOST_KINDS else ""
 
 
-def _unnamed_columns(
-    raw: RawTable, shape: Shape, found: dict[str, int], guesses: dict[int, str], example: list[str]
-) -> InputError:
-    def options(roles: dict[str, int]) -> str:
-        return " ".join(f"{flag(role)} {raw.headings[at]}" for role, at in roles.items())
-
-    likely = {role: at for at, role in guesses.items() if role in shape.roles}
-    ends = options({role: found[role] for role in shape.required}) + f" --weight {NO_COLUMN}" * (shape == LINKS)
-    problem = f"{raw.name} has no header to say what column {min(guesses) + 1} ({shown(''.join(example[:1]))}, ...)"
-    problem += " is. " if len(guesses) == 1 else " and those after it are. "
-    if len(likely) == len(guesses):
-        ends = f"--time {NO_COLUMN}" if list(likely) == ["time"] else ends + f" --time {NO_COLUMN}" * ("time" in likely)
-        return InputError(f"{problem}Pass {options(likely)} if that is right, or {ends} to use the first two alone.")
-    lists = " If each row is a node and its neighbours, end the file's name in .adjlist." * (shape == LINKS)
-    return InputError(f"{problem}Name the columns to use by number, as in {ends}.{lists}")
+def _unnamed_columns(raw: RawTable, shape: Shape, ends: list[int], likely: dict[str, int]) -> InputError:
+    guess, pair = (
+        " ".join(f"{flag(role)} {raw.headings[at]}" for role, at in roles)
+        for roles in (likely.items(), zip(shape.required, ends, strict=False))
+    )
+    pair += f" {flag(shape.optional[0])} {NO_COLUMN}"
+    advice = f"Pass {guess} if that is right, or" if likely else "Name them by number, or pass"
+    lists = " If each row is a node and its neighbours, end the file's name in .adjlist." * (
+        shape == LINKS and not likely
+    )
+    example = "".join(f", as in {shown(row)}" for row in (raw.sample or [])[:1])
+    return InputError(
+        f"{raw.name} has no header to say what its columns are{example}. {advice} {pair} to use two alone.{lists}"
+    )

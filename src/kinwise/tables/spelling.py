@@ -38,10 +38,9 @@ def refuse_lookalikes(cells: Cells, spellings: Iterable[str]) -> None:
             )
 
 
-def class_spellings(cells: Cells, options: ReadOptions) -> dict[str, str]:
+def class_spellings(cells: Cells, distinct: pl.Series, options: ReadOptions) -> dict[str, str]:
     """The class that each text stands for."""
-    counts = dict(cells.values.drop_nulls().alias("text").value_counts().iter_rows())
-    spelt = {text: tidy(text) for text in counts}
+    spelt = {text: tidy(text) for text in distinct}
     names = set(spelt.values())
     # pandas saves whole numbers as 1.0 once a column has gaps, and as 1 otherwise.
     wholes = {name: match[1] for name in names if (match := re.fullmatch(r"(-?\d+)(\.0+)?", name))}
@@ -51,8 +50,8 @@ def class_spellings(cells: Cells, options: ReadOptions) -> dict[str, str]:
         refuse_lookalikes(Cells(respell(cells.values, spelt), cells.rows, cells.table), spelt.values())
     elif options.label_case == "fold":
         uses: dict[str, int] = defaultdict(int)
-        for text, name in spelt.items():
-            uses[name] += counts[text]
+        for text, count in cells.values.drop_nulls().alias("text").value_counts().iter_rows():
+            uses[spelt[text]] += count
         commonest = {name: max(group, key=uses.__getitem__) for group in _lookalikes(uses) for name in group}
         spelt = {text: commonest[name] for text, name in spelt.items()}
     return spelt

@@ -44,18 +44,17 @@ def without_unknown(cells: Cells, options: ReadOptions, notes: list[str], headin
     return replace(cells, values=respell(labels, {text: None for text, name in spelt.items() if name in unknown}))
 
 
-def refuse_placeholders(cells: Cells, numbers: pl.Series, options: ReadOptions, heading: str) -> None:
+def refuse_placeholders(cells: Cells, distinct: pl.Series, options: ReadOptions, heading: str) -> None:
     """A lone -1 or -999 is how scikit-learn and surveys mark an unknown label, and 999 among small codes is too."""
-    distinct = numbers.drop_nulls().unique().sort()
-    labels = cells.values.drop_nulls().n_unique()
-    if "" in named_missing(options, "label", heading) or labels < 2 or distinct.is_empty():
+    numbers = distinct.cast(pl.Float64, strict=False).drop_nulls().sort()
+    if "" in named_missing(options, "label", heading) or len(distinct) < 2 or numbers.is_empty():
         return
-    least, most = distinct[0], distinct[-1]
-    signs = labels == 2 and (least, most) == (-1, 1)
-    if least in (-1, -9, -99, -999, -9999) and (distinct < 0).sum() == 1 and not signs:
-        _ask_if_unknown(cells, numbers == least, heading, int(least))
-    if most in (99, 999, 9999) and labels > 2 and len(distinct) > 1 and distinct[-2] < most / 10:
-        _ask_if_unknown(cells, numbers == most, heading, int(most))
+    least, most = numbers[0], numbers[-1]
+    are_signs = len(distinct) == 2 and (least, most) == (-1, 1)
+    if least in (-1, -9, -99, -999, -9999) and (numbers < 0).sum() == 1 and not are_signs:
+        _ask_if_unknown(cells, cells.values.cast(pl.Float64, strict=False) == least, heading, int(least))
+    if most in (99, 999, 9999) and len(numbers) > 2 and numbers[-2] < most / 10:
+        _ask_if_unknown(cells, cells.values.cast(pl.Float64, strict=False) == most, heading, int(most))
 
 
 def _ask_if_unknown(cells: Cells, where: pl.Series, heading: str, value: object) -> None:

@@ -37,17 +37,6 @@ def open_workbook(path: Path, shape: Shape, columns: Columns, options: ReadOptio
     except (CalamineError, RuntimeError, ValueError, SyntaxError, KeyError) as error:
         raise InputError(f"{path.name} is not a readable workbook: {str(error).partition(chr(10))[0]}.") from None
     name = path.name if len(book.sheet_names) == 1 else f"{path.name} (sheet {sheet!r})"
-    layout = find_layout(name, _lines(cells), shape, columns, options.header)
-    width = len(layout.headings)
-    body = cells.with_row_index("row", 1).slice(layout.first_row - 1)
-    if width > 1:
-        is_comment = pl.col("0").str.contains("^[#%]+ ") & pl.all_horizontal(pl.exclude("row", "0").is_null())
-        if count := body.select(is_comment.sum()).item():
-            layout.notes.append(f"skipped {counted(count, 'comment line')}")
-            body = body.remove(is_comment)
-    for column in body.get_columns()[width + 1 :]:
-        if len(filled := column.str.contains(r"\S").arg_true()):
-            raise extra_field(name, body["row"][filled[0]], column[filled[0]], width)
 
     def read(positions: Mapping[str, int]) -> Iterator[pl.DataFrame]:
         rows = pick(body, {})
@@ -55,17 +44,28 @@ def open_workbook(path: Path, shape: Shape, columns: Columns, options: ReadOptio
             # A merged cell has its value in its first row alone.
             holder = np.arange(cells.height)
             for (top, left), (bottom, _) in merged:
-                if left == at and top >= layout.first_row - 1:
+                if left == at and top >= first_row - 1:
                     holder[top : bottom + 1] = top
             rows = rows.with_columns(values := cells[str(at)].gather(holder[rows["row"] - 1]).alias(role))
-            Cells(values, rows["row"], name).refuse(
+            (checked := Cells(values, rows["row"], name)).refuse(
                 values == _UNCALCULATED,
-                "{column} is a formula with no saved value. "
+                f"{checked.column} is a formula with no saved value. "
                 "Recalculate the workbook in a spreadsheet and save it, or write the values themselves.",
             )
         yield rows
 
-    return layout.table(name, read)
+    raw, first_row = find_layout(name, _lines(cells), shape, columns, options.header, read)
+    width = len(raw.headings)
+    body = cells.with_row_index("row", 1).slice(first_row - 1)
+    if width > 1:
+        is_comment = pl.col("0").str.contains("^[#%]+ ") & pl.all_horizontal(pl.exclude("row", "0").is_null())
+        if count := body.select(is_comment.sum()).item():
+            raw.note(f"skipped {counted(count, 'comment line')}")
+            body = body.remove(is_comment)
+    for column in body.get_columns()[width + 1 :]:
+        if len(filled := column.str.contains(r"\S").arg_true()):
+            raise extra_field(name, body["row"][filled[0]], column[filled[0]], width)
+    return raw
 
 
 def _choose_sheet(

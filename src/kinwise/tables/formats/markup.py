@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError
@@ -29,72 +30,60 @@ _TYPES: dict[str, Callable[[str], Any]] = {
 
 
 def read_graphml(path: Path, columns: Columns, options: ReadOptions) -> GraphTables:
-    return _read(path, "GraphML", _graphml)
+    def is_arc(edge: Element, graph: Element) -> bool:
+        return edge.get("directed", graph.get("edgedefault")) in ("true", "1", "directed")
+
+    return _read(path, "GraphML", _graphml_rows, is_arc)
 
 
 def read_gexf(path: Path, columns: Columns, options: ReadOptions) -> GraphTables:
-    return _read(path, "GEXF", lambda root, graph: _gexf(graph, folded(str(columns.label or "label"))))
+    rows = partial(_gexf_rows, label=folded(str(columns.label or "label")))
+    return _read(path, "GEXF", rows, lambda edge, graph: edge.get("type", graph.get("defaultedgetype")) == "directed")
 
 
-def _graphml(root: Element, graph: Element) -> tuple[list[Row], list[Row], list[bool]]:
-    keys = {key.get("id"): key for key in root.findall("key")}
-
+def _graphml_rows(root: Element, tag: str) -> Iterator[Row]:
     def entry(key: Element, text: str | None) -> tuple[str, Any]:
         return key.get("attr.name") or key.attrib["id"], _typed(text, key.get("attr.type"))
 
-    def rows(tag: str) -> Iterator[Row]:
-        own = (key for key in keys.values() if key.get("for", "all") in (tag, "all"))
-        defaults = dict(entry(key, text) for key in own if (text := key.findtext("default")) is not None)
-        for element in graph.iter(tag):
-            row = dict(defaults)
-            for data in element.findall("data"):
-                if not len(data):
-                    row.update([entry(keys[data.attrib["key"]], data.text)])
-                elif caption := data.findtext(f".//{tag.title()}Label"):  # yEd's drawing
-                    row.setdefault("label", caption)
-            yield row
-
-    default = str(graph.get("edgedefault") == "directed").lower()
-    return (
-        [*rows("node")],
-        [*rows("edge")],
-        [edge.get("directed", default) in ("true", "1") for edge in graph.iter("edge")],
-    )
+    keys = {key.get("id"): key for key in root.findall("key")}
+    own = (key for key in keys.values() if key.get("for", "all") in (tag, "all"))
+    defaults = dict(entry(key, text) for key in own if (text := key.findtext("default")) is not None)
+    for element in root.iter(tag):
+        row = defaults | dict(
+            entry(keys[data.attrib["key"]], data.text) for data in element.findall("data") if not len(data)
+        )
+        caption = next(
+            (text.text for data in element.findall("data") for text in data.iter(f"{tag.title()}Label")), None
+        )
+        yield {"label": caption} | row if caption else row  # yEd keeps it in its drawing
 
 
-def _gexf(graph: Element, label: str) -> tuple[list[Row], list[Row], list[bool]]:
-    def rows(tag: str) -> Iterator[Row]:
-        declared = graph.findall(f"attributes[@class='{tag}']/attribute")
-        types = {"weight": ("weight", "double")}  # Gephi leaves it undeclared
-        types |= {key.attrib["id"]: (key.get("title") or key.attrib["id"], key.get("type", "")) for key in declared}
-        texts = {types[key.attrib["id"]]: text for key in declared if (text := key.findtext("default")) is not None}
-        defaults = {title: _typed(text, kind) for (title, kind), text in texts.items()}
-        caption = "name" if any(title == "label" for title, _ in types.values()) else "label"
-        for element in graph.iter(tag):
-            row: Row = {}
-            # Of the values that an attribute takes over time, only the first cannot come from the future.
-            for value in sorted(
-                element.findall("attvalues/attvalue"), key=lambda value: _order(_start([value], graph))
-            ):
-                title, kind = types[value.attrib["for"]]
-                typed = _typed(value.get("value"), kind)
-                is_label = tag == "node" and folded(title) == label
-                if row.setdefault(title, typed) != typed and is_label:
-                    raise ValueError(f"the {title} of node {element.get('id')!r} changes over time. Keep one value")
-                if is_label and (known := _start([value], graph)) is not None:
-                    row.setdefault("label_time", known)
-            own = {
-                caption: None if element.get("label") == element.get("id") else element.get("label"),
-                "weight": _typed(element.get("weight"), "double"),
-                "kind": element.get("kind"),
-                "time": _start(
-                    [*element.findall("spells/spell"), *element.findall("slices/slice")] or [element], graph
-                ),
-            }
-            yield defaults | {name: value for name, value in own.items() if value is not None} | row
-
-    default = graph.get("defaultedgetype")
-    return [*rows("node")], [*rows("edge")], [edge.get("type", default) == "directed" for edge in graph.iter("edge")]
+def _gexf_rows(root: Element, tag: str, label: str) -> Iterator[Row]:
+    (graph,) = root.findall("graph")
+    declared = graph.findall(f"attributes[@class='{tag}']/attribute")
+    types = {"weight": ("weight", "double")}  # Gephi leaves it undeclared
+    types |= {key.attrib["id"]: (key.get("title") or key.attrib["id"], key.get("type", "")) for key in declared}
+    texts = {types[key.attrib["id"]]: text for key in declared if (text := key.findtext("default")) is not None}
+    defaults = {title: _typed(text, kind) for (title, kind), text in texts.items()}
+    caption = "name" if any(folded(title) == "label" for title, _ in types.values()) else "label"
+    for element in graph.iter(tag):
+        row: Row = {}
+        # Of the values that an attribute takes over time, only the first cannot come from the future.
+        values = [(_start([value], graph), value) for value in element.iterfind("attvalues/attvalue")]
+        for start, value in sorted(values, key=lambda pair: _order(pair[0])):
+            title, kind = types[value.attrib["for"]]
+            typed, is_label = _typed(value.get("value"), kind), tag == "node" and folded(title) == label
+            if row.setdefault(title, typed) != typed and is_label:
+                raise ValueError(f"the {title} of node {element.get('id')!r} changes over time. Keep one value")
+            if is_label and start is not None:
+                row.setdefault("label_time", start)
+        own = {
+            caption: None if element.get("label") == element.get("id") else element.get("label"),
+            "weight": _typed(element.get("weight"), "double"),
+            "kind": element.get("kind"),
+            "time": _start(element.findall("spells/*") + element.findall("slices/*") or [element], graph),
+        }
+        yield defaults | {name: value for name, value in own.items() if value is not None} | row
 
 
 def _start(spells: list[Element], graph: Element) -> Any:
@@ -103,9 +92,7 @@ def _start(spells: list[Element], graph: Element) -> Any:
     for spell in spells:
         several = spell.get("intervals") or spell.get("timestamps", "").replace(",", ";[")
         found = [(text, bracket == "(") for bracket, text in re.findall(r"(?:^|[<;])\s*([\[(])([^,;\])]+)", several)]
-        found += [
-            (spell.attrib[key], key == "startopen") for key in ("start", "startopen", "timestamp") if spell.get(key)
-        ]
+        found += [(text, key == "startopen") for key in ("start", "startopen", "timestamp") if (text := spell.get(key))]
         starts += [_moment(text.strip(), is_open, graph) for text, is_open in found] or [None]
     return min(starts, key=_order)
 
@@ -132,29 +119,28 @@ def _typed(text: str | None, kind: str | None) -> Any:
 
 
 def _read(
-    path: Path, format_name: str, read: Callable[[Element, Element], tuple[list[Row], list[Row], list[bool]]]
+    path: Path, format_name: str, rows: Callable[[Element, str], Iterator[Row]], is_arc: Callable[..., bool]
 ) -> GraphTables:
-    """`read` gives the attributes of the nodes, those of the links, and whether each link is directed."""
+    """`rows` gives the attributes of each node or each edge."""
     name = path.name
     try:
         root = _parse(path)
         groups = root.findall(".//node[@yfiles.foldertype='group']/graph")  # yEd's groups only frame a drawing
-        if (
-            (graph := root.find("graph")) is None
-            or len([*root.iter("graph")]) > 1 + len(groups)
-            or graph.findall("hyperedge")
-        ):
+        if len(graphs := [*root.iter("graph")]) != 1 + len(groups) or root.findall("graph/hyperedge"):
             raise InputError(f"{name} holds no graph, several or nested ones, or hyperedges. Save one flat graph.")
-        nodes, links, is_arc = read(root, graph)
+        nodes, links = [*rows(root, "node")], [*rows(root, "edge")]
     except InputError:
         raise
     except (ParseError, ValueError, LookupError, OverflowError) as error:
         problem = f"{error} is missing or unknown" if isinstance(error, KeyError) else str(error)[:200]
         raise InputError(f"Cannot read {name} as {format_name}: {problem}") from None
-    ends = {end: _required(name, graph, "edge", end) for end in ("source", "target")}
-    if (ids := _required(name, graph, "node", "id")).is_duplicated().any():
+    ends = {end: _required(name, root, "edge", end) for end in ("source", "target")}
+    if (ids := _required(name, root, "node", "id")).is_duplicated().any():
         raise InputError(f"{name} repeats an id: {ids.filter(ids.is_duplicated())[0]!r}.")
-    frame, arcs = link_frame(ends, links), pl.Series(is_arc, dtype=pl.Boolean)
+    frame, arcs = (
+        link_frame(ends, links),
+        pl.Series([is_arc(edge, graphs[0]) for edge in root.iter("edge")], dtype=pl.Boolean),
+    )
     all_links, directed = one_direction([frame.filter(arcs)], [frame.filter(~arcs)])
     return GraphTables(frame_of({"id": ids}, nodes), all_links, None, directed)
 
@@ -174,8 +160,8 @@ def _parse(path: Path) -> Element:
     return element
 
 
-def _required(name: str, graph: Element, tag: str, key: str) -> pl.Series:
-    values = series_of([element.get(key) for element in graph.iter(tag)]).cast(pl.String)
+def _required(name: str, root: Element, tag: str, key: str) -> pl.Series:
+    values = series_of([element.get(key) for element in root.iter(tag)]).cast(pl.String)
     if values.has_nulls():
         raise InputError(f"{name}: {tag} number {values.is_null().arg_true()[0] + 1} has no {key}.")
     return values
