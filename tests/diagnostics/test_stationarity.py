@@ -67,6 +67,12 @@ def test_perfect_agreement_everywhere_is_stationary():
     assert stationarity(network).p_value > 0.9
 
 
+@pytest.mark.parametrize("seed", [68, 73, 104])
+def test_one_odd_matching_does_not_outweigh_a_spread_of_zero(seed):
+    test = stationarity(kw.generate(120, 340, variance="none", shown=0.45, seed=seed).network())
+    assert test.spread == 0 and not test.rejected
+
+
 def test_one_class_cannot_be_tested():
     network = kw.generate(400).network()
     test = stationarity(network.with_labels(pl.DataFrame({"id": network.ids, "label": "A"})))

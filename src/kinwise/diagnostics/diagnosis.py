@@ -59,11 +59,11 @@ def diagnose(network: Network, *, sizes: int | Iterable[int] | None = None, seed
 
     def measured(paths: Paths, relation: Relation | None = None) -> tuple[Measurement, np.ndarray]:
         """Given the relation whose links the paths are, the figures are exact even if the paths are a sample."""
-        found, p_values = measure(
-            paths, labels, rng, table if relation is whole else relation and pair_table(relation, labels)
-        )
+        counted = None if relation is None else table if relation is whole else pair_table(relation, labels)
+        found, p_values = measure(paths, labels, rng, counted)
         if given.labels.type != "class":
-            found = with_morans_i(found, paths, given.labels, rng, relation and morans_i(relation, given.labels))
+            exact = None if relation is None else morans_i(relation, given.labels)
+            found = with_morans_i(found, paths, given.labels, rng, exact)
         return found, p_values
 
     walks, layers = Walks(whole, labels), network.links.layers

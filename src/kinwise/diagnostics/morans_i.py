@@ -49,8 +49,8 @@ def with_morans_i(
     if measured.sampled:
         halves = rng.integers(2, size=(HALF_SAMPLES, len(own)), dtype=bool)
         error = float(np.std([np.average(own[half], weights=weights[half]) for half in halves], ddof=1))
-    figures = {"autocorrelation": seen if exact is None else exact, "shuffled": float(null.mean())}
-    return replace(measured, undefined=None, error=error, p_value=float(p_value), **figures)
+    value = seen if exact is None else exact
+    return replace(measured, undefined=None, autocorrelation=value, error=error, shuffled=null.mean(), p_value=p_value)
 
 
 def _reason(paths: Paths) -> str:

@@ -6,6 +6,7 @@ nearly independent whatever the groups and degrees. Unlike permuted labels, they
 
 import math
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 
@@ -79,7 +80,7 @@ def stationarity(network: Network, seed: int = 0, linked: Paths | None = None) -
         why = "the labelled pairs hold only one class" if one_class else "too few labelled pairs lie near each other"
         nothing = np.full(count(regions["areas"]), np.nan)
         return Stationarity(np.nan, why, pairs, "areas", np.nan, regions["areas"][: len(network)], nothing, nothing > 0)
-    spreads = {scale: math.sqrt(max(0, np.mean([test.variance for test in tests[scale]]))) for scale in tested}
+    spreads = {scale: math.sqrt(max(0, fmean(test.variance for test in tests[scale]))) for scale in tested}
     # The test is one-sided, so a scale whose pooled variance is not positive cannot count against stationarity.
     p_values = {scale: [max(test.p_value, 0 if spreads[scale] else 0.5) for test in tests[scale]] for scale in tested}
     p_value, scale = _cauchy_combination([p for scale in tested for p in p_values[scale]]), tested[0]

@@ -145,7 +145,8 @@ def _correlation(train: Network, twins: np.ndarray, network: Network, nodes: np.
     """Of two networks' numbers, or of the labels that their sets have in common."""
     theirs, ours = train.labels.rows(twins), network.labels.rows(nodes)
     if network.labels.type == "set":
-        _, first, second = np.intersect1d(*([*map(str, one.classes)] for one in (train, network)), return_indices=True)
+        names = [[str(name) for name in one.classes] for one in (train, network)]
+        _, first, second = np.intersect1d(names[0], names[1], return_indices=True)
         theirs, ours = theirs[:, first], ours[:, second]
     theirs, ours = (values - values.sum(axis=0) / max(len(values), 1) for values in (theirs, ours))
     return float(np.vdot(theirs, ours) / (np.linalg.norm(theirs) * np.linalg.norm(ours) or 1))
@@ -156,5 +157,5 @@ def _in_classes_of(train: Network, network: Network) -> Network:
     met = set(map(str, train.classes))
     unmet = np.array([*(str(name) not in met for name in network.classes), False])
     if network.labels.type == "set":
-        return network.hiding(network.labels.one_hot()[:, unmet[:-1]].any(axis=1))
+        return network.hiding(network.labels.one_hot()[:, unmet[:-1]].sum(axis=1) > 0)
     return network if network.labels.type == "number" else network.hiding(unmet[network.labels.codes])
