@@ -8,6 +8,7 @@ from kinwise.features.collective import fit_collective
 from kinwise.features.diffusion import fit_diffusion
 from kinwise.features.groups import fit_groups
 from kinwise.features.kriging import fit_kriging
+from kinwise.features.label_sets import fit_overlaps, for_labels
 from kinwise.features.link_rows import fit_link_rows
 from kinwise.features.local_estimates import fit_local_estimates
 from kinwise.features.roles import fit_degrees, fit_roles
@@ -27,8 +28,9 @@ FAMILIES: dict[str, Callable[[Observed, bool], Iterator[Feature]]] = {
     "role": fit_roles,
     "attributes": fit_attributes,
     "residuals": fit_kriging,
+    "overlaps": fit_overlaps,
 }
 
 
 def fit_features(observed: Observed, families: Iterable[str], lean: bool) -> Iterator[Feature]:
-    return (feature for family in families for feature in FAMILIES[family](observed, lean))
+    return (for_labels(observed, feature) for family in families for feature in FAMILIES[family](observed, lean))
