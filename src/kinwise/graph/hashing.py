@@ -1,4 +1,4 @@
-"""Chance as a hash of seed and id, so that row order, class names and thread count cannot reach it."""
+"""Random numbers as hashes of seed and id, so that they do not depend on row order, class names or thread count."""
 
 import numpy as np
 import polars as pl
@@ -7,7 +7,7 @@ from kinwise.kernels.numbering import hash_texts
 
 
 def mix(keys: np.ndarray, seed: int) -> np.ndarray:
-    """Fresh 64-bit hashes of `keys` for this seed, by SplitMix64's finaliser."""
+    """Fresh 64-bit hashes of `keys` for this seed, by the finaliser of SplitMix64 (Steele, Lea and Flood 2014)."""
     mixed = keys + np.uint64((int(seed) + 1) * 0x9E3779B97F4A7C15 % 2**64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         mixed ^= mixed >> np.uint64(shift)
@@ -16,7 +16,7 @@ def mix(keys: np.ndarray, seed: int) -> np.ndarray:
 
 
 def text_keys(values: pl.Series) -> np.ndarray:
-    """A lasting 64-bit key for each value, from its text."""
+    """A 64-bit hash of each value's text, which is the same in every process and release."""
     texts = values.cast(pl.String)
     keys = np.empty(len(texts), np.uint64)
     if len(texts):

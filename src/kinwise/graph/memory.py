@@ -1,4 +1,4 @@
-"""Refuse a job that clearly cannot fit in memory, before it starts. Every estimate here errs on the low side."""
+"""Refuse a job that clearly cannot fit in memory, before it starts. Every estimate here is a lower bound."""
 
 import sys
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from kinwise.tables.sizes import fewest_rows
 
 # Reading peaks at about 45 bytes a link, of which the pairs, their sort keys and the result take 32.
 BYTES_PER_ROW = 32
-# Python and the libraries take this much by themselves, so a smaller job is not worth a look at the limits.
+# Python and the libraries take this much by themselves, so smaller jobs skip the check.
 SMALL_BYTES = 64 * 2**20
 
 

@@ -1,4 +1,4 @@
-"""Users' ids become dense numbers here, once."""
+"""Dictionary encoding: users' ids to dense numbers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ WHOLE_FLOAT = r"^(-?\d+)\.0$"
 
 
 class Numbering:
-    """Numbers values in order of arrival, by 128 bits of hash, as batches stream past."""
+    """A streaming dictionary encoder. Values are numbered in order of arrival, by a table of 128-bit hashes."""
 
     def __init__(self, dtypes: Sequence[pl.DataType]) -> None:
         narrow_integers = all(
@@ -59,7 +59,7 @@ def _detached(values: pl.Series) -> pl.Series:
 
 @dataclass(frozen=True)
 class Settled:
-    """Distinct ids in the order of their keys, which owes nothing to the order of rows."""
+    """Distinct ids in the order of their keys, which does not depend on the order of rows."""
 
     ids: pl.Series
     keys: np.ndarray

@@ -1,4 +1,4 @@
-"""Rows and ids that read well as links, but which the rest of the network shows to be something else."""
+"""Checks that need the whole network: headers, comments, missing values and misspelt ids that were read as nodes."""
 
 import numpy as np
 import polars as pl
@@ -10,13 +10,13 @@ from kinwise.tables import Table
 from kinwise.tables.missing import missing_ids, missing_option, named_missing
 from kinwise.tables.raw import shown
 
-# In a smaller network, a pair that stands apart is nothing odd.
+# In a smaller network an isolated pair is common, and no sign of a misread.
 FEWEST_NODES = 10
 _PLAIN = {"‘": "'", "’": "'", "“": '"', "”": '"', "–": "-", "—": "-", "‑": "-", "\0": "", "\u200b": "", "\ufeff": ""}
 
 
 def refuse_strays(nodes: Nodes, links: Links, table: Table) -> None:
-    """Raise if a missing id was read as a node, or a header or comment as a link, whose words tie only one another."""
+    """A header or a comment that was read as a link shows as a small component apart from the listed nodes."""
     if "source" in table.fields or "entity" in table.fields:
         _refuse_missing_ids(nodes, table)
         _refuse_lookalike_ids(nodes)

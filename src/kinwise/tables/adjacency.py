@@ -25,7 +25,7 @@ def of_entries(entries: pl.DataFrame) -> tuple[pl.DataFrame, bool]:
     directed = not ends.sort(pl.all()).equals(back.sort(pl.all()))
     if "weight" not in entries or (entries["weight"] == 1).all():
         return entries.drop("weight", strict=False), directed
-    # A symmetric matrix gives each link twice, and the two add up again. One triangle would invent directions.
+    # A symmetric matrix gives each link twice, and the two add up again. One triangle would be wrong if directed.
     return entries.with_columns(pl.col("weight") / (1 if directed else 2)), directed
 
 

@@ -21,7 +21,7 @@ def _series(name: str, column: Any) -> pl.Series:
     elif pa.types.is_timestamp(kind) and kind.tz:
         column = column.cast(pa.timestamp(kind.unit, "UTC"))
     elif pa.types.is_nested(kind) and not _is_plain_list(kind):
-        # No role takes such a column, so only its being nested is kept, for the message.
+        # No role accepts a nested column. An empty one of a fixed type gives the same error, and only if it is used.
         return pl.Series(name, dtype=pl.Struct({"nested": pl.Null})).extend_constant(None, len(column))
     return pl.DataFrame(pa.table({"": column})).to_series().alias(name)
 

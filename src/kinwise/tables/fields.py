@@ -1,4 +1,7 @@
-"""Split delimited text into fields with polars, a block of lines at a time."""
+"""Split delimited text into fields with polars, a block of lines at a time.
+
+polars reads RFC 4180. Comments, padding and stray quotes are first rewritten to that form, on the same lines.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -77,13 +80,14 @@ class Splitter:
             raise row_error(self.name, row, problem)
 
     def standardised(self, block: bytes) -> tuple[bytes, bytes]:
-        """The whole rows as RFC 4180 has them, each on its own line still, and the rest from a faulty or open quote."""
+        """The complete rows in standard form, and the rest, which starts at a row with a faulty or open quote."""
         if self._is_standard(block):
             return block, b""
         block = block.replace(b"\r\n", b"\n")
         end = re.match(self._whole_rows, block).end() if b'"' in block else len(block)  # type: ignore[union-attr]
         pieces = re.split(self._special, block[:end]) if any(mark in block for mark in b'"#%`') else [block]
-        # Only the special pieces hold quotes, so one can stand in for each while the padding goes.
+        # The pieces come in threes: plain text, a comment, a field with a quote. Plain text has no quotes, so it can be
+        # joined by them while its padding is removed.
         plain, padded = b"\n" + b'"'.join(pieces[::3]), self.delimiter + b" "
         plain = plain.replace(b"\t", b" ") if self.delimiter == b" " else plain
         while padded in plain:
@@ -104,10 +108,10 @@ class Splitter:
             return False
         if b'"' not in block:
             return True
-        quotes, is_edge = np.flatnonzero(data == 34), np.isin(np.arange(256), list(b'\r\n"' + self.delimiter))
-        return len(quotes) % 2 == 0 and all(
-            is_edge.take(data.take(quotes[odd::2] + 2 * odd - 1)).all() for odd in (0, 1)
-        )
+        # Each opening quote must follow, and each closing one precede, a delimiter, a line end or another quote.
+        quotes = np.flatnonzero(data == 34)
+        outside = data[quotes[::2] - 1].tobytes() + data[1:][quotes[1::2]].tobytes()
+        return len(quotes) % 2 == 0 and not outside.translate(None, b'\r\n"' + self.delimiter)
 
     def _split(self, block: bytes, row: int, lines: int) -> pl.DataFrame:
         quoted = b'"' in block
@@ -124,7 +128,7 @@ class Splitter:
             self._refuse_extra_fields(block, row)
             frame = read(missing_columns="insert", extra_columns="ignore", truncate_ragged_lines=True)
         frame = frame.drop("spare").with_row_index("row", row)
-        if frame.height < lines:
+        if frame.height < lines:  # rows are numbered by line, and some fields hold line breaks
             breaks = pl.sum_horizontal(pl.exclude("row").str.count_matches("\n", literal=True))
             frame = frame.with_columns(pl.col("row") + breaks.cum_sum() - breaks)
         return frame

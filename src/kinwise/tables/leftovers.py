@@ -1,4 +1,4 @@
-"""What spreadsheets and pasted-together files leave behind that would pass for data."""
+"""Checks for artefacts of export: rounded ids, repeated headers, rows of totals and labels without ids."""
 
 import polars as pl
 
@@ -20,7 +20,7 @@ def refuse_rounded_ids(batch: pl.DataFrame, name: str) -> None:
 
 
 def refuse_false_nodes(batch: pl.DataFrame, raw: RawTable, positions: dict[str, int]) -> None:
-    """A repeated header or a row of totals would pass for data, and bring a false class or a wild attribute with it."""
+    """A repeated header or a row of totals would be read as a node, with a false class or an outlying attribute."""
     if not raw.has_header or not positions:
         return
     names = list(positions)[:2]

@@ -37,7 +37,7 @@ _CHOICES = {
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How files are spelt. None lets the file speak, and is an error where the file is ambiguous."""
+    """How files are spelt. With None the setting is inferred, and an ambiguous file is an error."""
 
     delimiter: str | None = None
     encoding: str | None = None

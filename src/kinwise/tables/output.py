@@ -139,7 +139,7 @@ def _is_stream(path: Path) -> bool:
 
 @contextmanager
 def writing(path: Path | str) -> Iterator[None]:
-    """Turn a failure to write into a message. A reader that has gone is no failure."""
+    """Turn a failure to write into a message. A closed pipe is left to the caller."""
     try:
         yield
     except BrokenPipeError:

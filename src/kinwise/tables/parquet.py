@@ -56,7 +56,7 @@ class Parquet:
         return RawTable(self.name, self.schema.names(), self._batches, dtype=self.schema.dtypes().__getitem__)
 
     def _batches(self, positions: Mapping[str, int]) -> Iterator[pl.DataFrame]:
-        """They owe nothing to where files and row groups end, since dates and decimals are told from their batch."""
+        """Batches of fixed size. Date order and decimal marks are inferred per batch, so file sizes must not matter."""
         headings = self.schema.names()
         names = {role: headings[at] for role, at in positions.items()}
         for name in (name for name in names.values() if self.schema[name] == pl.Object):
@@ -104,7 +104,7 @@ def open_parquet(path: Path) -> Parquet:
                 check_width(path.name, len(last_schema))
                 stored = from_arrow(last_schema.empty_table()).schema
                 own = stored | keys.drop(stored.names(), strict=False).schema
-                # A missing column of times, read as empty, would let the future in.
+                # A missing time column would read as undated, and its rows would pass every cut-off date.
                 if parts and (odd := own.keys() ^ dtypes.keys()):
                     raise ValueError(f"only one of it and {files[0].name} has the column {min(odd)!r}")
                 dtypes = {name: _supertype(dtypes.get(name, own[name]), own[name]) for name in dtypes or own}

@@ -67,7 +67,7 @@ def find_columns(raw: RawTable, shape: Shape, columns: Columns) -> dict[str, int
         elif role not in SHARED_ROLES:
             raise _no_column(raw, name, f"({flag(role)})")
     for role in shape.roles:
-        # One table may call its dates `year` and another `time`. Leaving either undated would let the future in.
+        # One table may call its dates `year` and another `time`. Undated rows would pass every cut-off date.
         if role not in found and named.get(role) != NO_COLUMN:
             positions = (_position(raw, name) for name in (role, *_OTHER_NAMES.get(role, ())))
             if free := [position for position in positions if position is not None and position not in found.values()]:
@@ -172,7 +172,7 @@ def _fill_by_position(
     guesses = {at: _likely_role(cells[at]) for at in free if raw.sample is None or set(cells[at]) - {"{}"}}
     third = 2 + (not raw.headings[0])
     weighs = shape == LINKS and "weight" not in named and guesses.get(third) == "weight"
-    # A column of times that was left out would let the future in.
+    # If a column of times were left out, its rows would pass every cut-off date.
     is_dated = guesses.get(third) == "time" and not declined and "time" not in found
     if shape != NODES and (is_dated or (not is_told and len(guesses) > weighs)):
         likely = {role: at for at, role in guesses.items() if role in shape.roles}

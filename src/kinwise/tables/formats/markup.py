@@ -68,7 +68,7 @@ def _gexf_rows(root: Element, tag: str, label: str) -> Iterator[Row]:
     caption = "name" if any(folded(title) == "label" for title, _ in types.values()) else "label"
     for element in graph.iter(tag):
         row: Row = {}
-        # Of the values that an attribute takes over time, only the first cannot come from the future.
+        # Of the values that an attribute takes over time, only the earliest is safe under every cut-off date.
         values = [(_start([value], graph), value) for value in element.iterfind("attvalues/attvalue")]
         for start, value in sorted(values, key=lambda pair: _order(pair[0])):
             title, kind = types[value.attrib["for"]]

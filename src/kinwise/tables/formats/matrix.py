@@ -26,7 +26,7 @@ def matrix_tables(matrix: Any, nodes: pl.DataFrame, entities: pl.Series | None =
         pairs = {"source": ids.gather(entries.row), "target": ids.gather(entries.col)}
         directed = bool((matrix != matrix.T).nnz)
     if (entries.data != 1).any():
-        # A symmetric matrix gives each link twice, and the two add up again. One triangle would invent directions.
+        # A symmetric matrix gives each link twice, and the two add up again. One triangle would be wrong if directed.
         pairs["weight"] = pl.Series(entries.data / (2 if directed is False else 1))
     frame = pl.DataFrame(pairs)
     return GraphTables(nodes, frame, None, directed) if entities is None else GraphTables(nodes, None, frame)
