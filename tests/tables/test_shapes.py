@@ -60,6 +60,7 @@ def test_a_matrix_without_ids_is_named(file, header, dense):
 
 def test_small_matrices_and_frames(file):
     assert "matrix of 3 rows" in refusal(links, file("0 1 1\n1 0 0\n1 0 0\n"))
+    assert "from_scipy" in refusal(links, nx.to_pandas_adjacency(KARATE))
     assert "from_scipy" in refusal(links, nx.to_pandas_adjacency(nx.relabel_nodes(KARATE, "m{}".format)))
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
+from operator import itemgetter
 
 from kinwise.errors import InputError, hint
 from kinwise.limits import MOST_KINDS
@@ -180,7 +181,7 @@ def _fill_by_position(
         raise _unnamed_columns(raw, shape, ends, likely if len(likely) == len(guesses) else {})
     if weighs:
         found["weight"] = free.pop(free.index(third))
-    roles = ", ".join(f"{at + 1} as {role}" for role, at in sorted(found.items(), key=lambda item: item[1]))
+    roles = ", ".join(f"{raw.headings[at] or 1} as {role}" for role, at in sorted(found.items(), key=itemgetter(1)))
     raw.notes.append(f"no header: took column {roles}" + (f", and left {len(free)} unused" if free else ""))
 
 
@@ -206,10 +207,10 @@ def _unnamed_columns(raw: RawTable, shape: Shape, ends: list[int], likely: dict[
     )
     pair += f" {flag(shape.optional[0])} {NO_COLUMN}"
     advice = f"Pass {guess} if that is right, or" if likely else "Name them by number, or pass"
-    lists = " If each row is a node and its neighbours, end the file's name in .adjlist." * (
-        shape == LINKS and not likely
-    )
+    lists = " If each row is a node and its neighbours, end the file's name in .adjlist."
+    other = " An adjacency matrix goes to Network.from_scipy." if raw.sample is None else lists
+    other *= shape == LINKS and not likely
     example = "".join(f", as in {shown(row)}" for row in (raw.sample or [])[:1])
     return InputError(
-        f"{raw.name} has no header to say what its columns are{example}. {advice} {pair} to use two alone.{lists}"
+        f"{raw.name} has no header to say what its columns are{example}. {advice} {pair} to use two alone.{other}"
     )
