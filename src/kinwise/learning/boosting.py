@@ -19,7 +19,7 @@ from kinwise.storage.records import has_form, record
 STEP = 10  # rounds between looks at the held-out loss
 PATIENCE = 30
 MOST_ROUNDS = 600
-ROWS_FOR_CUTS = 20_000
+ROWS_FOR_CUTS = 8_000
 
 # One thread each: XGBoost's sums depend on its thread count, and its thread pool does not survive a fork.
 # Its random numbers belong to the calling thread, so they are seeded afresh for each tree.
@@ -72,6 +72,10 @@ class Trees:
             np.array(nodes, np.uint32).reshape(-1, 4),
             np.array(cuts, np.float32),
         )
+
+    @property
+    def rounds(self) -> int:
+        return len(self._arrays[0]) // self._outputs
 
     def margins(self, x: np.ndarray) -> np.ndarray:
         """Rows by `len(base)`. XGBoost is not called, which would cost a single row a hundred times as much."""
@@ -153,7 +157,7 @@ def boost(
         chosen["monotone_constraints"] = str(tuple(directions))
     weights, shift = _unbalanced(target, y, weights)
     weights = weights if emphasis is None else weights * emphasis
-    cuts = xgboost.QuantileDMatrix(x[:: -(-len(x) // ROWS_FOR_CUTS)], nthread=1, max_bin=chosen["max_bin"])
+    cuts = xgboost.QuantileDMatrix(x[_rows_for_cuts(target, y)], nthread=1, max_bin=chosen["max_bin"])
 
     base = np.zeros(target.width) if start is not None else target.base
     if start is None and target.exclusive:
@@ -183,6 +187,14 @@ def boost(
     booster = final.booster[:wanted] if wanted else xgboost.Booster(final.settings, [final.matrix])
     trees = Trees(Forest.of(booster, list(columns)), base)
     return Boosted(trees, [(part - shift).astype(np.float32) for part in best], best_rounds)
+
+
+def _rows_for_cuts(target: Target, y: np.ndarray) -> np.ndarray:
+    """As many rows of each class, so that the tails where a rare class lies are cut finely."""
+    codes = y.argmax(axis=1) if target.exclusive else np.zeros(len(y), int)
+    by_class = [np.flatnonzero(codes == code) for code in np.unique(codes)]
+    each = min(len(y), ROWS_FOR_CUTS) // len(by_class) + 1
+    return np.concatenate([rows[np.arange(each) * len(rows) // each] for rows in by_class])
 
 
 def _unbalanced(target: Target, y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,12 +1,23 @@
 """The default model."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import ClassVar
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
 
 from kinwise.errors import InputError, hint
 from kinwise.features.registry import FAMILIES
+from kinwise.graph.labels import Labels
+from kinwise.history import fitting
+from kinwise.history.backtest import backtest
+from kinwise.history.fitting import is_dated
+from kinwise.history.model import HistoryModel
+from kinwise.history.scoring import HistoryScoring, remarks
+from kinwise.learning.classes import find_class
+from kinwise.models.base import is_learned
 from kinwise.models.stack import Stack
+from kinwise.network import Network
 
 
 @dataclass(eq=False)
@@ -14,7 +25,9 @@ class Auto(Stack):
     """Reads every kind of evidence at every scale, and trusts each as far as held-out labels allow.
 
     `lean` forces the shortcuts for large networks on or off. `trees` says whether to try boosted trees on what the
-    weights leave over; they are kept only if they help. `without` names kinds of evidence to leave out.
+    weights leave over; they are kept only if they help. `without` names kinds of evidence to leave out. Those three
+    are for networks. A dated table is scored by trees on point-in-time features, and there a further known case of the
+    class `positive`, by default the rarer of two, never lowers a score.
 
     >>> import kinwise as kw
     >>> network = kw.generate(600, seed=1).network()
@@ -25,9 +38,71 @@ class Auto(Stack):
     name: ClassVar[str] = "auto"
     arrays_held: ClassVar[int] = 8
     speaks_without_labels: ClassVar[bool] = True
+    scores_at_arrival: ClassVar[bool] = True
 
     trees: bool | None = None
     without: Sequence[str] = ()
+    positive: Any = None
+
+    @property
+    def half_life_(self) -> float | None:
+        return None if hasattr(self, "history_") else super().half_life_
+
+    @property
+    def learned_until_(self) -> float | None:
+        """The last moment of a dated table that the model learned from."""
+        return self.history_.learned_until if hasattr(self, "history_") else None
+
+    def _fit(self, network: Network, labels: Labels) -> None:
+        for name in [name for name in vars(self) if is_learned(name) and name != "classes_"]:
+            delattr(self, name)  # another learner may have made it
+        if not is_dated(network):
+            return super()._fit(network, labels)
+        self._require("seed", 0, whole=True)
+        self.history_, self.trust_, self.top_ranks_ = fitting.fit(network, labels, self._sought(labels), self.seed)
+        self.target_ = self.history_.target
+
+    def _sought(self, labels: Labels) -> int:
+        return int(labels.counts.argmin()) if self.positive is None else find_class(self.positive, self.classes_)
+
+    def _score(self, network: Network, labels: Labels) -> tuple[np.ndarray, Any]:
+        if hasattr(self, "history_"):
+            scoring = HistoryScoring(self.history_, network, labels, self.classes_)
+            return scoring.outputs, scoring
+        if network.database and network.database.score_at == "arrival":
+            raise InputError("The model was fitted on a network, not at arrival. Add --score-at now, or fit it again.")
+        return super()._score(network, labels)
+
+    def backtest(
+        self, network: Network, periods: Sequence[tuple[float, float]]
+    ) -> list[tuple[np.ndarray, np.ndarray] | None]:
+        """For each (start, end), its nodes and their outputs at arrival, or None if too little was known before."""
+        fresh = replace(self)
+        fresh.classes_ = network.nodes.classes
+        for skipped, (start, _) in enumerate(periods):
+            try:
+                early = network.until(float(np.nextafter(start, -np.inf)))
+                fresh._require_labels(early.hiding(np.flatnonzero(~early.settled)))
+                fresh._fit(early, fresh.labels_of(early))
+            except InputError:
+                continue
+            return [*[None] * skipped, *backtest(network, network.labels, fresh.history_, periods[skipped:], self.seed)]
+        return [None] * len(periods)
+
+    def remarks(self, network: Network) -> Iterable[str]:
+        if hasattr(self, "history_") and network.database:
+            return remarks(self.history_, network.database)
+        return super().remarks(network)
+
+    def input_weights(self) -> dict[str, float]:
+        return self.history_.input_weights() if hasattr(self, "history_") else super().input_weights()
+
+    def _learned(self) -> dict[str, Any]:
+        forms = super()._learned()
+        if hasattr(self, "history_"):
+            del forms["ensemble_"]
+            forms["history_"] = lambda model: isinstance(model, HistoryModel) and model.target is self.target_
+        return forms
 
     def _families(self) -> Sequence[str]:
         without = [self.without] if isinstance(self.without, str) else self.without

@@ -1,0 +1,292 @@
+"""Reasons for a score, each a plain fact that a reviewer can check in the rows before it."""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from kinwise.features.base import BASE, COMBINATION, OWN
+from kinwise.graph.label_delay import spoken_time
+from kinwise.history.attributes import Category, Number
+from kinwise.history.columns import Review, columns
+from kinwise.history.logs import Events, History
+from kinwise.history.model import HistoryModel, support
+from kinwise.history.naming import Names, Topic
+from kinwise.history.plan import EVER, LATEST, Feature, Reading
+from kinwise.kernels.history import MET_BEFORE, NEVER
+from kinwise.learning.classes import log_odds
+from kinwise.tables.raw import counted
+
+ENTITY, TIME = "entity", "time"
+SCHEMA = {
+    **{"node": pl.Int64, "source": pl.String, "name": pl.String, "relation": pl.String},
+    **{"contribution": pl.Float64, "reason": pl.String},
+}
+FAINT = 0.002  # of a row's largest contribution; smaller ones are not worded
+_UNITS = (
+    ("year", 730 * 86_400, 365.25 * 86_400),
+    ("day", 172_800, 86_400),
+    ("hour", 7_200, 3_600),
+    ("minute", 120, 60),
+)
+
+
+@dataclass(frozen=True)
+class Words:
+    """The user's text, which a model does not hold."""
+
+    id_of: Callable[[str, int], Any]  # from a space and a code
+    category_of: Callable[[str, str, int], str | None]  # from a table, an attribute and a hash
+    classes: Sequence[Any]
+    in_steps: bool
+
+
+def causes(
+    model: HistoryModel, history: History, rows: np.ndarray, review: Review | None, column: int, words: Words
+) -> pl.DataFrame:
+    """TreeSHAP values against a typical row, summed by topic. `node` is the place in `rows`."""
+    names = Names(model.plan)
+    base, parts, rest = _contributions(model, columns(history, rows, review), column)
+    by_topic = np.column_stack([parts[:, places].sum(axis=1) for places in names.topics.values()])
+    faint = abs(by_topic) <= FAINT * abs(by_topic).max(axis=1, keepdims=True)
+    rest += (by_topic * faint).sum(axis=1)
+    facts, found = _Facts(history, rows, review, column, words), []
+    for place in range(len(rows)):
+        found.append((place, BASE, None, None, base[place], "a typical row"))
+        for topic, part, is_faint in zip(names.topics, by_topic[place], faint[place], strict=True):
+            if not is_faint:
+                source, name, relation, reason = facts.tell(topic, place)
+                found.append((place, source, name, relation, part, reason))
+        found.append((place, COMBINATION, None, None, rest[place], "everything else"))
+    # Several topics may come to one fact, as when an entity has no earlier rows.
+    by_fact = pl.DataFrame(found, SCHEMA, orient="row").group_by(pl.exclude("contribution"), maintain_order=True)
+    return by_fact.sum().select(*SCHEMA)
+
+
+def _contributions(model: HistoryModel, x: np.ndarray, column: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The score of a typical row, each feature's share of the way from there, and what is left."""
+    target, tied = model.target, support(model.plan, x)
+    shares = model.trees.contributions(np.vstack([model.ready(x), model.typical], dtype=np.float32))
+    margins, shares = shares.sum(axis=2).astype(np.float32), (shares[:-1] - shares[-1])[:, :, :-1]
+
+    def score(margins: np.ndarray) -> np.ndarray:
+        outputs = target.outputs(margins, tied)
+        if target.type == "set":
+            return log_odds(np.column_stack([outputs[:, column], 1 - outputs[:, column]]), 0)
+        return outputs[:, 0].astype(float) if target.type == "number" else log_odds(outputs, column)
+
+    base, own = score(np.tile(margins[-1], (len(x), 1))), score(model.trees.margins(x))
+    parts = shares[:, column]
+    if target.exclusive:
+        rivals = target.mean(np.delete(margins[:-1], column, axis=1))
+        parts = parts - np.einsum("rc,rcf->rf", rivals, np.delete(shares, column, axis=1))
+    # Calibration, and the way back to a number, bend the margins but keep their order.
+    total = parts.sum(axis=1)
+    slope = np.divide(own - base, total, out=np.ones(len(x)), where=abs(total) > 1e-4)
+    parts = parts * (np.maximum(slope, 0) if target.type == "number" else np.clip(slope, 0.2, 4))[:, None]
+    return base, parts, own - base - parts.sum(axis=1)
+
+
+class _Facts:
+    """Plain counts and means for the asked rows, from the same sweep as their features."""
+
+    def __init__(self, history: History, rows: np.ndarray, review: Review | None, column: int, words: Words) -> None:
+        self.history, self.plan, self.rows, self.review = history, history.plan, rows, review
+        self.column, self.words, self.names = column, words, Names(history.plan)
+        is_class = not self.plan.label_scale and self.plan.label_columns == 1 and len(words.classes) > 1
+        self.label = (0, column) if is_class else (column, -1)
+
+    @cached_property
+    def _found(self) -> list[dict[Feature, np.ndarray]]:
+        readings = [
+            replace(one, half_lives=(), features=self._wanted(one), hub_rows=np.inf) for one in self.plan.readings
+        ]
+        plain = copy(self.history.under(replace(self.plan, readings=readings)))
+        plain.events = {source: self._decoded(*source) for source in self.history.events}
+        x = columns(plain, self.rows, self.review).T
+        return [
+            dict(zip(one.features, x[start:], strict=False))
+            for one, start in zip(readings, plain.plan.starts, strict=False)
+        ]
+
+    def _decoded(self, table: str, labels_of: str | None) -> Events:
+        """With numbers in the user's units."""
+        events = self.history.events[table, labels_of]
+        scales = [self.plan.label_scale] if labels_of else self.plan.layouts[table].attributes
+        if not any(isinstance(scale, Number) for scale in scales):
+            return events
+        decoded = copy(events)
+        decoded.values = events.values.copy()
+        for column, scale in enumerate(scales):
+            if isinstance(scale, Number):
+                decoded.values[:, column] = scale.decode(events.values[:, column])
+        return decoded
+
+    def _wanted(self, reading: Reading) -> list[Feature]:
+        wanted = [Feature("total"), Feature("since"), Feature("age")]
+        if reading.labels_of:
+            return [*wanted, *(Feature(name, EVER, *self.label) for name in ("total", "since", "mean"))]
+        for one in reading.features:
+            if one.of_partners and one.statistic != "partner-share":
+                wanted.append(Feature(one.statistic, EVER, one.column))
+            elif one.statistic == "usual":
+                wanted.append(one)
+            elif one.statistic == "mean":
+                wanted += [Feature("mean", level, one.column, one.category) for level in (EVER, LATEST)]
+        return list(dict.fromkeys(wanted))
+
+    def tell(self, topic: Topic, place: int) -> tuple[str, str | None, str | None, str]:
+        """The source, name, relation and reason."""
+        row = self.rows[place]
+        if topic.reading < 0:
+            return self._own(topic, place)
+        reading = self.plan.readings[topic.reading]
+        facts = {one: float(values[place]) for one, values in self._found[topic.reading].items()}
+        name, relation = self._id(reading.tie, row), self.names.path(reading)
+        if name is None:
+            return ENTITY, None, relation, f"it has no {self.names.tie(reading.tie)}"
+        if np.isnan(facts[Feature("total")]):
+            return ENTITY, None, relation, f"it has no {relation}"
+        subject = "it" if reading.tie == self.plan.layout.id else f"{self.names.tie(reading.tie)} {name}"
+        subject = f"the most for one {reading.key} of its {reading.table}" if reading.through else subject
+        if topic.about == "labels":
+            reason = self._labels(reading, subject, facts)
+        elif facts[Feature("total")] >= reading.hub_rows:
+            reason = f"{subject} is on {facts[Feature('total')]:,.0f} rows, too many to tell whose this one is"
+        elif topic.about == "attribute" and facts[Feature("total")]:
+            reason = self._attribute(reading, topic.column, subject, facts, row)
+        else:
+            reason = self._activity(reading, topic, subject, facts)
+        is_named = subject != "it" and not reading.through
+        return ENTITY, name if is_named else None, relation, ("by now, " * reading.later) + reason
+
+    def _own(self, topic: Topic, place: int) -> tuple[str, str | None, str | None, str]:
+        row, rows, layout = self.rows[place], self.history.rows, self.plan.layout
+        if topic.about == "attribute":
+            name = layout.attributes[topic.column].name
+            return (
+                OWN,
+                name,
+                None,
+                f"{name} is {self._value(layout.name, topic.column, rows.values[row, topic.column])}",
+            )
+        if topic.about == "new pair":
+            pair = layout.pairs[topic.column]
+            both = " and ".join(f"{key} {self._id(key, row) or '(empty)'}" for key in pair)
+            is_new = rows.meetings[row, topic.column] != MET_BEFORE
+            return (
+                ENTITY,
+                None,
+                " and ".join(pair),
+                f"{both} are {'together for the first time' if is_new else 'no new pair'}",
+            )
+        if topic.about == "waited":
+            waited = 0 if self.review is None else self.review.times[place] - rows.times[row]
+            return TIME, "age", None, f"it is {self._span(waited)} old"
+        return TIME, topic.about, None, f"its {topic.about}: it is dated {spoken_time(rows.times[row], False)}"
+
+    def _id(self, name: str, row: int) -> str | None:
+        if (code := int(self.history.keys[self.plan.target][name][row])) < 0:
+            return None
+        if not (tie := self.names.ties.get(name)):
+            return str(self.words.id_of(self.plan.layout.keys[name], code))
+        if tie.kind == "latest":
+            return str(self.words.id_of(self.plan.layouts[tie.inputs[1]].keys[tie.inputs[3]], code))
+        if tie.kind == "category":
+            return self.words.category_of(self.plan.target, tie.inputs[0], int(self.history.numbered[name][code]))
+        return " and ".join(str(self._id(key, row)) for key in tie.inputs)
+
+    def _rows(self, reading: Reading, count: float) -> str:
+        """Such as "3 earlier rows of results", or "1 earlier row as payee"."""
+        is_target = reading.table == self.plan.target
+        before = not reading.later and self.plan.layouts[reading.table].dated
+        noun = counted(round(count), "earlier row" if before else "row") + f" of {reading.table}" * (not is_target)
+        return noun + f" as {self.names.tie(reading.key)}" * (is_target and reading.key != reading.tie)
+
+    def _labels(self, reading: Reading, subject: str, facts: dict[Feature, float]) -> str:
+        known = round(facts[Feature("total")])
+        hits, since, mean = (facts[Feature(name, EVER, *self.label)] for name in ("total", "since", "mean"))
+        where = f" as {self.names.tie(reading.key)}" * (reading.key != reading.tie)
+        where = where if reading.table == self.plan.target else f" through {reading.table}" * (not reading.through)
+        if not known:
+            return f"{subject} has no known label{where}"
+        if self.plan.label_scale:
+            return f"{subject} has {counted(known, 'known label')}{where}, with a mean of {_number(mean)}"
+        word = self.words.classes[self.column]
+        word = f"labelled {word}" if str(word).isdigit() or isinstance(word, bool) else word
+        latest = f", the latest known for {self._span(since)}" if hits else ""
+        if reading.through:
+            return f"{subject} is {counted(round(hits), 'row')} known to be {word}{latest}"
+        verb = "is" if hits == 1 else "are"
+        return f"{subject}{where}: {round(hits):,} of its {counted(known, 'known row')} {verb} {word}{latest}"
+
+    def _activity(self, reading: Reading, topic: Topic, subject: str, facts: dict[Feature, float]) -> str:
+        count, since, age = (facts[Feature(name)] for name in ("total", "since", "age"))
+        has = "is" if reading.through else "has"
+        if not count:
+            return f"{subject} {has} {self._rows(reading, 0).replace('0', 'no', 1)}"
+        within = f" in {self._span(age)}" * (0 < age < NEVER / 2 and not reading.through)
+        if topic.about == "partners":
+            met = next(value for one, value in facts.items() if one.of_partners and one.column == topic.column)
+            partners = counted(round(met), f"different {self.names.partner(reading, topic.column)} value")
+            return f"{subject} {'is' if reading.through else 'was used with'} {partners}{within}"
+        latest = f", the latest {self._span(since)} before" * (since < NEVER / 2 and not reading.through)
+        return f"{subject} {has} {self._rows(reading, count)}{within * (count > 1)}{latest}"
+
+    def _attribute(self, reading: Reading, column: int, subject: str, facts: dict[Feature, float], row: int) -> str:
+        layout, count = self.plan.layouts[reading.table], facts[Feature("total")]
+        attribute, is_parent = layout.attributes[column], reading.key == layout.id
+        subject = f"each {reading.key} of its {reading.table}" if reading.through else subject
+        level = LATEST if is_parent else EVER
+        means = {
+            one.category: value
+            for one, value in facts.items()
+            if (one.statistic, one.level, one.column) == ("mean", level, column) and not np.isnan(value)
+        }
+        if not means:
+            return f"{subject} has no {attribute.name}{' in earlier rows' * (not is_parent)}"
+        over = "its rows" if reading.through else self._rows(reading, count)
+        own = self.history.rows.values[row, column] if reading.table == self.plan.target else None
+        if isinstance(attribute, Category):
+            if len(attribute.hashes) == 2 and means[0] < 0.5:
+                return (
+                    f"{subject}: {attribute.name} is {self._value(layout.name, column, 0)} in {means[0]:.0%} of {over}"
+                )
+            code = max(means, key=means.__getitem__)
+            value = self._value(layout.name, column, code if means[code] else len(attribute.hashes))
+            return f"{subject}: {attribute.name} is {value}" + f" in {means[code] or 1:.0%} of {over}" * (not is_parent)
+        if is_parent:
+            return f"{subject}: {attribute.name} is {_number(means[-1])}"
+        reason = f"{subject}: {attribute.name} has a mean of {_number(means[-1])} in {over}"
+        if count > 1 and layout.dated and not np.isnan(latest := facts[Feature("mean", LATEST, column)]):
+            reason += f", and was {_number(latest)} most recently"
+        return reason if own is None else f"{reason}; here it is {self._value(layout.name, column, own)}"
+
+    def _value(self, table: str, column: int, encoded: float) -> str:
+        attribute = self.plan.layouts[table].attributes[column]
+        if np.isnan(encoded):
+            return "empty"
+        if isinstance(attribute, Number):
+            return _number(float(attribute.decode(encoded)))
+        if encoded == len(attribute.hashes):
+            return "a rare value"
+        return (
+            self.words.category_of(table, attribute.name, int(attribute.hashes[int(encoded)]))
+            or "a value not seen here"
+        )
+
+    def _span(self, span: float) -> str:
+        if self.words.in_steps:
+            return f"{round(span, 1):g} step{'s' * (span != 1)}"
+        name, _, unit = next((unit for unit in _UNITS if span >= unit[1]), ("second", 0, 1))
+        return counted(round(span / unit), name)
+
+
+def _number(value: float) -> str:
+    """Five digits at most: the rest is rounding."""
+    value = round(value, 5)
+    return f"{value + 0.0:,.0f}" if abs(value) >= 1e4 or not value else f"{value:,.5g}"

@@ -1,0 +1,236 @@
+"""Chooses the features for a database: the ties to follow, what to read along each, and on which time scales."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations, permutations, product
+
+import numpy as np
+
+from kinwise.graph.labels import Labels
+from kinwise.history.attributes import MOST_CATEGORIES, Category, Number
+from kinwise.history.columns import columns
+from kinwise.history.logs import OWN, History
+from kinwise.history.plan import CALENDAR, DAY, EVER, LATEST, Feature, Layout, Plan, Reading, Tie
+from kinwise.kernels.history import NEVER
+from kinwise.schema.database import Database, Table
+
+SAMPLE_ROWS = 20_000
+MOST_COLUMNS = 500
+MOST_PAIRED_KEYS = 6
+MOST_SUMMARISED = 8  # attributes of a table, along each tie
+MOST_LABEL_COLUMNS = 24
+HALF_LIVES = 4
+WIDEST_SPAN = 2_000  # from the shortest half-life to the longest
+PRIOR_ROWS = 2.0
+RATIO_FLOOR = 0.02  # in standard deviations; keeps a ratio to almost nothing finite
+# An entity is a hub from this many rows on, or from this many times what 19 entities in 20 stay under, if that is more.
+HUB_ROWS, HUB_FACTOR = 50, 30
+
+
+def outline(database: Database, labels: Labels) -> Plan:
+    """A plan with its tables and ties, and with readings that only measure how the rows are spaced in time."""
+    target, now = database.rows, np.inf if database.now is None else database.now
+    assert target.times is not None
+    ties: list[Tie] = []
+    spaces = {name: key.space for name, key in target.ties.items()}
+    if target.id and any(database.keys_in(target.name)):
+        spaces[target.id] = target.name
+    for tie, space in _hops(database, spaces):
+        ties.append(tie)
+        spaces[tie.id] = space
+    readings = [reading for tie, space in spaces.items() for reading in _readings(database, tie, space)]
+    for first, second in permutations(target.ties, 2):
+        if spaces[first] == spaces[second] and len(target.ties) <= MOST_PAIRED_KEYS:
+            pair, reverse = Tie("pair", (first, second)), Tie("pair", (second, first))
+            if first < second:
+                ties += [pair, reverse]
+                readings += [_pilot(pair.id, target.name, key.id, of) for key in ties[-2:] for of in (None, OWN)]
+    for name, column in target.attributes.head(SAMPLE_ROWS).to_dict().items():
+        if not column.dtype.is_float() and column.drop_nulls().n_unique() > MOST_CATEGORIES:
+            ties.append(tie := Tie("category", (name,)))
+            readings.append(_pilot(tie.id, target.name, tie.id, OWN))
+    used = {target.name, *(reading.table for reading in readings), *(t.inputs[1] for t in ties if t.kind == "latest")}
+    layouts = {
+        name: _layout(table, now, name in {r.table for r in readings})
+        for name, table in database.tables.items()
+        if name in used
+    }
+    span = 0 if database.in_steps else np.ptp(target.times)
+    calendar = [name for name, (period, _) in CALENDAR.items() if span >= 3 * period]
+    if not (target.times[:SAMPLE_ROWS] % DAY).any():
+        calendar = [name for name in calendar if name != "hour"]
+    scale = Number.fit("label", labels.rows(labels.known[:SAMPLE_ROWS])[:, 0]) if labels.type == "number" else None
+    width = labels.n_classes if labels.type == "set" else 1
+    return Plan(target.name, layouts, ties, calendar, readings, width, scale)
+
+
+def _layout(table: Table, now: float, is_read: bool) -> Layout:
+    rows = np.arange(table.size) if table.times is None else np.flatnonzero(table.times <= now)
+    sample = table.attributes[rows[:SAMPLE_ROWS]] if table.attributes.width else table.attributes
+    attributes = [
+        Number.fit(name, column.to_numpy()) if column.dtype.is_float() else Category.fit(name, column)
+        for name, column in sample.to_dict().items()
+    ]
+    pairs = list(combinations(list(table.ties)[:MOST_PAIRED_KEYS], 2)) if is_read else []
+    spaces = {name: key.space for name, key in table.keys.items()}
+    hub_rows = {name: _hub_rows(key.codes[rows]) for name, key in table.ties.items()}
+    return Layout(table.name, table.id, table.times is not None, spaces, attributes, pairs, hub_rows)
+
+
+def _keys_in(database: Database, space: str) -> list[tuple[Table, str]]:
+    """The table whose ids these are, and then every column that holds them, larger tables first."""
+    parent = database.tables.get(space)
+    others = [(table, column) for table, column, _ in database.keys_in(space)]
+    others.sort(key=lambda found: found[0].name != database.target)
+    return [(parent, parent.id), *others] if parent and parent.id else others
+
+
+def _hops(database: Database, spaces: dict[str, str]) -> Iterator[tuple[Tie, str]]:
+    """The ties of a row's parents and of their parents, and those of the latest child row of each of its entities."""
+    level = {tie: space for tie, space in spaces.items() if space != database.target or tie != database.rows.id}
+    for depth in range(2):
+        found = {}
+        for start, space in level.items():
+            for table, key in _keys_in(database, space):
+                is_parent = key == table.id
+                if is_parent or (not depth and table.times is not None and table.name != database.target):
+                    for partner, theirs in table.ties.items():
+                        if partner != key:
+                            found[tie := Tie("latest", (start, table.name, key, partner))] = theirs.space
+                            yield tie, theirs.space
+        level = {tie.id: space for tie, space in found.items()}
+
+
+def _readings(database: Database, tie: str, space: str) -> Iterator[Reading]:
+    target = database.rows
+    if tie not in target.keys:
+        yield _pilot(tie, target.name, tie, OWN)
+    for table, key in _keys_in(database, space):
+        if table is target and key == tie == target.id:
+            continue
+        if key != table.id or table.attributes.width or table.times is not None:
+            yield _pilot(tie, table.name, key)
+        if table is target:
+            yield _pilot(tie, table.name, key, OWN)
+            continue
+        for other, theirs in table.ties.items():
+            if other != key and theirs.space == target.name:
+                yield _pilot(tie, table.name, key, other)
+            elif other != key and tie == target.id:
+                yield from (_pilot(tie, table.name, other, of, (table.name, other, key)) for of in (None, key))
+
+
+def _pilot(
+    tie: str, table: str, key: str, labels_of: str | None = None, through: tuple[str, str, str] | None = None
+) -> Reading:
+    return Reading(tie, table, key, (), [Feature(name) for name in ("total", "since", "age")], labels_of, through)
+
+
+def complete(history: History, labels: Labels, sought: int, later: bool) -> Plan:
+    """The outline with its real features, whose time scales come from what a sample of the rows saw.
+
+    With `later`, the dated readings are taken a second time, at review.
+    """
+    plan, readings, width = history.plan, [], 0
+    spacing = columns(history, history.row_of_node[:SAMPLE_ROWS])
+    label_features = _LabelFeatures(history, labels, sought)
+    for is_later, (pilot, start) in product(range(1 + later), zip(plan.readings, plan.starts, strict=False)):
+        reading = replace(pilot, later=bool(is_later))
+        count, since, age = spacing[:, start : start + 3].T
+        is_guard = reading.through or (reading.table, reading.key) == (plan.target, reading.tie)
+        hub_rows = plan.layouts[reading.table].hub_rows.get(reading.key, np.inf) if is_guard else np.inf
+        seen = (count > 0) & (count < hub_rows)
+        dated = bool(((count > 0) & (since < NEVER)).any())
+        if not (count > 0).any() or (is_later and not dated):
+            continue
+        half_lives = _half_lives(since[seen], age[seen]) if (count[seen] > 1).any() else ()
+        if reading.labels_of:
+            features, hub_rows = label_features.along(reading, len(half_lives)), np.inf
+        else:
+            features = _row_features(plan, reading, len(half_lives), dated)
+        if features and width + len(features) <= MOST_COLUMNS:
+            width += len(features)
+            readings.append(replace(reading, half_lives=half_lives, features=features, hub_rows=hub_rows))
+    return replace(plan, readings=readings)
+
+
+def _hub_rows(codes: np.ndarray) -> float:
+    sizes = np.bincount(codes[codes >= 0])
+    usual = np.quantile(sizes[sizes > 0], 0.95, method="lower") if len(sizes) else 0
+    return float(max(HUB_ROWS, HUB_FACTOR * usual))
+
+
+def _half_lives(since: np.ndarray, age: np.ndarray) -> tuple[float, ...]:
+    """Evenly spaced in the logarithm, from a short gap between an entity's rows to a long life of one."""
+    dated = (since > 0) & (age < NEVER)
+    if not dated.any():
+        return ()
+    longest = float(np.quantile(age[dated], 0.9)) * 0.5
+    shortest = float(np.clip(np.quantile(since[dated], 0.05), longest / WIDEST_SPAN, longest / 8))
+    return tuple(np.geomspace(shortest, longest, HALF_LIVES).tolist())
+
+
+def _row_features(plan: Plan, reading: Reading, levels: int, dated: bool) -> list[Feature]:
+    layout = plan.layouts[reading.table]
+    is_parent = reading.key == layout.id
+    is_own = reading.table == plan.target and reading.key == reading.tie
+    every = [*range(levels, 0, -1)] or [EVER]
+    some = sorted({*every[1::2], EVER})
+    features = [] if is_parent else [Feature("total", level) for level in dict.fromkeys([EVER, *every])]
+    features += [Feature("since")] * dated + [Feature("age")] * (dated and not is_parent)
+    for column, pair in enumerate(layout.pairs):
+        if reading.key in pair and not is_parent:
+            with_own = is_own and not reading.later
+            features += [Feature("partners-with-own" if with_own else "partners", level, column) for level in some]
+            features += [Feature("partner-share", EVER, column)] * with_own
+    for column, attribute in enumerate(layout.attributes[: None if is_parent else MOST_SUMMARISED]):
+        if isinstance(attribute, Number):
+            mean_levels = [LATEST] if is_parent else [LATEST] * (dated and not is_own) + some
+            features += [Feature("mean", level, column) for level in mean_levels]
+            if is_own:
+                floor = RATIO_FLOOR * attribute.variance**0.5
+                features += [Feature("trend", level, column, weight=floor) for level in every[1:3]]
+                features.append(Feature("ratio", EVER, column, weight=floor))
+                features.append(Feature("deviation", EVER, column, prior=attribute.variance, weight=1.0))
+            continue
+        count = len(attribute.hashes)
+        if is_own and count:
+            features.append(Feature("usual", EVER, column, weight=count))
+        share_levels = [LATEST] if is_parent else [EVER] if is_own else every[:2]
+        features += [
+            Feature("mean", level, column, code) for code in range(1 if count == 2 else count) for level in share_levels
+        ]
+    return features
+
+
+class _LabelFeatures:
+    """With two classes, each rises, or each falls, when a sought case becomes known or replaces another."""
+
+    def __init__(self, history: History, labels: Labels, sought: int) -> None:
+        self.plan, self.sought, self.binary = history.plan, sought, labels.type == "class" and labels.n_classes == 2
+        if scale := history.plan.label_scale:
+            self.rates = [(0, -1, scale.mean)]
+            return
+        shares = labels.shares.tolist()
+        commonest = [sought] if self.binary else np.argsort(-labels.counts, kind="stable")[:MOST_LABEL_COLUMNS].tolist()
+        self.rates = [
+            (code, -1, shares[code]) if labels.type == "set" else (0, code, shares[code]) for code in commonest
+        ]
+
+    def along(self, reading: Reading, levels: int) -> list[Feature]:
+        every = [EVER, *range(levels, 0, -1)]
+        wanted = [*every, LATEST] if len(self.rates) <= 3 else every[:4:3]
+        up = (1 if self.sought else -1) * self.binary  # the trees' output is the second class
+        features = [
+            Feature("rate", level, column, category, prior, PRIOR_ROWS, up)
+            for column, category, prior in self.rates
+            for level in wanted
+        ]
+        if reading.tie.startswith(("category(", "all(")):
+            return features
+        if not self.binary:
+            return [*features, *(Feature("total", level) for level in every[:4:3]), Feature("since")]
+        for category, direction in ((self.sought, up), (1 - self.sought, -up)):
+            features += [Feature("total", level, 0, category, direction=direction) for level in every[:4:3]]
+            features.append(Feature("since", EVER, 0, category, direction=-direction))
+        return features
