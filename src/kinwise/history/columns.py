@@ -90,7 +90,7 @@ def _sweep(
     queries = asked.by_entity(codes)
     grouped = events.by_entity(history.keys[reading.table][reading.key], np.diff(queries[0]) > 0)
     log = events.times, events.values, events.meetings
-    kernels.sweep(grouped, log, queries, (asked.times, rows, own.values, own.meetings), tuple(program), out)
+    kernels.sweep(grouped, log, queries, (asked.times, rows, own.values, own.meetings), program.arrays, out)
 
 
 def _pool(

@@ -199,8 +199,6 @@ class History:
             keys[tie.id] = kernels.latest_partners(
                 *grouped, events.times, theirs[partner], keys[start], self.rows.times
             )
-        elif tie.kind == "all":
-            keys[tie.id] = np.zeros(len(self.rows.times), np.int32)
         elif tie.kind == "category":
             self.numbered[tie.id], (keys[tie.id],) = _numbered(keys[tie.id][None])
         elif tie.id not in keys:  # a pair and its reverse are numbered together, so that one can look the other up

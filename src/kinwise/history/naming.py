@@ -40,7 +40,7 @@ class Names:
             return name
         if tie.kind == "latest":
             return f"{self.tie(tie.inputs[0])}'s {tie.inputs[3]}"
-        return " and ".join(tie.inputs) or "all rows"
+        return " and ".join(tie.inputs)
 
     def path(self, reading: Reading) -> str:
         """The tie, and then the rows that are read if they are not simply the target's with the same value."""

@@ -62,14 +62,13 @@ class Tie:
     | latest | tie, table, key, partner | the `partner` in the latest row of `table` whose `key` is the row's `tie` |
     | pair | two keys in one id space | the ordered pair of them |
     | category | an attribute | its value |
-    | all | | the same for every row |
     """
 
     kind: str
     inputs: tuple[str, ...]
 
     def __post_init__(self) -> None:
-        if len(self.inputs) != {"latest": 4, "pair": 2, "category": 1, "all": 0}.get(self.kind):
+        if len(self.inputs) != {"latest": 4, "pair": 2, "category": 1}.get(self.kind):
             raise ValueError(f"there is no tie {self.kind!r} of {len(self.inputs)} inputs")
 
     @cached_property
@@ -114,6 +113,11 @@ class Program(NamedTuple):
     terms: np.ndarray
     reads: np.ndarray
     priors: np.ndarray
+    empty: np.ndarray  # the state before any event
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        return self[:4]
 
 
 @record("history-reading")
@@ -178,7 +182,8 @@ class Reading:
             reads.append((STATISTICS[one.statistic], place, *places, level, one.column))
         priors = np.array([(one.prior, one.weight) for one in self.features], float)
         rates = np.log(2) / np.array(self.half_lives, float)
-        return Program(rates, np.array(list(terms), np.int32), np.array(reads, np.int32), priors)
+        empty = kernels.empty_state(len(terms), len(rates) + 2)
+        return Program(rates, np.array(list(terms), np.int32), np.array(reads, np.int32), priors, empty)
 
 
 @record("history-plan")

@@ -226,7 +226,7 @@ class _LabelFeatures:
             for column, category, prior in self.rates
             for level in wanted
         ]
-        if reading.tie.startswith(("category(", "all(")):
+        if reading.tie.startswith("category("):
             return features
         if not self.binary:
             return [*features, *(Feature("total", level) for level in every[:4:3]), Feature("since")]
