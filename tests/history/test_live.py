@@ -68,7 +68,7 @@ def replay(model, network, monkeypatch):
 
 def test_a_replay_in_time_order_equals_one_full_run(replay, model, network):
     full, first = model.predict(network).scoring.score(np.arange(len(network)))[0], None
-    for time, name, row in sorted(replay.waiting()):
+    for _, name, row in sorted(replay.waiting()):
         if name == "payments":
             first = first or replay.live.history
             scored = replay.live.score({name: part(network.database.rows, row)})

@@ -9,6 +9,7 @@ from kinwise.history.columns import columns
 from kinwise.history.fitting import Sample, history_of, learn, sampled
 from kinwise.history.model import HistoryModel
 from kinwise.kernels.threads import in_threads
+from kinwise.learning.targets import Target
 from kinwise.network import Network
 
 LEAST_ROUNDS = 100  # the first period may have had too few rows to bear more
@@ -16,7 +17,7 @@ LEAST_ROUNDS = 100  # the first period may have had too few rows to bear more
 
 def backtest(
     network: Network, labels: Labels, first: HistoryModel, periods: Sequence[tuple[float, float]], seed: int
-) -> list[tuple[np.ndarray, np.ndarray]]:
+) -> list[tuple[np.ndarray, np.ndarray, Target]]:
     """Each period's nodes and their outputs at arrival, from trees grown on the rows that had settled before it.
 
     `first` was fitted before the first period. The later ones keep its features and its calibration.
@@ -36,5 +37,5 @@ def backtest(
     found = []
     for model, (start, end) in zip([first, *in_threads(refitted, samples)], periods, strict=True):
         nodes = np.flatnonzero((times >= start) & (times < end))
-        found.append((nodes, model.score(history, history.row_of_node[nodes])[0]))
+        found.append((nodes, model.score(history, history.row_of_node[nodes])[0], model.target))
     return found

@@ -15,6 +15,7 @@ from kinwise.history.fitting import is_dated
 from kinwise.history.model import HistoryModel
 from kinwise.history.scoring import HistoryScoring, remarks
 from kinwise.learning.classes import find_class
+from kinwise.learning.targets import Target
 from kinwise.models.base import is_learned
 from kinwise.models.stack import Stack
 from kinwise.network import Network
@@ -75,8 +76,8 @@ class Auto(Stack):
 
     def backtest(
         self, network: Network, periods: Sequence[tuple[float, float]]
-    ) -> list[tuple[np.ndarray, np.ndarray] | None]:
-        """For each (start, end), its nodes and their outputs at arrival, or None if too little was known before."""
+    ) -> list[tuple[np.ndarray, np.ndarray, Target] | None]:
+        """For each (start, end), its nodes, their outputs at arrival and the target; None while too little is known."""
         fresh = replace(self)
         fresh.classes_ = network.nodes.classes
         for skipped, (start, _) in enumerate(periods):
@@ -85,9 +86,11 @@ class Auto(Stack):
                 fresh._require_labels(early.hiding(np.flatnonzero(~early.settled)))
                 fresh._fit(early, fresh.labels_of(early))
             except InputError:
+                if skipped == len(periods) - 1:
+                    raise
                 continue
             return [*[None] * skipped, *backtest(network, network.labels, fresh.history_, periods[skipped:], self.seed)]
-        return [None] * len(periods)
+        return []
 
     def remarks(self, network: Network) -> Iterable[str]:
         if hasattr(self, "history_") and network.database:
