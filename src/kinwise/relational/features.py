@@ -1,0 +1,101 @@
+"""What a feature of a database is: a value of some table's rows, carried to the predicted table along a path of joins.
+
+This is the algebra of Deep Feature Synthesis (Kanter and Veeramachaneni, 2015), with labels among the values.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from kinwise.relational.summaries import Statistic
+from kinwise.storage.records import record
+
+Kind = Literal["row", "label", "number", "log", "age", "missing", "category", "word", "key"]
+COLUMNS_OF_KIND = {"row": (0,), "label": (0,), "age": (0,), "log": (1, 2)}  # the others have one
+
+
+@record("table-join")
+@dataclass(frozen=True)
+class Join:
+    """From a row to the rows of `table` whose `far` columns equal its `near` ones."""
+
+    near: tuple[str, ...]
+    table: str
+    far: tuple[str, ...]
+    to: Literal["parent", "children", "siblings"]  # siblings are the other rows of its own table with the same values
+
+    def __post_init__(self) -> None:
+        same = self.near == self.far if self.to == "siblings" else len(self.near) == len(self.far) == 1
+        if not (self.near and same):
+            raise ValueError("one of its joins has columns that do not match")
+
+    @property
+    def id(self) -> str:
+        return f"{'+'.join(self.near)}={self.table}.{'+'.join(self.far)}"
+
+
+Path = tuple[Join, ...]
+
+
+@record("table-value")
+@dataclass(frozen=True)
+class Value:
+    """A number for each row of a table.
+
+    | Kind | Is |
+    | --- | --- |
+    | `row` | 1, to count with |
+    | `label` | the column `level` of the visible labels |
+    | `number`, `log` | an attribute, its logarithm, or the logarithm of the ratio of two |
+    | `age` | the time since the row's own |
+    | `missing` | whether an attribute is empty |
+    | `category`, `word` | whether an attribute is, or contains, the text whose hash is `level` |
+    | `key` | the code of an id or a category, to count different ones with |
+
+    `centre` and `scale` are its mean and standard deviation when it was fitted.
+    """
+
+    kind: Kind
+    columns: tuple[str, ...] = ()
+    level: int = 0
+    centre: float = 0.0
+    scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        if len(self.columns) not in COLUMNS_OF_KIND.get(self.kind, (1,)) or not 0 <= self.level < 2**64:
+            raise ValueError("one of its values names the wrong columns")
+
+    @property
+    def id(self) -> str:
+        level = f"#{self.level:x}" if self.kind in ("label", "category", "word") else ""
+        return f"{self.kind}({'/'.join(self.columns)}){level}"
+
+
+@record("table-feature")
+@dataclass(frozen=True)
+class Feature:
+    """`statistics` has one entry for each join of `path` that leads to several rows, starting at the predicted table.
+
+    Means of the value, and means of such means, are shrunk to its centre as if `strength` more rows had that.
+    """
+
+    path: tuple[Join, ...]
+    value: Value
+    statistics: tuple[Statistic, ...] = ()
+    strength: float = 0.0
+
+    def __post_init__(self) -> None:
+        if len(self.statistics) != fan_outs(self.path) or not self.strength >= 0:
+            raise ValueError("one of its features does not fit its path")
+
+    @property
+    def id(self) -> str:
+        return " ".join([*(join.id for join in self.path), *self.statistics, self.value.id])
+
+    @property
+    def reads_labels(self) -> bool:
+        return self.value.kind == "label"
+
+
+def fan_outs(path: Path) -> int:
+    """How many of its joins lead to several rows."""
+    return sum(join.to != "parent" for join in path)
