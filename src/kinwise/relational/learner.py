@@ -1,0 +1,172 @@
+"""Boosted trees on features across tables, which start from what the network's own evidence says."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kinwise.graph.labels import Labels
+from kinwise.learning.boosting import Trees, boost
+from kinwise.learning.splits import fold_numbers
+from kinwise.learning.targets import Target
+from kinwise.relational.features import Feature
+from kinwise.relational.reading import read
+from kinwise.relational.screening import ScoreTest
+from kinwise.relational.search import Examples, PathSearch
+from kinwise.schema.database import Database
+from kinwise.storage.records import record
+
+FEWEST_LABELS = 20
+EXTENSIONS = 2  # so that the longest path has three joins to several rows
+FOLDS, SEARCH_FOLDS = 4, 3
+SETTINGS = {"max_depth": 5, "subsample": 0.7, "colsample_bytree": 1.0, "colsample_bynode": 0.25}
+SEARCH_SETTINGS = {**SETTINGS, "max_depth": 4, "eta": 0.25}
+SEARCH_ROUNDS = 60
+MOST_NETWORK_COLUMNS = 12
+LEAST_GAIN = 2.0  # in held-out log-likelihood, over the network alone
+
+
+@record("table-trees")
+@dataclass(frozen=True, eq=False)
+class TableTrees:
+    """Margins are the base, plus `network_weight` times what the network adds to it, plus `weight` times the trees.
+
+    The trees' columns are `features`, and then the network's own margins.
+    """
+
+    features: list[Feature]
+    trees: Trees
+    network_weight: float
+    weight: float
+
+    def __post_init__(self) -> None:
+        width = len(self.trees.base)
+        if self.trees.forest.columns[: len(self.features)] != [feature.id for feature in self.features] or any(
+            feature.reads_labels and feature.value.level >= width for feature in self.features
+        ):
+            raise ValueError("its trees were grown on other features")
+
+    @cached_property
+    def used(self) -> np.ndarray:
+        """The features that some tree splits on. The others need not be read."""
+        return np.flatnonzero(self.trees.gains[: len(self.features)])
+
+    def inputs(self, database: Database, labels: Labels, target: Target, nodes: np.ndarray, network: np.ndarray) -> np.ndarray:
+        """`network` has the network's margins for these nodes."""
+        x = np.full((len(nodes), len(self.features)), np.nan, np.float32)
+        x[:, self.used] = read(database, [self.features[i] for i in self.used], nodes, encoded(labels, target))
+        return _with_network(x, network, target)
+
+    def margins(self, x: np.ndarray, network: np.ndarray, target: Target) -> np.ndarray:
+        said = target.base + self.network_weight * _added(network, target) + self.weight * self.trees.margins(x)
+        return said.astype(np.float32)
+
+
+class Fitted(NamedTuple):
+    trees: TableTrees | None  # None where the tables add nothing to the network
+    margins: np.ndarray  # cross-validated, for the examples
+    unselected: np.ndarray  # the same before any feature was chosen for what it does on these very rows
+
+
+def encoded(labels: Labels, target: Target) -> Labels:
+    """Numbers as the target scales them, so that a few huge ones do not rule their groups' means."""
+    if labels.type != "number":
+        return labels
+    return Labels(labels.codes, 1, labels.type, target.encode(labels.one_hot()))
+
+
+def fit(examples: Examples, target: Target, y: np.ndarray, weights: np.ndarray, network: np.ndarray, seed: int) -> Fitted:
+    """`y` is the examples' encoded labels, and `network` their margins by the network's evidence, held out alike."""
+    if len(y) < FEWEST_LABELS:
+        return Fitted(None, network, network)
+    problem = _Problem(target, y, weights, seed)
+    search = PathSearch(examples, ScoreTest(target, np.tile(target.base, (len(y), 1)), y, weights))
+    if not search.features:
+        return Fitted(None, network, network)
+    added, unselected = _added(network, target), None
+    for _ in range(EXTENSIONS):
+        _, alone = problem.boost(search.features, search.x, 0 * added, SEARCH_FOLDS, SEARCH_ROUNDS, SEARCH_SETTINGS)
+        (share, _), margins = problem.blend(added, alone)
+        unselected = margins if unselected is None else unselected
+        if not search.extend(ScoreTest(target, margins, y, weights)):
+            break
+    rate = float(np.clip(0.04 * (len(y) / 2_000) ** 0.25, 0.04, 0.15))
+    x = _with_network(search.x, network, target)
+    trees, corrections = problem.boost(search.features, x, share * added, FOLDS, 600, {**SETTINGS, "eta": rate})
+    (share, weight), margins = problem.blend(added, corrections)
+    gain = (target.loss(network, y, weights) - target.loss(margins, y, weights)) / target.dispersion(network, y, weights)
+    if gain < LEAST_GAIN or not weight * trees.gains.sum():
+        return Fitted(None, network, network)
+    assert unselected is not None
+    return Fitted(TableTrees(search.features, trees, share, weight), margins, unselected)
+
+
+@dataclass(frozen=True, eq=False)
+class _Problem:
+    target: Target
+    y: np.ndarray
+    weights: np.ndarray
+    seed: int
+
+    def boost(
+        self, features: list[Feature], x: np.ndarray, added: np.ndarray, folds: int, rounds: int, settings: dict[str, Any]
+    ) -> tuple[Trees, np.ndarray]:
+        """Trees that start from the base and `added`, and what they add for each row when grown without its fold."""
+        target, start = self.target, self.target.base + added
+        strata = self.y.argmax(axis=1) if target.exclusive else None
+        fold = fold_numbers(np.arange(len(x), dtype=np.uint64), folds, self.seed + 1, strata)
+        splits = [(np.flatnonzero(fold != number), np.flatnonzero(fold == number)) for number in range(folds)]
+        others = range(x.shape[1] - len(features))
+        grown = boost(
+            target,
+            [*(feature.id for feature in features), *(f"network#{index}" for index in others)],
+            x,
+            self.y,
+            self.weights,
+            splits,
+            start=start,
+            rounds=rounds,
+            directions=[*(_direction(feature, target) for feature in features), *(0 for _ in others)],
+            settings=settings,
+            seed=self.seed,
+        )
+        margins = np.empty(self.y.shape)
+        margins[np.concatenate([held for _, held in splits])] = np.concatenate(grown.held_out)
+        return grown.trees, margins - start
+
+    def blend(self, *parts: np.ndarray) -> tuple[list[float], np.ndarray]:
+        """Stacked regression (Breiman, 1996): the weights of zero or more for these parts, and the margins."""
+        from scipy.optimize import minimize
+
+        stacked, total = np.dstack(parts).astype(float), self.weights.sum()
+
+        def loss_and_slope(factors: np.ndarray) -> tuple[float, np.ndarray]:
+            margins = self.target.base + stacked @ factors
+            errors = (self.target.mean(margins) - self.y) * self.weights[:, None]
+            return self.target.loss(margins, self.y, self.weights) / total, np.tensordot(errors, stacked) / total
+
+        factors = minimize(loss_and_slope, np.full(len(parts), 0.5), jac=True, bounds=[(0, 1.2)] * len(parts)).x
+        return factors.tolist(), (self.target.base + stacked @ factors).astype(np.float32)
+
+
+def _direction(feature: Feature, target: Target) -> int:
+    """Rows that are tied alike cannot tend to differ on the whole, so their labels may only count for their own class.
+
+    Without this monotone constraint, trees learn that a group's rate dips whenever its positives are hidden.
+    """
+    columns = [names for join in feature.path for names in (join.near, join.far)]
+    is_symmetric = len(feature.path) % 2 == 1 and columns == columns[::-1]
+    if not (feature.reads_labels and is_symmetric) or "count" in feature.statistics or target.width > 1 + target.exclusive:
+        return 0
+    return 1 if feature.value.level == target.width - 1 else -1
+
+
+def _added(network: np.ndarray, target: Target) -> np.ndarray:
+    added = network - target.base
+    return added - added.mean(axis=1, keepdims=True) if target.exclusive else added
+
+
+def _with_network(x: np.ndarray, network: np.ndarray, target: Target) -> np.ndarray:
+    added = _added(network, target)[:, target.exclusive and target.width == 2 :]
+    return np.hstack([x, added[:, : MOST_NETWORK_COLUMNS * (target.width <= MOST_NETWORK_COLUMNS)]], dtype=np.float32)
