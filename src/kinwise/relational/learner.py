@@ -1,5 +1,6 @@
 """Boosted trees on features across tables, which start from what the network's own evidence says."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from kinwise.graph.labels import Labels
 from kinwise.learning.boosting import Trees, boost
 from kinwise.learning.splits import fold_numbers
 from kinwise.learning.targets import Target
-from kinwise.relational.features import Feature
+from kinwise.relational.features import Feature, Path
 from kinwise.relational.reading import read
 from kinwise.relational.screening import ScoreTest
 from kinwise.relational.search import Examples, PathSearch
@@ -35,10 +36,12 @@ class TableTrees:
     The trees' columns are `features`, and then the network's own margins.
     """
 
+    table: str  # the predicted one
     features: list[Feature]
     trees: Trees
     network_weight: float
     weight: float
+    share: float  # of the variance of the margins that the trees account for
 
     def __post_init__(self) -> None:
         width = len(self.trees.base)
@@ -61,6 +64,25 @@ class TableTrees:
     def margins(self, x: np.ndarray, network: np.ndarray, target: Target) -> np.ndarray:
         said = target.base + self.network_weight * _added(network, target) + self.weight * self.trees.margins(x)
         return said.astype(np.float32)
+
+    def contributions(self, x: np.ndarray, network: np.ndarray, target: Target) -> np.ndarray:
+        """`margins` less a constant: rows by margins by the features and, last, the network."""
+        parts, count = self.weight * self.trees.contributions(x)[:, :, :-1], len(self.features)
+        of_network = parts[:, :, count:].sum(axis=2) + self.network_weight * _added(network, target)
+        return np.dstack([parts[:, :, :count], of_network])
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """Each feature's share of the model's weight, by the gain of its splits. The rest is the network's."""
+        return self.share * self.trees.gains[: len(self.features)]
+
+    @property
+    def path_shares(self) -> dict[Path, float]:
+        """Largest first."""
+        shares: Counter[Path] = Counter()
+        for index in self.used:
+            shares[self.features[index].path] += float(self.shares[index])  # type: ignore[assignment]
+        return dict(shares.most_common())
 
 
 class Fitted(NamedTuple):
@@ -99,7 +121,10 @@ def fit(examples: Examples, target: Target, y: np.ndarray, weights: np.ndarray, 
     if gain < LEAST_GAIN or not weight * trees.gains.sum():
         return Fitted(None, network, network)
     assert unselected is not None
-    return Fitted(TableTrees(search.features, trees, share, weight), margins, unselected)
+    total = _added(margins, target)
+    total -= total.mean(axis=0)
+    explained = float(np.clip(weight * np.sum(corrections * total) / np.sum(total**2), 0, 1))
+    return Fitted(TableTrees(examples.database.target, search.features, trees, share, weight, explained), margins, unselected)
 
 
 @dataclass(frozen=True, eq=False)

@@ -68,6 +68,16 @@ class _Carrier:
         return self._summaries[inner].read(statistics[0])
 
 
+def parents_of(database: Database, path: Path, rows: np.ndarray) -> np.ndarray:
+    """Where joins to parents lead from these rows of the predicted table, or -1."""
+    table = database.rows
+    for join in path:
+        rows = np.append(codes_of_join(database, table, join)[0], EMPTY)[rows]
+        table = database.tables[join.table]
+        rows[rows >= table.size] = EMPTY
+    return rows
+
+
 def values_of(database: Database, table: Table, value: Value, labels: Labels, rows: Rows = EVERY_ROW) -> np.ndarray:
     """In float64, with NaN where a row has none."""
     name = value.columns[0] if value.columns else ""
