@@ -1,6 +1,6 @@
 """Attributes as numbers: a narrow dense part and, for many columns or categories, a wide one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import NormalDist
 from typing import Any, NamedTuple, Self
@@ -12,11 +12,14 @@ from kinwise.errors import InputError
 from kinwise.graph.hashing import text_keys
 from kinwise.graph.nodes import Nodes
 from kinwise.kernels.threads import in_threads
+from kinwise.learning.text import category_keys, is_text, word_keys
 from kinwise.storage.records import has_form, record
 
 MOST_NARROW_COLUMNS = 100
 SAMPLE_ROWS = 50_000
 KNOTS = 64
+MOST_WORDS = 50_000  # of one column; the commonest are kept
+LEAST_REPEATED = 0.5  # the share of a text column that must repeat other cells, for whole cells to be categories too
 
 
 class Encoded(NamedTuple):
@@ -24,16 +27,48 @@ class Encoded(NamedTuple):
     wide: Any  # dense or CSR, with rows of about unit length; or None
 
 
+@record("vocabulary")
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """The ascending hashes of a text column's words, and their inverse document frequencies."""
+
+    keys: np.ndarray
+    factors: np.ndarray
+
+    def __post_init__(self) -> None:
+        if not (self.keys.dtype == np.uint64 and self.keys.ndim == 1 and has_form(self.factors, self.keys.shape)):
+            raise ValueError("its words are damaged")
+
+    @classmethod
+    def fit(cls, column: pl.Series) -> Self:
+        """A word of one cell alone can tell nothing about another node, and its hash could name that cell."""
+        rows, keys = word_keys(column)
+        cells = pl.DataFrame({"row": rows, "key": keys}).unique()["key"].value_counts().filter(pl.col("count") > 1)
+        kept = cells.sort("count", "key", descending=True).head(MOST_WORDS).sort("key")
+        return cls(kept["key"].to_numpy(), _inverse_frequency(kept["count"].to_numpy(), len(column)))
+
+    def transform(self, column: pl.Series) -> Any:
+        """Rows of unit length. A word counts by the logarithm of its repeats."""
+        counts = _counts(*word_keys(column), self.keys, len(column))
+        counts.data = 1 + np.log(counts.data)
+        return _scaled(counts, np.zeros(1), self.factors)
+
+
 @record("attribute-encoder")
 @dataclass(frozen=True, eq=False)
 class AttributeEncoder:
-    """Numbers become normal scores, and categories one-hot columns. Categories are kept only as hashes."""
+    """Numbers become normal scores, categories one-hot columns, and free text TF-IDF (Salton and Buckley, 1988).
+
+    Categories and words are kept only as hashes. Categories with few levels are narrow, as far as there is room.
+    """
 
     numbers: dict[str, np.ndarray]
     levels: dict[str, np.ndarray]
     matrix: np.ndarray | None
     most_narrow_columns: int = MOST_NARROW_COLUMNS
     most_narrow_levels: int = 12
+    words: dict[str, Vocabulary] = field(default_factory=dict)
+    caps_indicators: bool = False  # whether one-hot columns count against `most_narrow_columns`
 
     def __post_init__(self) -> None:
         tables = [*self.numbers.values(), *([] if self.matrix is None else [self.matrix])]
@@ -43,36 +78,53 @@ class AttributeEncoder:
     @classmethod
     def fit(cls, nodes: Nodes) -> Self:
         columns = _columns(nodes)
+        words = {name: Vocabulary.fit(column) for name, column in columns.items() if is_text(column)}
+        for name in words:
+            given = columns[name].drop_nulls()
+            if given.is_duplicated().sum() < LEAST_REPEATED * len(given):
+                columns[name] = given.clear()
         return cls(
             {name: _normal_scores(column) for name, column in columns.items() if column.dtype.is_float()},
             {name: _levels(column) for name, column in columns.items() if not column.dtype.is_float()},
             _matrix_scale(nodes.matrix) if _is_wide(nodes.matrix) else None,
+            words={name: vocabulary for name, vocabulary in words.items() if len(vocabulary.keys)},
+            caps_indicators=True,
         )
+
+    @cached_property
+    def _narrow_widths(self) -> dict[str, int]:
+        numbers = self.numbers if len(self.numbers) <= self.most_narrow_columns else {}
+        widths = {name: 1 + int(knots[0, -1]) for name, knots in numbers.items()}
+        few = {name: len(keys) for name, keys in self.levels.items() if 0 < len(keys) <= self.most_narrow_levels}
+        if self.caps_indicators:
+            ranked = sorted(few, key=lambda name: (few[name], name))
+            fits = len(numbers) + np.cumsum([few[name] for name in ranked]) <= self.most_narrow_columns
+            few = {name: width for name, width in few.items() if name in ranked[: fits.sum()]}
+        return widths | few
 
     @cached_property
     def narrow_names(self) -> list[str]:
         """The attribute behind each narrow column."""
-        numbers = self.numbers if len(self.numbers) <= self.most_narrow_columns else {}
-        widths = {name: 1 + int(knots[0, -1]) for name, knots in numbers.items()}
-        widths |= {name: len(keys) for name, keys in self.levels.items() if len(keys) <= self.most_narrow_levels}
-        return [name for name, width in widths.items() for _ in range(width)]
+        return [name for name, width in self._narrow_widths.items() for _ in range(width)]
 
     @property
     def wide_names(self) -> list[str]:
-        return [name for name, keys in self.levels.items() if len(keys) > self.most_narrow_levels]
+        categories = (name for name, keys in self.levels.items() if len(keys) and name not in self._narrow_widths)
+        return list(dict.fromkeys([*categories, *self.words]))
 
     def transform(self, nodes: Nodes) -> Encoded:
-        columns = _columns(nodes) if self.numbers or self.levels else {}
+        columns = _columns(nodes) if self.numbers or self.levels or self.words else {}
         self._check_fits(nodes, columns)
         narrow = in_threads(lambda name: _number(columns[name], self.numbers[name]), list(self.numbers))
         wide = [] if self.matrix is None else [_scaled(nodes.matrix, *self.matrix)]
         if len(narrow) > self.most_narrow_columns:
             wide, narrow = [np.hstack(narrow) / np.float32(len(narrow) ** 0.5)], []
         for name, levels in self.levels.items():
-            if len(levels) > self.most_narrow_levels:
-                wide.append(_indicators(columns[name], levels))
-            elif len(levels):
+            if name in self._narrow_widths:
                 narrow.append(2 * _indicators(columns[name], levels).toarray())
+            elif len(levels):
+                wide.append(_indicators(columns[name], levels))
+        wide += [vocabulary.transform(columns[name]) for name, vocabulary in self.words.items()]
         return Encoded(np.hstack([np.empty((len(nodes.keys), 0), np.float32), *narrow]), _side_by_side(wide))
 
     def _check_fits(self, nodes: Nodes, columns: dict[str, pl.Series]) -> None:
@@ -80,7 +132,7 @@ class AttributeEncoder:
             raise InputError(
                 f"The model was fitted with a matrix of {self.matrix.shape[1]:,} attributes; give the same."
             )
-        for name in (*self.numbers, *self.levels):
+        for name in (*self.numbers, *self.levels, *self.words):
             if name not in columns:
                 raise InputError(f"The model was fitted with the attribute {name!r}. Name it in --attributes too.")
             if name in self.numbers and not columns[name].dtype.is_float() and columns[name].count():
@@ -138,7 +190,11 @@ def _matrix_scale(matrix: Any) -> np.ndarray:
         used = np.count_nonzero(np.nan_to_num(matrix), axis=0)
     else:
         used = np.bincount(matrix.indices[matrix.data != 0], minlength=matrix.shape[1])
-    return np.array([0 * used, 1 + np.log((1 + matrix.shape[0]) / (1 + used))], np.float32)
+    return np.array([0 * used, _inverse_frequency(used, matrix.shape[0])], np.float32)
+
+
+def _inverse_frequency(used: np.ndarray, rows: int) -> np.ndarray:
+    return (1 + np.log((1 + rows) / (1 + used))).astype(np.float32)
 
 
 def _number(column: pl.Series, knots: np.ndarray) -> np.ndarray:
@@ -149,14 +205,16 @@ def _number(column: pl.Series, knots: np.ndarray) -> np.ndarray:
 
 
 def _indicators(column: pl.Series, levels: np.ndarray) -> Any:
+    return _counts(np.arange(len(column), dtype=np.int32), category_keys(column), levels, len(column))
+
+
+def _counts(rows: np.ndarray, keys: np.ndarray, known: np.ndarray, size: int) -> Any:
+    """How often each of `size` rows has each of the `known` keys, which ascend."""
     from scipy.sparse import csr_array
 
-    keys = text_keys(column.cast(pl.String).str.strip_suffix(".0" if column.dtype.is_float() else "").fill_null(""))
-    level = np.minimum(levels.searchsorted(keys), len(levels) - 1)
-    found = levels[level] == keys
-    return csr_array(
-        (np.ones(found.sum(), np.float32), level[found], np.r_[0, np.cumsum(found)]), (len(keys), len(levels))
-    )
+    place = np.minimum(known.searchsorted(keys), len(known) - 1)
+    found = known[place] == keys
+    return csr_array((np.ones(found.sum(), np.float32), (rows[found], place[found])), (size, len(known)))
 
 
 def _scaled(matrix: Any, centre: np.ndarray, factor: np.ndarray) -> Any:
