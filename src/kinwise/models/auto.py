@@ -19,6 +19,13 @@ from kinwise.learning.targets import Target
 from kinwise.models.base import is_learned
 from kinwise.models.stack import Stack
 from kinwise.network import Network
+from kinwise.relational.fitting import fit_tables, input_weights
+from kinwise.relational.learner import TableTrees
+from kinwise.relational.scoring import TableScoring
+from kinwise.stacking.ensemble import Fitted
+from kinwise.stacking.scoring import Scoring
+
+TABLES = "tables"  # the evidence across a database's tables, which `without` can name
 
 
 @dataclass(eq=False)
@@ -28,7 +35,8 @@ class Auto(Stack):
     `lean` forces the shortcuts for large networks on or off. `trees` says whether to try boosted trees on what the
     weights leave over; they are kept only if they help. `without` names kinds of evidence to leave out. Those three
     are for networks. A dated table is scored by trees on point-in-time features, and there a further known case of the
-    class `positive`, by default the rarer of two, never lowers a score.
+    class `positive`, by default the rarer of two, never lowers a score. On other tables tied by keys, trees on
+    features along their joins correct what the network says, unless `without` names "tables".
 
     >>> import kinwise as kw
     >>> network = kw.generate(600, seed=1).network()
@@ -72,6 +80,10 @@ class Auto(Stack):
             return scoring.outputs, scoring
         if network.database and network.database.score_at == "arrival":
             raise InputError("The model was fitted on a network, not at arrival. Add --score-at now, or fit it again.")
+        if hasattr(self, "tables_"):
+            graph = Scoring(self.ensemble_, self.target_, self.classes_, self.ensemble_.faded(network), labels)
+            tables = TableScoring(self.tables_, graph)
+            return tables.all_outputs(), tables
         return super()._score(network, labels)
 
     def backtest(
@@ -98,13 +110,18 @@ class Auto(Stack):
         return super().remarks(network)
 
     def input_weights(self) -> dict[str, float]:
-        return self.history_.input_weights() if hasattr(self, "history_") else super().input_weights()
+        if hasattr(self, "history_"):
+            return self.history_.input_weights()
+        weights = super().input_weights()
+        return input_weights(self.tables_, weights) if hasattr(self, "tables_") else weights
 
     def _learned(self) -> dict[str, Any]:
         forms = super()._learned()
         if hasattr(self, "history_"):
             del forms["ensemble_"]
             forms["history_"] = lambda model: isinstance(model, HistoryModel) and model.target is self.target_
+        if hasattr(self, "tables_"):
+            forms["tables_"] = lambda own: isinstance(own, TableTrees) and len(own.trees.base) == len(self.classes_)
         return forms
 
     def _families(self) -> Sequence[str]:
@@ -112,11 +129,19 @@ class Auto(Stack):
         if not isinstance(without, list | tuple):
             raise InputError(f"auto: without must be a list of kinds of evidence, not {without!r}.")
         for kind in without:
-            if not isinstance(kind, str) or kind not in FAMILIES:
-                raise InputError(f"There is no evidence called {kind!r}. {hint(kind, FAMILIES)}")
+            if not isinstance(kind, str) or kind not in (*FAMILIES, TABLES):
+                raise InputError(f"There is no evidence called {kind!r}. {hint(kind, [*FAMILIES, TABLES])}")
         return [kind for kind in FAMILIES if kind not in without]
 
     def _trees(self) -> bool | None:
         if self.trees not in (None, True, False):
             raise InputError(f"auto: trees must be true or false, not {self.trees!r}.")
         return self.trees
+
+    def _fit_ensemble(self, network: Network, labels: Labels, target: Target) -> Fitted:
+        fitted = super()._fit_ensemble(network, labels, target)
+        if network.database is not None and TABLES not in np.atleast_1d(self.without):
+            tables, fitted = fit_tables(network.database, labels, target, fitted, self.seed)
+            if tables is not None:
+                self.tables_ = tables
+        return fitted

@@ -10,6 +10,7 @@ from kinwise.relational.summaries import Statistic
 from kinwise.storage.records import record
 
 Kind = Literal["row", "label", "number", "log", "age", "missing", "category", "word", "key"]
+INDICATORS = ("missing", "category", "word")
 COLUMNS_OF_KIND = {"row": (0,), "label": (0,), "age": (0,), "log": (1, 2)}  # the others have one
 
 
@@ -75,7 +76,8 @@ class Value:
 class Feature:
     """`statistics` has one entry for each join of `path` that leads to several rows, starting at the predicted table.
 
-    Means of the value, and means of such means, are shrunk to its centre as if `strength` more rows had that.
+    Means of the value, and means of such means, are shrunk to its centre as if `strength` more rows had that. Shares
+    of an indicator are shrunk to 0, or else those of a category that is absent would only tell the number of rows.
     """
 
     path: tuple[Join, ...]

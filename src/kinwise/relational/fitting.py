@@ -19,14 +19,18 @@ def fit_tables(
     """The trees, if they help on the stack's own held-out rows, and those rows as the two score them together."""
     held = stack.held
     examples = Examples(database, learner.encoded(labels, target), held.nodes, held.folds)
-    trees, margins, unselected = learner.fit(examples, target, target.encode(held.truth), held.weights, stack.margins, seed)
+    trees, margins, unselected = learner.fit(
+        examples, target, target.encode(held.truth), held.weights, stack.margins, seed
+    )
     if trees is None:
         return None, stack
     shares = defaultdict(float, {name: share * (1 - trees.shares.sum()) for name, share in stack.shares.items()})
     for path, share in trees.path_shares.items():
         shares[path_name(database, path)] += share
     pessimistic = unselected - trees.network_weight * (stack.margins - stack.pessimistic)
-    return trees, stack._replace(margins=margins, pessimistic=pessimistic, shares={k: float(v) for k, v in shares.items()})
+    return trees, stack._replace(
+        margins=margins, pessimistic=pessimistic, shares={k: float(v) for k, v in shares.items()}
+    )
 
 
 def input_weights(trees: TableTrees, of_network: dict[str, float]) -> dict[str, float]:

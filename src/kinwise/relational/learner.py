@@ -55,7 +55,9 @@ class TableTrees:
         """The features that some tree splits on. The others need not be read."""
         return np.flatnonzero(self.trees.gains[: len(self.features)])
 
-    def inputs(self, database: Database, labels: Labels, target: Target, nodes: np.ndarray, network: np.ndarray) -> np.ndarray:
+    def inputs(
+        self, database: Database, labels: Labels, target: Target, nodes: np.ndarray, network: np.ndarray
+    ) -> np.ndarray:
         """`network` has the network's margins for these nodes."""
         x = np.full((len(nodes), len(self.features)), np.nan, np.float32)
         x[:, self.used] = read(database, [self.features[i] for i in self.used], nodes, encoded(labels, target))
@@ -98,7 +100,9 @@ def encoded(labels: Labels, target: Target) -> Labels:
     return Labels(labels.codes, 1, labels.type, target.encode(labels.one_hot()))
 
 
-def fit(examples: Examples, target: Target, y: np.ndarray, weights: np.ndarray, network: np.ndarray, seed: int) -> Fitted:
+def fit(
+    examples: Examples, target: Target, y: np.ndarray, weights: np.ndarray, network: np.ndarray, seed: int
+) -> Fitted:
     """`y` is the examples' encoded labels, and `network` their margins by the network's evidence, held out alike."""
     if len(y) < FEWEST_LABELS:
         return Fitted(None, network, network)
@@ -111,20 +115,25 @@ def fit(examples: Examples, target: Target, y: np.ndarray, weights: np.ndarray, 
         _, alone = problem.boost(search.features, search.x, 0 * added, SEARCH_FOLDS, SEARCH_ROUNDS, SEARCH_SETTINGS)
         (share, _), margins = problem.blend(added, alone)
         unselected = margins if unselected is None else unselected
-        if not search.extend(ScoreTest(target, margins, y, weights)):
+        search.extend(ScoreTest(target, margins, y, weights))
+        if not search.can_extend:
             break
     rate = float(np.clip(0.04 * (len(y) / 2_000) ** 0.25, 0.04, 0.15))
     x = _with_network(search.x, network, target)
     trees, corrections = problem.boost(search.features, x, share * added, FOLDS, 600, {**SETTINGS, "eta": rate})
     (share, weight), margins = problem.blend(added, corrections)
-    gain = (target.loss(network, y, weights) - target.loss(margins, y, weights)) / target.dispersion(network, y, weights)
+    gain = (target.loss(network, y, weights) - target.loss(margins, y, weights)) / target.dispersion(
+        network, y, weights
+    )
     if gain < LEAST_GAIN or not weight * trees.gains.sum():
         return Fitted(None, network, network)
     assert unselected is not None
     total = _added(margins, target)
     total -= total.mean(axis=0)
     explained = float(np.clip(weight * np.sum(corrections * total) / np.sum(total**2), 0, 1))
-    return Fitted(TableTrees(examples.database.target, search.features, trees, share, weight, explained), margins, unselected)
+    return Fitted(
+        TableTrees(examples.database.target, search.features, trees, share, weight, explained), margins, unselected
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +144,13 @@ class _Problem:
     seed: int
 
     def boost(
-        self, features: list[Feature], x: np.ndarray, added: np.ndarray, folds: int, rounds: int, settings: dict[str, Any]
+        self,
+        features: list[Feature],
+        x: np.ndarray,
+        added: np.ndarray,
+        folds: int,
+        rounds: int,
+        settings: dict[str, Any],
     ) -> tuple[Trees, np.ndarray]:
         """Trees that start from the base and `added`, and what they add for each row when grown without its fold."""
         target, start = self.target, self.target.base + added
@@ -182,7 +197,11 @@ def _direction(feature: Feature, target: Target) -> int:
     """
     columns = [names for join in feature.path for names in (join.near, join.far)]
     is_symmetric = len(feature.path) % 2 == 1 and columns == columns[::-1]
-    if not (feature.reads_labels and is_symmetric) or "count" in feature.statistics or target.width > 1 + target.exclusive:
+    if (
+        not (feature.reads_labels and is_symmetric)
+        or "count" in feature.statistics
+        or target.width > 1 + target.exclusive
+    ):
         return 0
     return 1 if feature.value.level == target.width - 1 else -1
 

@@ -10,7 +10,7 @@ from kinwise.caching import cached_on
 from kinwise.errors import InputError, hint
 from kinwise.graph.labels import Labels
 from kinwise.learning.text import category_keys, word_keys
-from kinwise.relational.features import Feature, Join, Path, Value
+from kinwise.relational.features import INDICATORS, Feature, Join, Path, Value
 from kinwise.relational.summaries import Statistic, Summaries
 from kinwise.schema.database import EMPTY, Database, Table
 
@@ -43,6 +43,11 @@ class _Carrier:
         self._summaries: dict[tuple[Statistic, ...], Summaries] = {}
 
     def carry(self, table: Table, path: Path, statistics: tuple[Statistic, ...], rows: Rows) -> np.ndarray:
+        """The value as these rows of `table` get it. A row that is later than now has none to pass on."""
+        values, now = self._along(table, path, statistics, rows), self.database.now
+        return values if table.times is None or now is None else np.where(table.times[rows] > now, np.nan, values)
+
+    def _along(self, table: Table, path: Path, statistics: tuple[Statistic, ...], rows: Rows) -> np.ndarray:
         if not path:
             return values_of(self.database, table, self.value, self.labels, rows)
         join, other = path[0], table_of(self.database, path[0].table)
@@ -61,7 +66,7 @@ class _Carrier:
                 far,
                 near[rows],
                 values[rows] if join.to == "siblings" else None,
-                centre=value.centre,
+                centre=0 if value.kind in INDICATORS else value.centre,
                 scale=value.scale,
                 strength=self.strength * (set(inner) <= {"mean"}),
             )

@@ -10,7 +10,7 @@ import polars as pl
 from kinwise.graph.hashing import text_keys
 from kinwise.graph.labels import Labels
 from kinwise.learning.text import category_keys, words
-from kinwise.relational.features import Feature, Join, Path, Value, fan_outs
+from kinwise.relational.features import INDICATORS, Feature, Join, Path, Value, fan_outs
 from kinwise.relational.reading import columns, parents_of
 from kinwise.relational.summaries import COMPARISONS, Statistic
 from kinwise.schema.database import Database, Table
@@ -76,8 +76,8 @@ class Reasons:
                 f", against a usual {_number(usual)}"
                 for among, detail in zip(rows, different, strict=True)
             ]
-        elif value.kind in ("label", "category", "word", "missing") and not self._is_amount(value):
-            facts = self._shares(feature, nodes, rows, rest)
+        elif self._is_share(value):
+            facts = self._shares(feature, nodes, rows, counts, rest)
         else:
             facts = self._summary(feature, nodes, rows, self._subject(value, rest))
         absent = f"{_of(' or '.join(join.near), lead, 'its')} is missing"
@@ -129,24 +129,26 @@ class Reasons:
         if value.kind == "word":
             word = self._level(self._table(path), value)
             return [f"{subject} {'contains' if x > 0 else 'lacks'} {word}" for x in values]
-        if value.kind == "label" and not self._is_amount(value):
+        if self._is_share(value):
             name = self.classes[value.level]
             return [f"{subject} is {'unknown' if x != x else name if x else f'not {name}'}" for x in values]
         none = "missing or not above 0" if value.kind == "log" else "missing"
         return [f"{subject} is {self._text(value, x) if x == x else none}" for x in values]
 
-    def _shares(self, feature: Feature, nodes: np.ndarray, rows: list[str], rest: Path) -> list[str]:
+    def _shares(self, feature: Feature, nodes: np.ndarray, rows: list[str], sizes: np.ndarray, rest: Path) -> list[str]:
         value = feature.value
         hits, counts = (self._read(replace(feature, statistics=(s,)), nodes) for s in ("sum", "count"))
         what = self._condition(value, self._table(feature.path), rest)
-        labelled = " labelled" * (value.kind == "label")
-        return [
-            f"among {among}, {_number(hit)} of {_number(count)}{labelled} {'has' if hit == 1 else 'have'} {what}, "
-            f"against {value.centre:.0%} overall"
-            if count
-            else f"among {among}, {self._subject(value, rest)} is never known"
-            for among, hit, count in zip(rows, hits, counts, strict=True)
-        ]
+        known = "labelled" if value.kind == "label" else "filled in"
+        overall = f"{100 * value.centre:.2g}%" if value.centre < 0.1 else f"{value.centre:.0%}"
+
+        def fact(among: str, size: float, hit: float, count: float) -> str:
+            if not count:
+                return f"among {among}, {self._subject(value, rest)} is never known"
+            part = _number(hit) + f" of the {_number(count)} {known}" * bool(count < size)
+            return f"among {among}, {part} {'has' if hit == 1 else 'have'} {what}, against {overall} overall"
+
+        return list(map(fact, rows, sizes, hits, counts))
 
     def _summary(self, feature: Feature, nodes: np.ndarray, rows: list[str], subject: str) -> list[str]:
         values, usual = self._with_usual(feature, nodes)
@@ -172,7 +174,7 @@ class Reasons:
             return f"the number of {f'different {value_name(value)} among the ' * (value.kind == 'key')}{rows}"
         if statistic in COMPARISONS:
             return f"the {statistic} of {value_name(value)} among the {rows}"
-        if value.kind in ("label", "category", "word", "missing") and not self._is_amount(value):
+        if self._is_share(value):
             return f"the share of {rows} that have {self._condition(value, self._table(feature.path), beyond)}"
         return f"the {NOUNS[statistic]} {self._subject(value, beyond).removeprefix('the ')} of the {rows}"
 
@@ -196,15 +198,15 @@ class Reasons:
         found = texts.filter((text_keys if value.kind == "word" else category_keys)(texts) == np.uint64(value.level))
         return "(one that these tables lack)" if found.is_empty() else f'"{found[0]}"'
 
-    def _is_amount(self, value: Value) -> bool:
-        return value.kind == "label" and self.labels.type == "number"
+    def _is_share(self, value: Value) -> bool:
+        return value.kind in INDICATORS or (value.kind == "label" and self.labels.type != "number")
 
     def _text(self, value: Value, x: float, statistic: Statistic = "mean") -> str:
         if statistic in ("count", "distinct", *COMPARISONS) or x != x:
             return _number(x)
         if value.kind == "age" and not self.database.in_steps:
             return f"{_number(x / timedelta(days=1).total_seconds())} days"
-        if value.kind in ("label", "category", "word", "missing") and not self._is_amount(value):
+        if self._is_share(value):
             return f"{x:.0%}"
         return _number(np.exp(min(x, 700)) if value.kind == "log" else x)
 

@@ -69,7 +69,9 @@ class TableScoring:
         found, nodes = network.reaches_a_label[: len(network)].copy(), np.arange(len(network))
         for join in {feature.path[0] for feature in self._used if feature.path}:
             if fan_outs((join,)):
-                found |= next(columns(database, [Feature((join,), Value("row"), ("count",))], nodes, self.graph.labels)) > 0
+                found |= (
+                    next(columns(database, [Feature((join,), Value("row"), ("count",))], nodes, self.graph.labels)) > 0
+                )
             else:
                 found |= parents_of(database, (join,), nodes) >= 0
         return found

@@ -23,6 +23,7 @@ MOST_PATHS = 200  # in one round
 PASSES, LEAST_ROWS = 1_000, 200_000
 LEAST_WORK = 10_000  # reading a feature costs as much as this many rows, however few there are
 BLOCKS_AT_ONCE = 8
+CLEAR_EXCESS = 8.0  # for a path to be followed further: by chance, one round in twenty has such a path
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,19 +66,24 @@ class PathSearch:
     def x(self) -> np.ndarray:
         return np.column_stack([np.empty((len(self._examples.nodes), 0), np.float32), *self._columns])
 
-    def extend(self, test: ScoreTest) -> bool:
-        """Try the paths that go on from the newest. Returns whether any feature of theirs passed the test."""
+    @property
+    def can_extend(self) -> bool:
+        return bool(self._newest)
+
+    def extend(self, test: ScoreTest) -> None:
+        """Try the paths that go on from the newest, and keep the features that explain what `test` has left over."""
         paths: dict[Path, float] = {}
         for start in sorted(self._newest, key=lambda path: -self._promise.get(path, 0)):
             for path in (*self._synthesis.narrower(start), *self._synthesis.longer(start)):
                 if path not in self._tried and len(paths) < MOST_PATHS:
                     paths.setdefault(path, self._promise.get(start, 0))
         chosen = self._choose(paths, test, MOST_LATER_COLUMNS, strict=True)
-        self._newest = list(dict.fromkeys(feature.path for feature in chosen))
-        return bool(chosen)
+        self._newest = list(dict.fromkeys(feature.path for feature, excess in chosen if excess > CLEAR_EXCESS))
 
-    def _choose(self, paths: dict[Path, float], test: ScoreTest, most: int, strict: bool) -> list[Feature]:
-        """Add the best features of these paths. If `strict`, only those that few would match by chance."""
+    def _choose(
+        self, paths: dict[Path, float], test: ScoreTest, most: int, strict: bool
+    ) -> list[tuple[Feature, float]]:
+        """Add the best features of these paths, and return by how much each passed the test, if that is `strict`."""
         self._tried |= set(paths)
         blocks = list(self._within_budget(paths))
         least = test.threshold(sum(map(len, blocks))) if strict else -np.inf
@@ -93,7 +99,7 @@ class PathSearch:
         best = sorted(heapq.nlargest(most, passing(), key=lambda entry: entry[0]), key=lambda entry: entry[1])
         self.features += [feature for _, _, feature, _ in best]
         self._columns += [column for *_, column in best]
-        return [feature for _, _, feature, _ in best]
+        return [(feature, statistic - least) for statistic, _, feature, _ in best]
 
     def _tested(self, blocks: list[list[Feature]], test: ScoreTest) -> Iterator[tuple[Feature, np.ndarray, float]]:
         """Each feature that varies and repeats no other, with its column and its statistic."""

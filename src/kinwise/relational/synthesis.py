@@ -8,7 +8,7 @@ import numpy as np
 
 from kinwise.graph.labels import Labels
 from kinwise.learning.text import is_text
-from kinwise.relational.features import Feature, Join, Path, Value, fan_outs
+from kinwise.relational.features import INDICATORS, Feature, Join, Path, Value, fan_outs
 from kinwise.relational.reading import categories_of, codes_of, values_of, words_of
 from kinwise.relational.summaries import COMPARISONS, Statistic
 from kinwise.schema.database import Database, Table
@@ -19,6 +19,7 @@ FEWEST_ROWS = 5  # of a category or a word
 SAMPLE_ROWS = 50_000
 POSITIVE_SHARE = 0.9  # of a column's values, for it to be compared by ratios
 LEAST_CORRELATION = 0.3  # of two columns' logarithms, for their ratio to be tried
+MOST_CENTRE_FOR_SUMS = 2.0  # in standard deviations
 STRENGTH, LABEL_STRENGTH = 1.0, 2.0
 
 
@@ -115,7 +116,9 @@ def _statistics(value: Value, by_siblings: list[bool]) -> list[tuple[Statistic, 
         case _:
             innermost = ("mean", "sum", "min", "max", "std") if depth == 1 else ("mean", "min", "max")
     if depth == 1:
-        return [(statistic,) for statistic in innermost]
+        # The sum of values that are all much alike, such as dates, is only their count again.
+        adds_up = value.kind in ("label", *INDICATORS) or abs(value.centre) < MOST_CENTRE_FOR_SUMS * value.scale
+        return [(statistic,) for statistic in innermost if adds_up or statistic != "sum"]
     found: list[tuple[Statistic, ...]] = []
     for inner in innermost:
         outers: tuple[Statistic, ...] = ("mean",) if value.kind in ("category", "word") else ("mean", "min", "max")
@@ -144,7 +147,9 @@ def _splits(table: Table, names: tuple[str, ...]) -> bool:
         sizes = np.bincount(codes_of(table, names)[:SAMPLE_ROWS] + 1)[1:]
         return sizes[sizes > 0]
 
-    return len(names) > 1 and all(len(groups(names)) > len(groups(fewer)) for fewer in combinations(names, len(names) - 1))
+    return len(names) > 1 and all(
+        len(groups(names)) > len(groups(fewer)) for fewer in combinations(names, len(names) - 1)
+    )
 
 
 def _label_columns(labels: Labels) -> list[int]:
