@@ -57,7 +57,7 @@ def read(path: Path) -> None:
         pass
 
 
-def least_time(job: Callable[[], object], repeats: int = 3) -> float:
+def least_time(job: Callable[[], object], repeats: int = 5) -> float:
     times = []
     for _ in range(repeats):
         start = time.process_time()

@@ -66,9 +66,10 @@ class Splitter:
         rest, problem = b"", ""
         for block in blocks:
             block, rest = self.standardised(rest + block)
-            if lines := _count(block, 10):
-                yield self._split(block, row, lines)
-            row += lines
+            if block:
+                frame, lines = self._split(block, row)
+                row += lines
+                yield frame
             line = shown(rest.partition(b"\n")[0].decode(errors="replace"))
             problem = f"a quote is never closed in {line}." if rest else ""
             if rest and not (opened := re.match(self._open_row, rest)):
@@ -113,7 +114,8 @@ class Splitter:
         outside = data[quotes[::2] - 1].tobytes() + data[1:][quotes[1::2]].tobytes()
         return len(quotes) % 2 == 0 and not outside.translate(None, b'\r\n"' + self.delimiter)
 
-    def _split(self, block: bytes, row: int, lines: int) -> pl.DataFrame:
+    def _split(self, block: bytes, row: int) -> tuple[pl.DataFrame, int]:
+        """The rows, and how many lines they take."""
         quoted = b'"' in block
         # The spare column takes the empty field after a delimiter that ends the line.
         schema = dict.fromkeys([*map(str, range(self.width)), "spare"], pl.String)
@@ -128,10 +130,11 @@ class Splitter:
             self._refuse_extra_fields(block, row)
             frame = read(missing_columns="insert", extra_columns="ignore", truncate_ragged_lines=True)
         frame = frame.drop("spare").with_row_index("row", row)
+        lines = _count(block, 10) if quoted else frame.height
         if frame.height < lines:  # rows are numbered by line, and some fields hold line breaks
             breaks = pl.sum_horizontal(pl.exclude("row").str.count_matches("\n", literal=True))
             frame = frame.with_columns(pl.col("row") + breaks.cum_sum() - breaks)
-        return frame
+        return frame, lines
 
     def _refuse_extra_fields(self, block: bytes, row: int) -> None:
         stop, text = re.escape(self.delimiter.decode()), decoded(self.name, block, row)

@@ -13,6 +13,8 @@ def refuse_rounded_ids(batch: pl.DataFrame, name: str) -> None:
     if batch.is_empty() or batch["row"][0] > _SHEET_ROWS:  # no spreadsheet wrote these rows, so save the time
         return
     for ids in (column for column in batch if column.name in ID_ROLES or column.name.startswith(KEY)):
+        if not ids.str.join("").str.contains("E+", literal=True).any():  # half the time of the full pattern
+            continue
         Cells(ids, batch["row"], name).refuse(
             ids.str.contains(r"^\d(?:[.,]\d+)?E\+\d\d$"),
             "{} is a number that a spreadsheet has rounded. Export the ids again, as text.",
