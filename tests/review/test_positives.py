@@ -10,7 +10,7 @@ def test_hidden_positives_come_first_and_no_probability_is_claimed(ranking, is_p
     assert table.columns == ["id", "rank", "score", "has_evidence"]
     queue = kw.queue(ranking, top=40).table
     assert queue["id"].equals(table.sort("rank")["id"][:40]) and "p_c1" not in queue.columns
-    assert is_positive[queue["id"]].mean() > 3 * is_positive.mean()
+    assert is_positive[queue["id"]].mean() > 0.7
 
 
 def test_a_base_rate_gives_probabilities_that_add_up_to_it(ranking, positives_only):
