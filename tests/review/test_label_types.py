@@ -46,7 +46,7 @@ def test_a_number_is_explained_in_its_own_units(amounts):
 
 @pytest.mark.parametrize("options", [{"precision": 0.9}, {"loss": 5}, {"rings": True}, {"positive": "spend"}])
 def test_a_number_has_no_class_to_look_for(amounts, options):
-    with pytest.raises(kw.InputError, match="for a number|not a number"):
+    with pytest.raises(kw.InputError, match=r"for a number|not a number"):
         kw.queue(amounts[0], model="grf", **options)
 
 

@@ -28,7 +28,7 @@ def classify(
     from kinwise.tables import check_output
     from kinwise.tables.output import PAGE_SUFFIXES, TABLE_OR_GRAPH_SUFFIXES
 
-    inputs.refuse_overwriting(nodes, output, report, choice.save_model, choice.use_model)
+    inputs.refuse_overwriting(nodes, output, report, *choice.files)
     check_output(output, TABLE_OR_GRAPH_SUFFIXES)
     check_output(report, PAGE_SUFFIXES)
     check_precision(precision)

@@ -23,7 +23,7 @@ def explain(
     Args:
         node: The node's id. If it has a label, that is hidden first.
     """
-    inputs.refuse_overwriting(nodes, output, report, choice.save_model, choice.use_model)
+    inputs.refuse_overwriting(nodes, output, report, *choice.files)
     table_path, report = table_and_report(output, report)
     model = choice.chosen()
     network = inputs.read(nodes)

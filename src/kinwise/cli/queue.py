@@ -46,7 +46,7 @@ def queue(
     from kinwise.tables import check_output, write_table
 
     files, ids = files_and_ids(exclude)
-    inputs.refuse_overwriting(nodes, choice.save_model, choice.use_model, *files, output, members, report)
+    inputs.refuse_overwriting(nodes, *choice.files, *files, output, members, report)
     table_path, report = table_and_report(output, report)
     check_output(members)
     model = choice.chosen()

@@ -28,7 +28,7 @@ def suggest(
     from kinwise.tables import check_output
 
     files, ids = files_and_ids(exclude)
-    inputs.refuse_overwriting(nodes, choice.save_model, choice.use_model, *files, output)
+    inputs.refuse_overwriting(nodes, *choice.files, *files, output)
     check_output(output)
     check_top(top)
     model = choice.chosen()

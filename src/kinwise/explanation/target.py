@@ -44,6 +44,9 @@ class Target:
 
     @property
     def name(self) -> Any:
+        """The class, or the column that holds the number."""
+        if self.is_number and isinstance(column := self.network.nodes.columns.label, str):
+            return column
         return self.prediction.classes[self.column]
 
     @property
@@ -140,7 +143,7 @@ class Target:
         return (pair for pair in zip(self.scorings, used / used.sum(axis=0), strict=True) if pair[1].any())
 
     def column_in(self, scoring: Scoring) -> int:
-        return find_class(self.name, scoring.classes)
+        return find_class(self.prediction.classes[self.column], scoring.classes)
 
 
 def amount_text(amount: float) -> str:

@@ -1,14 +1,18 @@
 """A model's probabilities, corrected by how held-out labels with the same scores turned out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from kinwise.learning.classes import sigmoid
+from kinwise.learning.top_ranks import bins_by_rank, effective_weight
 
 COVERAGE = 0.9
 NEWTON_STEPS = 30
+
+Derivatives = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # probabilities to slope and Fisher information
 
 
 class Prior(NamedTuple):
@@ -20,8 +24,9 @@ class Prior(NamedTuple):
 
 
 # Chosen with benchmarks/review_hits.py, so that about nine intervals in ten hold.
-CALIBRATED, UNCALIBRATED = Prior(0.6, 1.5, 0.2), Prior(2.5, 2.5, 0.2)
-CLAIM_WORTH = 30  # labels; with so few checks or fewer, no node is taken to be surer than 98%
+CALIBRATED, SAMPLED, UNCALIBRATED = Prior(0.7, 1.0, 0.2), Prior(2.0, 2.0, 0.25), Prior(2.5, 2.5, 0.2)
+PER_SAMPLING = 0.2  # more deviation for each unit by which sampling moved the log-odds: such a fit is less steady
+CLAIM_WORTH = 30  # labels, in vouching for a sure claim
 
 
 class Hits(NamedTuple):
@@ -52,21 +57,44 @@ class Recalibration:
         above = np.cumsum(labels[::-1])[::-1]
         if calibrated:
             claimed = _logit(expected / labels)
-            start = _logit(expected / labels * (1 - 0.5 / (above + CLAIM_WORTH)))
-            to_population = np.clip(scores, _logit(0.0), _logit(1.0)) - claimed
+            to_population = _logit(sigmoid(scores)) - claimed
+            excess = _excess(claimed, above)
+            prior = CALIBRATED._replace(deviation=CALIBRATED.deviation + PER_SAMPLING * abs(np.median(to_population)))
         else:
-            start, to_population = np.full(len(scores), _logit((hits.sum() + 0.5) / (above[0] + 1))), 0
-        prior, place = CALIBRATED if calibrated else UNCALIBRATED, np.log1p((above - labels / 2) / 10)
-        distance = np.sqrt(3) * np.abs(place[:, None] - place) / prior.length
-        kernel = prior.deviation**2 * (1 + distance) * np.exp(-distance)  # Matérn 3/2
-        shift = np.zeros(len(scores))
-        for _ in range(NEWTON_STEPS):
-            chance = sigmoid(start + shift)
-            curvature = labels * chance * (1 - chance)
-            covariance = np.linalg.solve(np.eye(len(scores)) + kernel * curvature, kernel)
-            step = covariance @ (curvature * shift + hits - labels * chance) - shift
-            shift += step / max(np.abs(step).max(), 1)
-        return cls(scores, start + shift + to_population, covariance + prior.unseen**2)
+            claimed = np.full(len(scores), _logit((hits.sum() + 0.5) / (above[0] + 1)))
+            to_population, excess, prior = np.zeros(len(scores)), np.zeros(len(scores)), UNCALIBRATED
+
+        def binomial(chance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            return hits - labels * chance, labels * chance * (1 - chance)
+
+        mean, covariance = _laplace(claimed, excess, above - labels / 2, prior, binomial)
+        return cls(scores, mean + to_population, covariance)
+
+    @classmethod
+    def among_unlabelled(cls, scores: np.ndarray, ranks: np.ndarray, is_hit: np.ndarray, weights: np.ndarray) -> Self:
+        """From the `ranks` that weighted held-out labels took among the unlabelled nodes, which have these `scores`.
+
+        Where one class was sampled, few of its labels reach the other's end of the ranking, and each stands for many.
+        But the nodes in a bin can be counted, and the weights say how many hits there are in all. So each class's
+        labels are a Poisson sample of its nodes in the bin, and the well-labelled class settles the share.
+        """
+        descending, bins = -np.sort(-scores), bins_by_rank(len(scores))
+        means = np.bincount(bins, descending)[bins] / np.bincount(bins)[bins]
+        centres, bin_of_rank = np.unique(means.round(4), return_inverse=True)
+        sizes, held = np.bincount(bin_of_rank), bin_of_rank[np.minimum(ranks, len(scores) - 1)]
+        counts, exposures = [], []
+        for own in (is_hit, ~is_hit):
+            unit = effective_weight(weights[own])
+            counts.append(np.bincount(held[own], weights[own], len(sizes)) / unit)
+            exposures.append(sizes / len(scores) * weights.sum() / unit)
+
+        def poisson(p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            slope = (counts[0] - exposures[0] * p) * (1 - p) - (counts[1] - exposures[1] * (1 - p)) * p
+            return slope, p * (1 - p) * (exposures[0] * (1 - p) + exposures[1] * p)
+
+        above, claimed = np.cumsum(sizes[::-1])[::-1], _logit(sigmoid(centres))
+        excess = _excess(claimed, above / len(scores) * counts[1].sum())
+        return cls(centres, *_laplace(claimed, excess, above - sizes / 2, SAMPLED, poisson))
 
     def chances(self, scores: np.ndarray) -> np.ndarray:
         """The posterior mean of each node's probability. No node is surer than the best held-out labels were."""
@@ -89,6 +117,27 @@ class Recalibration:
         """How many of these descending scores can be taken with an expected `precision`."""
         holds = np.cumsum(self.chances(scores) - precision) >= 0
         return int(np.flatnonzero(holds).max(initial=-1)) + 1
+
+
+def _excess(claimed: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The truth lies between a sure claim and what so few labels can vouch for. This is half of that gap."""
+    return (claimed - _logit(sigmoid(claimed) * (1 - 0.5 / (labels + CLAIM_WORTH)))) / 2
+
+
+def _laplace(
+    claimed: np.ndarray, excess: np.ndarray, ranks: np.ndarray, prior: Prior, derivatives: Derivatives
+) -> tuple[np.ndarray, np.ndarray]:
+    """The posterior mean and covariance of the log-odds, by Fisher scoring under a Matérn 3/2 kernel."""
+    place = np.log1p(ranks / 10)
+    distance = np.sqrt(3) * np.abs(place[:, None] - place) / prior.length
+    kernel = prior.deviation**2 * (1 + distance) * np.exp(-distance) + np.outer(excess, excess)
+    shift = np.zeros(len(claimed))
+    for _ in range(NEWTON_STEPS):
+        slope, curvature = derivatives(sigmoid(claimed - excess + shift))
+        covariance = np.linalg.solve(np.eye(len(claimed)) + kernel * curvature, kernel)
+        step = covariance @ (curvature * shift + slope) - shift
+        shift += step / max(np.abs(step).max(), 1)
+    return claimed - excess + shift, covariance + prior.unseen**2
 
 
 def _logit(chance: np.ndarray | float) -> np.ndarray:

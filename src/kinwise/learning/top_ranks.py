@@ -19,11 +19,19 @@ def top_ranks_of(scores: np.ndarray, is_hit: np.ndarray, weights: np.ndarray) ->
     Weighted labels count by Kish's effective sample size, hits and misses apart. The counts are then those of a
     case-control sample, and the expected hits are moved to its scale.
     """
-    rows = len(scores)
-    bin_of_rank = np.minimum((BINS * np.log1p(np.arange(rows) / 10) / np.log1p(rows / 10)).astype(int), BINS - 1)
-    miss, hit = ((own @ own / own.sum() if own.any() else 1.0) for own in (weights[~is_hit], weights[is_hit]))
+    miss, hit = (effective_weight(own) for own in (weights[~is_hit], weights[is_hit]))
     counts, order = weights / np.where(is_hit, hit, miss), np.argsort(-scores, kind="stable")
+    bin_of_rank = bins_by_rank(len(scores))
     columns = (scores, 1, sigmoid(scores + np.log(miss / hit)), is_hit)
     ranks = np.column_stack([np.bincount(bin_of_rank, (counts * values)[order], BINS) for values in columns])
     ranks[:, 0] /= np.maximum(ranks[:, 1], 1e-12)
     return ranks
+
+
+def bins_by_rank(rows: int) -> np.ndarray:
+    return np.minimum((BINS * np.log1p(np.arange(rows) / 10) / np.log1p(rows / 10)).astype(int), BINS - 1)
+
+
+def effective_weight(weights: np.ndarray) -> float:
+    """What one label of Kish's effective sample weighs."""
+    return float(weights @ weights / weights.sum()) if weights.any() else 1.0

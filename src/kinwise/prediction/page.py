@@ -116,7 +116,7 @@ def _sets(prediction: Scores) -> Section:
 
 
 def _numbers(prediction: Scores) -> Section:
-    rows, name = prediction.rows, short(prediction.classes[0])
+    rows, name = prediction.rows, short(Target(prediction, 0).name)
     value, low, high = prediction.probabilities[rows].T
     charts = [
         _histogram("The predicted values", value, name),

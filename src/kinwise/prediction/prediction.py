@@ -1,13 +1,15 @@
 """The prediction that users hold: scores that can explain themselves and write their report."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from kinwise.explanation.explaining import Explanation, explain
-from kinwise.explanation.newcomers import score_newcomer
 from kinwise.report import Reportable
 from kinwise.report.page import Page
 from kinwise.scores import Scores
+from kinwise.serving import Scorer
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -18,13 +20,23 @@ class Prediction(Scores, Reportable):
         """A table that sums to an unlabelled node's log-odds of `positive`, by default its likeliest class."""
         return explain(self, id, positive)
 
-    def newcomer(self, links: Any = None, memberships: Any = None, incoming: Any = None) -> dict[str, Any]:
+    def newcomer(
+        self, links: Any = None, memberships: Any = None, incoming: Any = None, attributes: Any = None
+    ) -> dict[str, Any]:
         """The row that a new node with these ties would get. Nothing is refitted, and the network stays as it is.
 
-        Each argument lists ids or `(id, weight)` pairs or, where there are several kinds, is a dict of such lists by
+        The ties are lists of ids or `(id, weight)` pairs or, where there are several kinds, dicts of such lists by
         kind. In a directed network, `links` are the outgoing ones. Entities may be new; linked nodes may not.
+        `attributes` is a dict of its own columns, or its row of a matrix of attributes.
         """
-        return score_newcomer(self, links, incoming, memberships)
+        own = attributes if isinstance(attributes, Mapping) else {"attributes": attributes}
+        given = {"links": links, "memberships": memberships, "incoming": incoming, **own}
+        row: dict[str, Any] = self._scorer.score({name: value for name, value in given.items() if value is not None})
+        return row
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer.for_newcomers(self)
 
     def _page(self) -> Page:
         from kinwise.prediction.page import page

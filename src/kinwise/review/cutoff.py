@@ -48,12 +48,16 @@ class Cutoff:
         return None if self.loss is None else losses_of(self.network, self.loss)
 
     def savings(self, target: Target, nodes: np.ndarray) -> np.ndarray:
-        """The loss that each review is expected to prevent, less its cost."""
+        """The loss that each review is expected to prevent, less its cost.
+
+        Probabilities are recalibrated first if the model does not calibrate itself, or had only sampled labels to.
+        """
         assert self.losses is not None
         if not target.has_probabilities:
             raise InputError("An expected saving needs probabilities. With only positives known, add --base-rate.")
         chances = target.chances[nodes].astype(float)
-        if not target.prediction.trust and target.recalibration:  # such a model's probabilities are only an order
+        is_rough = not target.prediction.trust or self.network.labels.weights is not None
+        if is_rough and target.recalibration:
             chances = target.recalibration.chances(target.scores[nodes])
         return chances * self.losses[0][nodes] - (self.review_cost or 0)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Protocol, Self, runtime_checkable
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 import polars as pl
@@ -24,7 +24,13 @@ from kinwise.spark import to_spark
 from kinwise.tables.dates import MOST_STEPS
 
 SECONDS_A_DAY = 86_400
-FOLDS, ENOUGH_LABELS = 5, 20_000  # for checking a model that does not check itself
+FOLDS, FOLDS_WITHOUT_FITTING, ENOUGH_LABELS = 5, 10, 20_000
+
+
+class _HeldOut(NamedTuple):
+    nodes: np.ndarray
+    log_odds: np.ndarray  # a column per class
+    ranks: np.ndarray  # how many of the unlabelled nodes scored higher in the same fold
 
 
 @runtime_checkable
@@ -113,32 +119,39 @@ class Scores(Tabular):
         """How this class's scores turned out on held-out labels. None where no label can stand in for the nodes."""
         if self.trust and np.isnan(self.trust.expected):
             return None
-        if (own := getattr(self.model, "top_ranks_", None)) is not None:
-            return Recalibration.fit(own[column], calibrated=True)
-        if self._cross_validated is None:
-            return None
-        nodes, scores = self._cross_validated
-        ranks = top_ranks_of(scores[:, column], self.outcomes(column)[nodes] == 1, np.ones(len(nodes)))
-        return Recalibration.fit(ranks, calibrated=False)
+        labels, own = self.network.labels, getattr(self.model, "top_ranks_", None)
+        is_sampled = labels.weights is not None and self.network.nodes.times is None and len(self.rows) > 0
+        if (own is None or is_sampled) and (held := self._held_out) is not None:
+            is_hit = self.outcomes(column)[held.nodes] == 1
+            if own is None:
+                ranks = top_ranks_of(held.log_odds[:, column], is_hit, np.ones(len(is_hit)))
+                return Recalibration.fit(ranks, calibrated=False)
+            assert labels.weights is not None
+            scores = self.log_odds(column, self.rows)
+            return Recalibration.among_unlabelled(scores, held.ranks[:, column], is_hit, labels.weights[held.nodes])
+        return None if own is None else Recalibration.fit(own[column], calibrated=True)
 
     @cached_property
-    def _cross_validated(self) -> tuple[np.ndarray, np.ndarray] | None:
-        """Held-out nodes, and their log-odds under fresh copies of the model. None if the labels are too few."""
-        labels = self.network.labels
-        folds = k_fold(labels, self.network.nodes.keys, FOLDS, 0)
-        folds = folds[: -(-ENOUGH_LABELS * FOLDS // max(len(labels.known), 1))]
+    def _held_out(self) -> _HeldOut | None:
+        """By cross-validation, for which a model is fitted again unless it checked itself. None if labels are few."""
+        labels, refits = self.network.labels, not hasattr(self.model, "top_ranks_")
+        count = FOLDS if refits else FOLDS_WITHOUT_FITTING
+        folds = k_fold(labels, self.network.nodes.keys, count, 0)[
+            : -(-ENOUGH_LABELS * count // max(len(labels.known), 1))
+        ]
         if self.model is None or not folds:
             return None
-        scores = []
+        scores, ranks = [], []
         for fold in folds:
             rest = self.network.hiding(fold.hidden)
             try:
-                held = type(self.model)(**self.model.get_params()).fit(rest).predict(rest)
-                columns = [find_class(name, held.classes) for name in self.classes]
+                held = (type(self.model)(**self.model.get_params()).fit(rest) if refits else self.model).predict(rest)
+                columns = [held.log_odds(find_class(name, held.classes)) for name in self.classes]
             except InputError:  # the fold took a class's only label
                 return None
-            scores.append(np.column_stack([held.log_odds(column, fold.scored) for column in columns]))
-        return np.concatenate([fold.scored for fold in folds]), np.vstack(scores)
+            scores.append(np.column_stack([column[fold.scored] for column in columns]))
+            ranks.append(np.column_stack([np.sort(-x[self.rows]).searchsorted(-x[fold.scored]) for x in columns]))
+        return _HeldOut(np.concatenate([fold.scored for fold in folds]), np.vstack(scores), np.vstack(ranks))
 
     def accepting(self, precision: float) -> Self:
         """Adds `accepted`: the surest predictions of each class, as many as are expected to be right this often."""
