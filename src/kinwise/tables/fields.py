@@ -85,15 +85,14 @@ class Splitter:
         if self._is_standard(block):
             return block, b""
         block = block.replace(b"\r\n", b"\n")
+        # Most often only padding is amiss, and then every other piece between quotes lies outside them.
+        if not self._has_comments(block) and len(pieces := block.split(b'"')) % 2:
+            pieces[::2] = self._unpadded(pieces[::2])
+            if self._is_standard(tight := b'"'.join(pieces)):
+                return tight, b""
         end = re.match(self._whole_rows, block).end() if b'"' in block else len(block)  # type: ignore[union-attr]
-        pieces = re.split(self._special, block[:end]) if any(mark in block for mark in b'"#%`') else [block]
-        # The pieces come in threes: plain text, a comment, a field with a quote. Plain text has no quotes, so it can be
-        # joined by them while its padding is removed.
-        plain, padded = b"\n" + b'"'.join(pieces[::3]), self.delimiter + b" "
-        plain = plain.replace(b"\t", b" ") if self.delimiter == b" " else plain
-        while padded in plain:
-            plain = plain.replace(padded, self.delimiter)
-        pieces[::3] = plain.replace(b"\n ", b"\n")[1:].split(b'"')
+        pieces = re.split(self._special, block[:end])  # in threes: plain text, a comment, a field with a quote
+        pieces[::3] = self._unpadded(pieces[::3])
         self.comments += sum(map(bool, pieces[1::3]))
         pieces[2::3] = [
             field if not field or field[0] == 34 else b'"%b"' % field.replace(b'"', b'""') for field in pieces[2::3]
@@ -101,9 +100,20 @@ class Splitter:
         del pieces[1::3]
         return b"".join(filter(None, pieces)), block[end:]
 
+    def _unpadded(self, pieces: list[bytes]) -> list[bytes]:
+        """Without the spaces before each field. The pieces hold no quotes, so that quotes can join them meanwhile."""
+        text, padded = b"\n" + b'"'.join(pieces), self.delimiter + b" "
+        text = text.replace(b"\t", b" ") if self.delimiter == b" " else text
+        while padded in text:
+            text = text.replace(padded, self.delimiter)
+        return text.replace(b"\n ", b"\n")[1:].split(b'"')
+
+    def _has_comments(self, block: bytes) -> bool:
+        return any(mark in block for mark in b"#%`") and re.search(b"\n" + self._comment, b"\n" + block) is not None
+
     def _is_standard(self, block: bytes) -> bool:
         data = np.frombuffer(block, np.uint8)
-        if any(mark in block for mark in b"#%`") and re.search(b"\n" + self._comment, b"\n" + block):
+        if self._has_comments(block):
             return False
         if self.delimiter == b" " and (b"\t" in block or ((data == 32) & (np.roll(data, 1) <= 32)).any()):
             return False
