@@ -1,14 +1,13 @@
-"""What a scorer asks of the part that computes its scores."""
+"""What passes between a scorer and the part that computes its scores, for dated rows or for others."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from kinwise.learning.classes import find_class
 from kinwise.learning.drift import Column
-from kinwise.serving.ledger import Change, Ledger
 
 
 class Question(NamedTuple):
@@ -20,14 +19,6 @@ class Answer(NamedTuple):
     table: pl.DataFrame  # the columns of a prediction, from `predicted` on
     outputs: np.ndarray
     columns: dict[str, Column] | None = None  # the rows' inputs, where the ledger cannot tell them
-
-
-class Engine(Protocol):
-    def score(self, ledger: Ledger, change: Change, ids: Sequence[str], question: Question) -> Answer:
-        """For the given rows of the target table, as if the change had been committed."""
-
-    def add(self, ledger: Ledger, change: Change) -> None:
-        """Commit the change."""
 
 
 def reasons_column(

@@ -5,7 +5,6 @@ A batch is first staged, which changes nothing, and then committed, which cannot
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,10 +28,9 @@ Rows = dict[str, Any]
 class Space:
     """Distinct texts, numbered in the order in which they came."""
 
-    def __init__(self, first: pl.Series) -> None:
-        self.first = first  # text or integers
-        self.later: list[str] = []
-        self._codes: dict[str, int] = {}
+    def __init__(self, first: pl.Series, later: Sequence[str] = ()) -> None:
+        self.first, self.later = first, list(later)  # the first are text or integers
+        self._codes = {text: code for code, text in enumerate(later, len(first))}
         self._indexed = first.is_empty()
 
     def __len__(self) -> int:
@@ -188,7 +186,9 @@ class Ledger:
 
     def after(self, change: Change) -> "Ledger":
         """A copy, with the change."""
-        changed = deepcopy(self, {id(self.layout): self.layout})
+        spaces = {name: Space(space.first, space.later) for name, space in self.spaces.items()}
+        logs = {name: Log({role: log[role].copy() for role in log.arrays}) for name, log in self.logs.items()}
+        changed = Ledger(self.layout, spaces, logs)
         changed.commit(change)
         return changed
 
@@ -278,7 +278,7 @@ class Ledger:
             for at in np.flatnonzero(early & ~same_day)[:1]:
                 raise InputError(
                     f"The label of id {shown(ids[rows[at]])} is dated {spoken_time(stated[at], layout.in_steps)}, "
-                    f"before its row ({spoken_time(times[at], layout.in_steps)}). Correct the {layout.section.label_time}."
+                    f"before its row ({spoken_time(times[at], layout.in_steps)}). Correct its time, or empty it."
                 )
         if layout.label_delay is not None:
             return np.where(np.isnan(known_at), times + layout.label_delay, known_at)

@@ -1,5 +1,6 @@
 """A ledger as a section of a saved file. docs/scoring.md has the format."""
 
+import glob
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -74,6 +75,10 @@ def locked(path: str | os.PathLike[str]) -> Iterator[None]:
         try:
             if target.is_file():
                 stack.enter_context(FileLock(target.with_name(f".{target.name}.lock"), is_singleton=True))
+                for draft in target.parent.glob(
+                    f".{'[0-9a-f]' * 8}.{glob.escape(target.name[-50:])}"
+                ):  # a killed update has left it, since no other writer is at work
+                    draft.unlink()
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
         yield

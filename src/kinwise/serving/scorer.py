@@ -15,6 +15,7 @@ from kinwise.forks import fork_safe
 from kinwise.learning.drift import LEAST_WEIGHT, Column, Drift, Profile, input_name
 from kinwise.network import Network
 from kinwise.scores import Scores
+from kinwise.serving.dated import Dated, is_dated
 from kinwise.serving.engine import Answer, Question
 from kinwise.serving.layout import LABEL_SPACE, NODES, Layout
 from kinwise.serving.ledger import Change, Ledger, Rows, require_columns
@@ -58,7 +59,7 @@ class Scorer:
                 source.recorded.classes if isinstance(source, Network) else source.spaces[LABEL_SPACE].whole()
             )
         self._reader = Reader(layout, map(str, classes))
-        self._engine = Undated(model, source, scores)
+        self._engine = Dated(model, layout) if is_dated(model) else Undated(model, source, scores)
 
     @classmethod
     def of(cls, model: Any, network: Network) -> Self:
@@ -99,6 +100,11 @@ class Scorer:
                 {**rows, column: NO_ID}, reasons=reasons, positive=positive, spelling=spelling, **tables
             )
             return {name: value for name, value in answer.items() if name != "id"}
+        if isinstance(self._engine, Dated) and not reasons:  # this needs no polars, so a forked worker does it itself
+            given = self._read(rows, tables, spelling)
+            with self._lock:
+                if answer := self._engine.score_one(self._ledger, self._stage(given)):
+                    return {"id": rows[column], **answer}
         return {"id": rows[column], **self._score_row(rows, tables, spelling, Question(reasons, positive))}
 
     def predict(
