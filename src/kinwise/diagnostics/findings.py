@@ -221,6 +221,6 @@ def _table_lines(by_length: pl.DataFrame, by_kind: pl.DataFrame, statistic: str)
             figures = f"undefined: {row['undefined']}"
         else:
             value = f"{row['autocorrelation']:.3f}" + f" ±{row['error']:.3f}" * row["sampled"]
-            figures = f"{value:15}  {row['shuffled']:8.3f}  {row['p_value']:.3f}  {number(row['homophily']):>9}"
+            figures = f"{value:15}  {row['shuffled']:z8.3f}  {row['p_value']:.3f}  {number(row['homophily']):>9}"
         lines.append(f"{row['name']:{width}} {row['pairs']:15{',.0f' if row['pairs'] < 1e12 else '.2e'}}  {figures}")
     return lines

@@ -37,16 +37,21 @@ def backtest(
         scored, taught = _split(network, period)
         if can_teach(network.labels, taught, network):
             tasks[period] = Task(0.0, period.name, 0, int(taught.sum()), scored)
-    answers = {name: _predictions(model, network, tasks) for name, model in models.items()}
-    for task in track(tasks.values(), "Backtesting"):
-        for name, answer in answers.items():
-            started = time.perf_counter()
-            try:
-                predicted = next(answer)
-            except InputError as error:
-                raise InputError(f"{name}, on the period {task.split!r}: {error}") from error
-            evaluator.record(task, name, predicted, time.perf_counter() - started)
-    return f"{design}.", [QUESTION], [period.name for period in periods if period not in tasks]
+    answers, seconds = {}, {}
+    for name, model in track(models.items(), "Backtesting"):
+        started = time.perf_counter()
+        try:
+            answers[name] = list(_predictions(model, network, tasks)) if tasks else []
+        except InputError as error:
+            raise InputError(f"{name}, in the backtest: {error}") from error
+        seconds[name] = (time.perf_counter() - started) / max(len(tasks), 1)
+    scored = []
+    for task, *predictions in zip(tasks.values(), *answers.values(), strict=True):
+        if all(predictions):
+            scored.append(task.split)
+            for name, predicted in zip(models, predictions, strict=True):
+                evaluator.record(task, name, predicted, seconds[name])
+    return f"{design}.", [QUESTION], [period.name for period in periods if period.name not in scored]
 
 
 def _split(network: Network, period: Period) -> tuple[np.ndarray, np.ndarray]:
@@ -59,14 +64,14 @@ def _split(network: Network, period: Period) -> tuple[np.ndarray, np.ndarray]:
     return fold.scored, taught
 
 
-def _predictions(model: Any, network: Network, tasks: dict[Period, Task]) -> Iterator[Predicted]:
+def _predictions(model: Any, network: Network, tasks: dict[Period, Task]) -> Iterator[Predicted | None]:
+    """None for a period before which the model had too little to learn from."""
     names = list(NUMBER_COLUMNS if network.labels.type == "number" else map(str, network.classes))
     if isinstance(model, Guess):
         for period, task in tasks.items():
             guess = Guess().learn(network.labels.hiding(~_split(network, period)[1]))
             yield in_columns_of(network, names, np.tile(guess.row_, (len(task.nodes), 1)), guess.target_)
         return
-    fresh = unfitted(model)
-    answers = fresh.backtest(network, [(period.start, period.end) for period in tasks])
-    for task, (nodes, outputs) in zip(tasks.values(), answers, strict=True):
-        yield in_columns_of(network, names, outputs[nodes.searchsorted(task.nodes)], getattr(fresh, "target_", None))
+    answers = unfitted(model).backtest(network, [(period.start, period.end) for period in tasks])
+    for task, answer in zip(tasks.values(), answers, strict=True):
+        yield answer and in_columns_of(network, names, answer[1][answer[0].searchsorted(task.nodes)], *answer[2:])

@@ -10,7 +10,7 @@ import numpy as np
 from kinwise.errors import InputError, hint
 from kinwise.evaluation.backtest import backtest
 from kinwise.evaluation.evaluator import Evaluator, Task
-from kinwise.evaluation.models import GUESS, default_models, fitted, named_models, predicted
+from kinwise.evaluation.models import GUESS, default_models, fitted, named_models, predicted, seeking
 from kinwise.evaluation.plan import Folds, Plan, at_arrival, can_teach, require_choice
 from kinwise.evaluation.results import Results
 from kinwise.evaluation.splits import Split, make_folds, splits_of
@@ -74,6 +74,7 @@ def evaluate(
     require_choice("baseline", baseline, list(named))
     network.require_settled()
     evaluator = Evaluator(network, positive, top, metrics, test, keep_predictions, review_cost, loss)
+    named = {name: seeking(model, positive) for name, model in named.items()}
     design, notes, skipped = (backtest if at_arrival(network) else _cross_validate)(network, named, plan, evaluator)
     left_out = [_skipping(skipped)] if skipped else []
     if not evaluator.runs:

@@ -128,6 +128,12 @@ def unfitted(model: Any) -> Any:
     return make_model(model) if isinstance(model, Model) else deepcopy(model)
 
 
+def seeking(model: Any, positive: Any) -> Any:
+    """One of our models that has no class to seek gets that of the evaluation."""
+    is_open = isinstance(model, Model) and model.get_params().get("positive", "") is None
+    return make_model(model, positive=positive) if is_open and positive is not None else model
+
+
 def fitted(model: Any, network: Network) -> Any:
     """A fitted copy, so that nothing learned on one split can reach another."""
     if isinstance(model, Ceiling):

@@ -193,14 +193,13 @@ def _review(evaluation: Results, known: float, colour: dict[str, str]) -> Sectio
 
         return drawing.chart(name.capitalize(), draw, legend=colour)
 
-    text = (
-        f"Going down each split's list of the nodes likeliest to be {short(evaluation.positive)}, as a mean over the "
-        "splits. "
-    )
+    text = f"Means over the splits, going down the nodes likeliest to be {short(evaluation.positive)}. "
+    text += "For the saving, add --review-cost and --loss."
     if curves["saving"].count():
-        text += "The list is ranked by expected loss. The saving is the losses found, less the cost of the reviews."
-    else:
-        text += "For the saving, add --review-cost and --loss."
+        text = (
+            "Means over the splits, going down the nodes by expected loss. The saving is the losses that were found, "
+            "less the cost of the reviews."
+        )
     charts = [chart(name) for name in ("precision", "recall", "saving") if curves[name].count()]
     return Section("How many should be reviewed?", text, charts)
 
