@@ -172,3 +172,19 @@ def test_splits_with_nothing_to_learn_are_left_out_and_named():
     result = kw.evaluate(kw.Network(nodes, links), "global", by_time=True)
     assert set(result.scores["split"]) == {"2002"}
     assert "2001" in result.notes[0]
+
+
+@pytest.mark.parametrize(("options", "last"), [({"known": 0.1}, 49), ({"by_time": "label_time"}, 57)])
+def test_rows_younger_than_the_delay_are_scored_only_by_their_labels_time(options, last):
+    nodes, links = ring(time=np.arange(60))
+    nodes = nodes.with_columns(label_time=pl.when(label="b").then(pl.col("time") + 1))
+    result, _ = shown_to_models(kw.Network(nodes, links, label_delay=10), **options)
+    assert result.predictions["id"].max() == last
+    assert ("younger than the label delay" in result.summary()) == (last == 49)
+
+
+def test_sampled_labels_count_for_their_weight():
+    nodes, links = ring(weight=[9, 1] * 30)
+    result = kw.evaluate(kw.Network(nodes, links, sample_weight="weight"), [], known=0.5)
+    assert result.positive == "b"
+    assert result.means.filter(metric="accuracy")["mean"].item() == pytest.approx(0.9, abs=0.03)

@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from typing import Any
 
-import numpy as np
-
 from kinwise.errors import InputError, hint
 from kinwise.evaluation.backtest import backtest
 from kinwise.evaluation.evaluator import Evaluator, Task
@@ -79,8 +77,6 @@ def evaluate(
     left_out = [_skipping(skipped)] if skipped else []
     if not evaluator.runs:
         raise InputError(f"No split could be scored. {' '.join(left_out)} Label more nodes, or split them another way.")
-    if young := len(network.labels.known) - np.count_nonzero(network.settled):
-        left_out.append(f"Rows younger than the label delay are not scored, though {young:,} of them have a label.")
     return Evaluation(network, plan.by, design, list(named), baseline, evaluator, left_out + notes + evaluator.notes())
 
 

@@ -20,9 +20,10 @@ from kinwise.evaluation.metrics import (
     SetOutcomes,
 )
 from kinwise.evaluation.models import NUMBER_COLUMNS, Predicted
-from kinwise.evaluation.plan import only_positives, require_choice, require_whole
+from kinwise.evaluation.plan import can_teach, only_positives, require_choice, require_whole
 from kinwise.learning.classes import find_class
 from kinwise.learning.decisions import check_cost, losses_of, review_curve
+from kinwise.learning.targets import Classes
 from kinwise.network import Network
 
 TESTS = ("corrected", "plain")
@@ -95,6 +96,7 @@ class Evaluator:
         self.metric = next((name for name in asked if METRICS[name].higher_is_better is not None), usual)
         self.metrics = [*dict.fromkeys([*(asked or measurable), self.metric]), "seconds"]
         self.runs: list[Run] = []
+        self._scored_young = False
 
     @cached_property
     def _regions(self) -> np.ndarray:
@@ -106,6 +108,7 @@ class Evaluator:
         order = np.argsort(predicted.outputs[:, self.focus or 0])
         nodes, names = task.nodes[order], self.metrics[:-1]
         outcomes = self._outcomes(nodes, predicted.outputs[order], predicted.threshold)
+        self._scored_young |= bool(((self.network.labels.codes[nodes] >= 0) & ~self.network.settled[nodes]).any())
         rows = [outcomes.measure(names)]
         if self.corrected:
             rows.extend(without_each_region(outcomes, self._regions[nodes], names))
@@ -157,6 +160,8 @@ class Evaluator:
                 f"{undefined} of {len(guesses)} splits lack either hits or misses, and are left out of "
                 f"{' and '.join(METRICS[name].title for name in ranking)}."
             )
+        if (young := len(self.network.labels.known) - self.network.settled.sum()) and not self._scored_young:
+            notes.append(f"Rows younger than the label delay are not scored, though {young:,} of them have a label.")
         if self.top and (short := sum(run.scored <= self.top for run in guesses)):
             notes.append(f"In {short} of {len(guesses)} splits, the top {self.top:,} is every scored node.")
         return notes
@@ -170,9 +175,11 @@ def _focus(network: Network, positive: Any) -> int | None:
     if labels.type != "class":
         if positive is not None:
             raise InputError(f"--positive names a class, and these labels are {labels.type}s. Leave it out.")
+        if not can_teach(labels, labels.known, network):
+            raise InputError("Every known label is the same, so there is nothing to predict. Label more nodes.")
         return None
     if positive is not None:
         return find_class(positive, network.classes)
     if len(names) == 1:
         raise InputError(f"Every known label is {names[0]!r}. If only positives are known, pass --positive {names[0]}.")
-    return int(labels.counts.argmin()) if len(names) == 2 else None
+    return int(Classes.fit(labels).prior.argmin()) if len(names) == 2 else None

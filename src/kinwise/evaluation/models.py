@@ -119,9 +119,10 @@ def _name(model: Any) -> str:
 
 
 def default_models(network: Network) -> tuple[str, ...]:
-    """The others need ties between the predicted rows, and cannot score at arrival."""
+    """Those that can serve. The others than auto need ties between the predicted rows, and cannot score at arrival."""
     is_tied = network.database is None or (not at_arrival(network) and network.relations)
-    return DEFAULT_MODELS if is_tied else DEFAULT_MODELS[:1]
+    names = DEFAULT_MODELS if is_tied else DEFAULT_MODELS[:1]
+    return tuple(name for name in names if network.labels.weights is None or make_model(name).reads_weights)
 
 
 def unfitted(model: Any) -> Any:
@@ -137,7 +138,7 @@ def seeking(model: Any, positive: Any) -> Any:
 def fitted(model: Any, network: Network) -> Any:
     """A fitted copy, so that nothing learned on one split can reach another."""
     if isinstance(model, Ceiling):
-        if len(network.classes) == 1:
+        if only_positives(network):
             raise InputError("A ceiling needs the true labels of at least two classes.")
         return Ceiling(fitted(model.model, network))
     fresh = unfitted(model)

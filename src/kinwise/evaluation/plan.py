@@ -123,6 +123,7 @@ class Fold:
     network: Network
     part: np.ndarray
     taught: np.ndarray
+    by_label: bool = False  # whether `part` goes by when labels became known, so that young rows are a fair test too
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +140,7 @@ def only_positives(network: Network) -> bool:
 
 
 def can_teach(labels: Labels, taught: np.ndarray, whole: Network) -> bool:
-    """Whether the nodes of this mask have labels that differ, or any at all if only positives are known."""
+    """Whether these nodes have labels that differ, or any at all if only positives are known."""
     rows = labels.codes[taught] if labels.values is None else labels.values[taught]
     return bool(rows.size and (only_positives(whole) or (rows != rows[0]).any()))
 

@@ -103,7 +103,7 @@ def splits_of(whole: Network, name: str, fold: Fold, plan: Plan) -> Iterator[Spl
     origin = positions_in(whole, network)
     labelled = whole.labels.codes[origin] >= 0
     # Among rows younger than the label delay, only the early labels are known, so they are no fair test.
-    candidates = np.flatnonzero(part & whole.settled[origin])
+    candidates = np.flatnonzero(part & (labelled if fold.by_label else whole.settled[origin]))
     background = np.flatnonzero(part & ~labelled & only_positives(whole))
     keys = mix(network.nodes.keys[candidates], SPLIT_STREAM + plan.seed)
     for share in plan.shares:

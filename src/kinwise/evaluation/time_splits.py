@@ -71,7 +71,7 @@ def periods_at_arrival(network: Network, plan: Plan) -> tuple[list[Period], str]
 
 def _periods(timeline: Timeline, plan: Plan) -> tuple[list[Period], str]:
     network = timeline.network
-    times = timeline.times(network)[network.settled]
+    times = timeline.times(network)[network.labels.known if timeline.by_label else network.settled]
     has_undated, times = bool((times == -np.inf).any()), np.unique(times[np.isfinite(times)])
     # A period can be scored once some earlier label has settled.
     delay = 0 if timeline.by_label or has_undated else network.nodes.label_delay or 0
@@ -138,7 +138,7 @@ def _fold(timeline: Timeline, period: Period, history: str) -> Fold:
     if timeline.by_label and only_positives(timeline.network):
         # With only positives known, the period's are ranked among the nodes that never get a label.
         part |= timeline.network.labels.codes[positions_in(timeline.network, network)] < 0
-    return Fold(network, part, (since <= times) & (times < start) & ~part)
+    return Fold(network, part, (since <= times) & (times < start) & ~part, timeline.by_label)
 
 
 def _fitting_period(times: np.ndarray) -> str:
