@@ -21,7 +21,7 @@ from kinwise.kernels.sampling import vote_without
 from kinwise.network import Network
 
 SIGNIFICANCE = 0.05
-# The next four were set on the generated networks of benchmarks/stationarity.py, which measures size and power.
+# These are round numbers. benchmarks/stationarity.py measures the size and power that they give.
 MATCHINGS = 8
 FEWEST_REGION_PAIRS = 5  # for a single region to be tested
 DECISIVE_P_VALUE = 1e-4  # areas are easier to read than groups, so they are shown whenever they reach this

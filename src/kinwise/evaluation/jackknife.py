@@ -7,7 +7,7 @@ from kinwise.graph.hashing import mix
 from kinwise.groups import find_groups
 from kinwise.network import Network
 
-# Set by the coverage and size that benchmarks/intervals.py and benchmarks/paired_test.py measure.
+# These are round numbers. benchmarks/intervals.py and paired_test.py measure the coverage and size that they give.
 REGIONS = 20
 LARGEST_SHARE = 0.125  # of the nodes, in one group that is kept whole
 PLENTY_OF_A_CLASS = 100  # in each region, for the linear approximation

@@ -64,9 +64,8 @@ def _best(
     def loss(settings: Hyperparameters, level: Membership) -> float:
         def learned(visible: Labels) -> State:
             state = settings.learn(level, visible, QUICK_FIT)
-            if (
-                settings.link_weight
-            ):  # mean field may converge elsewhere when it starts afresh, as it will in predicting
+            # Mean field may converge elsewhere when it starts afresh, as it will in predicting.
+            if settings.link_weight:
                 return settings.infer(level, visible, state.types, state.rates, QUICK_FIT)
             return state
 
