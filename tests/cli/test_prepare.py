@@ -196,7 +196,7 @@ def test_any_damage_is_noticed(prepared):
 
 
 def test_a_newer_folder_says_so(prepared, refused):
-    (prepared / CONTENTS).write_text(json.dumps({"version": 2}))
+    (prepared / CONTENTS).write_text(json.dumps({"version": 3}))
     assert "Upgrade kinwise" in refused("classify", prepared)
 
 

@@ -22,6 +22,7 @@ COMMANDS = {
     "queue": "List the nodes or rings to review first, with reasons.",
     "explain": "Break one node's score into its causes.",
     "suggest": "Choose the nodes whose labels would help most.",
+    "schema": "Draft a schema from a database or a folder of tables.",
     "prepare": "Store a network so that every command opens it at once.",
     "generate": "Draw a network, or a dated table of orders.",
 }

@@ -105,7 +105,10 @@ class Inputs:
 
     def refuse_overwriting(self, nodes: Path | None, *outputs: Path | None) -> None:
         """No output may replace an input, or another output."""
+        from kinwise.schema.sections import files_of, is_schema
+
         taken = {path.resolve() for path in (nodes, self.links, self.memberships, self.labels) if path}
+        taken |= {path.resolve() for path in files_of(nodes)} if nodes and is_schema(nodes) else set()
         for output in filter(None, outputs):
             if output.resolve() in taken:
                 raise InputError(f"{output} is already used by this command; writing to it would lose it.")
@@ -116,11 +119,16 @@ class Inputs:
         from kinwise.network import Network
         from kinwise.network.export import check_drawable
         from kinwise.prepared import is_prepared
+        from kinwise.schema.sql import is_database
         from kinwise.tables import ReadOptions, parse_date
 
         if nodes is None and self.links is None and self.memberships is None:
             raise InputError("Give at least one of the network's tables, as in: nodes.csv --links links.csv")
-        if nodes and not (self.links or self.memberships) and (inside := _table_in(nodes, "nodes")):
+        if any(is_database(path) for path in (nodes, self.links, self.memberships, self.labels) if path):
+            raise InputError(
+                "A database is read through a schema. Draft one: kinwise schema SOURCE --label TABLE.COLUMN"
+            )
+        if nodes and not (self.links or self.memberships or self.shared) and (inside := _table_in(nodes, "nodes")):
             links = _table_in(nodes, "links", "edges") or nodes / "links.csv"
             raise InputError(f"{nodes} is a folder of tables. Name each of them, as in: {inside} --links {links}")
         announce_compiling()

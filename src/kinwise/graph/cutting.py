@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from kinwise.errors import InputError
+from kinwise.graph.blocks import Block
 from kinwise.graph.label_delay import known_by
 from kinwise.graph.links import Links
 from kinwise.graph.nodes import Nodes
@@ -38,6 +39,27 @@ def _existing(nodes: Nodes, links: Links, exists: np.ndarray) -> tuple[Nodes, Li
         raise InputError("No node existed by that date.")
     members = (relation.back.degree for relation in links.relations if relation.is_membership)
     return (nodes, links) if exists.all() and all(counts.all() for counts in members) else among(nodes, links, exists)
+
+
+def first_link_times(links: Links, size: int) -> np.ndarray:
+    """When each node got its first link or membership: never if it has none, and always if one has no date."""
+    first = np.full(size, np.inf)
+    for layer in links.layers:
+        directed = layer.backward is not None and layer.entities is None
+        for side in filter(None, (layer.forward, layer.backward if directed else None)):
+            first = np.minimum(first, np.concatenate(side.map(_earliest_times)))
+    return first
+
+
+def _earliest_times(block: Block) -> np.ndarray:
+    earliest = np.full(block.stop - block.start, np.inf)
+    filled = np.diff(block.indptr) > 0
+    if len(block.times):
+        times = np.nan_to_num(block.times, nan=-np.inf)
+        earliest[filled] = np.minimum.reduceat(times, block.indptr[:-1][filled])
+    else:
+        earliest[filled] = -np.inf
+    return earliest
 
 
 def moment(nodes: Nodes, others: list[np.ndarray], date: Any, end: bool) -> float:

@@ -63,20 +63,19 @@ def with_delay(nodes: Nodes, given: Any) -> Nodes:
     return replace(nodes, label_delay=delay, now=float(np.nanmax(nodes.times)) if nodes.now is None else nodes.now)
 
 
-def with_label_times(nodes: Nodes, point_in_time: bool) -> Nodes:
+def with_label_times(nodes: Nodes, at_once: bool) -> Nodes:
     """Date each label: by its `label_time`, or else by its row's time and the delay.
 
-    With `point_in_time`, every label must get a date, and none before its row's.
+    With neither, it is an error, unless such labels are known `at_once`, as they are beside links or memberships.
     """
     labelled, times, given = nodes.codes >= 0, nodes.times, nodes.label_times
-    if nodes.label_delay is None and given is not None:
-        _refuse_one_dated_class(nodes, labelled & ~np.isnan(given))
-    if times is None or not (point_in_time or nodes.label_delay is not None):
+    refuse_one_dated_class(nodes)
+    if times is None:
         return nodes
     known_at = np.full(len(times), np.nan) if given is None else _not_before_rows(nodes, times, given)
     undated = labelled & np.isnan(known_at)
-    if nodes.label_delay is not None:
-        np.add(times, nodes.label_delay, out=known_at, where=undated)
+    if nodes.label_delay is not None or at_once:
+        np.add(times, nodes.label_delay or 0, out=known_at, where=undated)
     elif given is None and undated.any():
         raise InputError(
             f"The rows have times, but their labels have none. {ASK_DELAY}, or 0 if it is known at once. "
@@ -113,10 +112,11 @@ def require_settled(nodes: Nodes) -> None:
             )
 
 
-def _refuse_one_dated_class(nodes: Nodes, dated: np.ndarray) -> None:
+def refuse_one_dated_class(nodes: Nodes) -> None:
     """The other classes would count as always known, so that having no label yet would give this class away."""
-    if len(nodes.classes) < 2 or nodes.label_type != "class":
+    if nodes.label_delay is not None or nodes.label_times is None or len(nodes.classes) < 2 or nodes.values is not None:
         return
+    dated = (nodes.codes >= 0) & ~np.isnan(nodes.label_times)
     present = np.flatnonzero(np.bincount(nodes.codes[dated], minlength=1))
     if len(present) == 1:
         raise InputError(

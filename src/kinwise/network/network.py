@@ -21,7 +21,7 @@ from kinwise.graph.relation import Relation
 from kinwise.network.loading import load, load_schema
 from kinwise.network.parts import Parts, among, describe, until
 from kinwise.network.relabelling import relabelled
-from kinwise.prepared import store
+from kinwise.prepared import Stored, store
 from kinwise.schema import summary as tables_summary
 from kinwise.schema.database import Database
 from kinwise.schema.graph import LazyLinks
@@ -94,7 +94,9 @@ class Network(ForkSafe):
 
     def prepare(self, folder: str | os.PathLike[str]) -> None:
         """Store the network in a folder that `Network(folder)` opens at once."""
-        store(self.nodes, self.links, self.notes, folder)
+        links = self.parts.links if isinstance(self.parts.links, Links) else None
+        was_cut = self.nodes.now is not None and self.parts.recorded is None
+        store(Stored(self.recorded, links, self.notes, self.database, was_cut), folder)
 
     def __len__(self) -> int:
         return len(self.nodes.keys)

@@ -10,6 +10,7 @@ from kinwise.graph import cutting, summary
 from kinwise.graph.label_delay import (
     counts_steps,
     known_by,
+    refuse_one_dated_class,
     settled,
     spoken_span,
     spoken_time,
@@ -41,7 +42,11 @@ def in_time(parts: Parts, label_delay: Any, score_at: str | None) -> Parts:
         raise InputError(f"--score-at must be 'arrival' or 'now', not {shown(score_at)}.")
     if score_at == "arrival" and parts.nodes.times is None:
         raise InputError("--score-at arrival needs each row's time. Name the column of times with --time.")
-    recorded = with_label_times(with_delay(parts.nodes, label_delay), point_in_time=database is not None)
+    recorded = with_delay(parts.nodes, label_delay)
+    if database is not None or recorded.label_delay is not None:
+        recorded = with_label_times(recorded, at_once=isinstance(parts.links, Links))
+    else:
+        refuse_one_dated_class(recorded)
     nodes = recorded
     if recorded.now is not None and (database is not None or recorded.label_delay is not None):
         nodes = known_by(recorded, recorded.now)
@@ -81,7 +86,7 @@ def until(parts: Parts, moment: float) -> Parts:
     if not kept.any():
         raise InputError("No node existed by that date.")
     nodes = replace(known_by(before if kept.all() else before.take(np.flatnonzero(kept)), moment), now=moment)
-    database = replace(cut(database, kept, moment), now=moment)
+    database = replace(cut(database, kept, moment, orphans=True), now=moment)
     return Parts(nodes, LazyLinks(database, nodes.keys), (), database)
 
 

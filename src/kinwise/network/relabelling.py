@@ -23,6 +23,8 @@ def relabelled(parts: Parts, labels: Any, options: dict[str, Any]) -> Parts:
         labels = labels.rename_axis("id").rename("label")
     inherited = {name: getattr(nodes.options, name) for name in ("date_order", "time_unit", "label_case", "label_type")}
     columns, spelling, settings = split_options(inherited | options)
+    for name in (name for name, value in vars(settings).items() if value is not None and name != "label_delay"):
+        raise InputError(f"{name} belongs to the network, not to its labels. Give it to Network().")
     in_use = [] if nodes.attributes is None else nodes.attributes.columns
     for name in () if columns.label is None else [*in_use, *(parts.database.rows.ties if parts.database else ())]:
         if folded(name) == folded(str(columns.label)):
@@ -40,4 +42,4 @@ def relabelled(parts: Parts, labels: Any, options: dict[str, Any]) -> Parts:
     )
     notes = [note for note in parts.notes if NO_LABEL_COLUMN not in note]
     notes += [f"{table.name}: {note}" for note in table.notes]
-    return in_time(parts._replace(nodes=nodes, notes=tuple(notes)), settings.label_delay, settings.score_at)
+    return in_time(parts._replace(nodes=nodes, notes=tuple(notes)), settings.label_delay, None)

@@ -2,6 +2,6 @@
 
 from kinwise.prepared.archive import check_target, is_prepared
 from kinwise.prepared.opening import open_prepared
-from kinwise.prepared.storing import store
+from kinwise.prepared.storing import Stored, store
 
-__all__ = ["check_target", "is_prepared", "open_prepared", "store"]
+__all__ = ["Stored", "check_target", "is_prepared", "open_prepared", "store"]

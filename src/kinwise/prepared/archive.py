@@ -16,7 +16,7 @@ from kinwise.kernels.threads import over_rows
 from kinwise.tables.output import atomic_folder, check_folder
 from kinwise.tables.streams import reading
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CONTENTS, DATA = "kinwise-network.json", "kinwise-network.data"
 PAGE, CACHE_LINE = 4096, 64
 
@@ -71,6 +71,8 @@ class Reader:
         offset, dtype, shape = place
         if dtype not in _DTYPES:
             raise ValueError(f"no array has the type {dtype}")
+        if offset < 0 or offset % CACHE_LINE or min(shape, default=-1) < 0:
+            raise ValueError("an array is out of place")
         return np.ndarray(shape, dtype, self._data, offset)
 
     def series(self, place: dict[str, Any]) -> pl.Series:
@@ -91,14 +93,14 @@ def write_archive(folder: str | os.PathLike[str], describe: Callable[[Writer], A
 
 
 def read_archive(folder: Path) -> tuple[Any, Reader]:
-    """What `describe` returned, and its arrays. Kernels do not check bounds, so every byte is checked here."""
+    """What `describe` returned, and its arrays. The checksum covers every byte."""
     for name in (name for name in (CONTENTS, DATA) if not (folder / name).is_file()):
         raise ValueError(f"{name} is missing")
     with reading(folder):
         contents = json.loads((folder / CONTENTS).read_bytes())
-        if (version := contents["version"]) != FORMAT_VERSION:
+        if (version := contents["version"]) not in range(1, FORMAT_VERSION + 1):
             raise InputError(
-                f"{folder} was prepared in format {version}, and this kinwise reads format {FORMAT_VERSION}. "
+                f"{folder} was prepared in format {version}, and this kinwise reads formats 1 to {FORMAT_VERSION}. "
                 + ("Upgrade kinwise, or prepare it again." if version > FORMAT_VERSION else "Prepare it again.")
             )
         if (size := (folder / DATA).stat().st_size) != contents["bytes"]:

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from kinwise.errors import InputError
@@ -15,6 +16,10 @@ from kinwise.graph.node_table import NodeSource
 from kinwise.graph.nodes import Nodes
 from kinwise.graph.relation import Relation
 from kinwise.prepared.archive import Reader, read_archive
+from kinwise.prepared.bounds import check_blocks, check_database, check_layer, check_nodes
+from kinwise.prepared.storing import Stored
+from kinwise.schema.database import Database, Key, Table
+from kinwise.schema.sections import Section
 from kinwise.tables import Columns, ReadOptions
 from kinwise.tables.options import flag
 from kinwise.tables.raw import RawTable
@@ -42,24 +47,47 @@ class StoredSource(NodeSource):
         return raw, self.roles, self.options
 
 
-def open_prepared(
-    folder: Path, directed: bool | None, columns: Columns, options: ReadOptions
-) -> tuple[Nodes, Links, tuple[str, ...]]:
-    """The options that are given must be those that the folder was prepared with."""
+def open_prepared(folder: Path, directed: bool | None, columns: Columns, options: ReadOptions) -> Stored:
+    """The options that are given must be those that the folder was prepared with. Format 2 only adds to format 1."""
     try:
         stored, reader = read_archive(folder)
         nodes = _nodes(reader, stored["nodes"])
-        links = Links([_layer(reader, layer, len(nodes.keys)) for layer in stored["layers"]], nodes.keys)
+        check_nodes(nodes)
+        database = _database(reader, stored["database"], nodes) if stored.get("database") else None
+        links = None
+        if database is None or stored["layers"] is not None:
+            links = Links([_layer(reader, layer, len(nodes.keys)) for layer in stored["layers"]], nodes.keys)
+        notes = (f"prepared in {folder}", *(note for note in stored["notes"] if "prepared in" not in note))
     except InputError:
         raise
-    except (ValueError, TypeError, LookupError, pl.exceptions.PolarsError) as error:
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, pl.exceptions.PolarsError) as error:
         raise InputError(f"{folder} is damaged ({error}). Prepare it again.") from None
     _refuse_conflicts(folder, asdict(columns) | asdict(options), asdict(nodes.columns) | asdict(nodes.options))
-    for layer in links.layers:
+    for layer in links.layers if links else ():
         if layer.entities is None and directed not in (None, is_directed := layer.backward is not None):
             raise InputError(f"{folder} was prepared with {'un' * (not is_directed)}directed links. Prepare it again.")
     nodes = replace(nodes, options=replace(nodes.options, date_order=options.date_order or nodes.options.date_order))
-    return nodes, links, (f"prepared in {folder}", *(note for note in stored["notes"] if "prepared in" not in note))
+    return Stored(nodes, links, notes, database, bool(stored.get("was_cut")))
+
+
+def _database(reader: Reader, stored: dict[str, Any], nodes: Nodes) -> Database:
+    tables = {}
+    for name, table in stored["tables"].items():
+        keys = {column: Key(space, reader.array(codes)) for column, (space, codes) in table["keys"].items()}
+        if table["attributes"] is None:
+            attributes = pl.DataFrame() if nodes.attributes is None else nodes.attributes
+        else:
+            attributes = pl.DataFrame(list(map(reader.series, table["attributes"])))
+        times = reader.array(table["times"]) if table["times"] else None
+        tables[name] = Table(name, table["size"], table["id"], keys, attributes, times)
+    spaces = {space: nodes.ids if ids is None else reader.series(ids) for space, ids in stored["spaces"].items()}
+    schema = {name: Section.from_dict(table["section"]) for name, table in stored["tables"].items()}
+    database = Database(tables, spaces=spaces, schema=schema, **stored["traits"])
+    check_database(database, len(nodes.keys))
+    for table in (table for table in tables.values() if table.id is not None):
+        own = {str(table.id): Key(table.name, np.arange(table.size, dtype=np.int32))}
+        tables[table.name] = replace(table, keys=own | table.keys)
+    return database
 
 
 def _refuse_conflicts(folder: Path, given: dict[str, Any], used: dict[str, Any]) -> None:
@@ -91,6 +119,7 @@ def _nodes(reader: Reader, stored: dict[str, Any]) -> Nodes:
         columns=columns,
         options=ReadOptions(**stored["options"]),
         **arrays,
+        **stored.get("traits", {}),
     )
 
 
@@ -104,13 +133,16 @@ def _layer(reader: Reader, stored: dict[str, Any], size: int) -> Layer:
         forward=forward, backward=next(iter(backward), None), entities=entities, entity_keys=keys, **stored["traits"]
     )
     relations = [
-        Relation(_blocks(reader, relation["blocks"], shape), **relation["traits"])
+        Relation(_blocks(reader, relation["blocks"], shape), relation["traits"].pop("name"), **relation["traits"])
         for relation, shape in zip(stored["relations"], shapes, strict=False)
     ]
     relations[0].paired_with(relations[-1])
     vars(layer)["relations"] = tuple(relations if entities is None else relations[:1])  # fills the cached property
+    check_layer(layer)
     return layer
 
 
 def _blocks(reader: Reader, stored: list[Any], shape: Shape) -> LocalBlocks:
-    return LocalBlocks([Block(start, *map(reader.array, arrays)) for start, *arrays in stored], shape)
+    blocks = LocalBlocks([Block(start, *map(reader.array, arrays)) for start, *arrays in stored], shape)
+    check_blocks(blocks)
+    return blocks

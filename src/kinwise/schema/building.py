@@ -85,10 +85,7 @@ def assemble(sections: dict[str, Section], target: str, read: dict[str, Rows], o
         if space in hashed:
             hashes[space] = np.append(id_keys(spaces[space]), np.uint64(0))
     tables = {name: _table(name, section, read[name], own.get(name), hashes) for name, section in sections.items()}
-    schema = {
-        name: replace(section, types={column.name: _type_of(column) for column in tables[name].attributes})
-        for name, section in sections.items()
-    }
+    schema = {name: section.describing(tables[name].attributes, read[name].dates) for name, section in sections.items()}
     return Database(tables, target, spaces, in_steps=_in_steps(tables, sections), schema=schema)
 
 
@@ -102,10 +99,6 @@ def id_keys(ids: pl.Series) -> np.ndarray:
     for start in range(0, len(ids), BATCH_ROWS):
         keys[start : start + BATCH_ROWS] = text_keys(comparable(ids[start : start + BATCH_ROWS]))
     return keys
-
-
-def _type_of(attribute: pl.Series) -> str:
-    return "category" if attribute.dtype == pl.String else "number"
 
 
 def _own_ids(rows: Rows) -> Ids:

@@ -9,13 +9,16 @@ from kinwise.schema.building import id_keys
 from kinwise.schema.database import EMPTY, Database, Key, Table
 
 
-def cut(database: Database, kept_nodes: np.ndarray, moment: float | None = None) -> Database:
-    """Only these rows of the target, the other rows that are no later than `moment`, and what belongs to them."""
+def cut(database: Database, kept_nodes: np.ndarray, moment: float | None = None, orphans: bool = False) -> Database:
+    """Only these rows of the target, the other rows that are no later than `moment`, and what belongs to them.
+
+    With `orphans`, a dated row stays although its parent came later, since it was there at that moment.
+    """
     kept = {
         name: np.ones(table.size, bool) if moment is None or table.times is None else table.times <= moment
         for name, table in database.tables.items()
     } | {database.target: kept_nodes}
-    _drop_dependants(database, kept, dated_too=moment is None)
+    _drop_dependants(database, kept, dated_too=not orphans)
     if all(rows.all() for rows in kept.values()):
         return database
     spaces, new_codes = {}, {}

@@ -1,8 +1,8 @@
 """Tables tied by keys, as arrays. Nothing here holds a label, so networks that differ in their labels share one."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
 
 import numpy as np
 import polars as pl
@@ -60,6 +60,12 @@ class Database:
     def rows(self) -> Table:
         """The target table."""
         return self.tables[self.target]
+
+    def with_attributes(self, attributes: pl.DataFrame | None) -> Self:
+        """Other attributes for the target table."""
+        rows = replace(self.rows, attributes=pl.DataFrame() if attributes is None else attributes)
+        section = self.schema[self.target].describing(rows.attributes)
+        return replace(self, tables=self.tables | {self.target: rows}, schema=self.schema | {self.target: section})
 
     def keys_in(self, space: str) -> Iterator[tuple[Table, str, Key]]:
         """Each foreign key or shared column whose values are in this space, with its table and name."""

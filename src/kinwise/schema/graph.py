@@ -18,6 +18,7 @@ from kinwise.graph.layer import Layer
 from kinwise.graph.links import Links
 from kinwise.schema.building import id_keys
 from kinwise.schema.database import EMPTY, Database, Key, Table
+from kinwise.schema.placeholders import placeholders
 
 # An order reaches its customer, and the customer's region. What lies further off is shared by too many to tell much.
 MOST_JOINS = 2
@@ -63,7 +64,10 @@ def layers_of(database: Database) -> list[Layer]:
                 linked = any(other is one for one in near) and (is_target or end.joins == 1)
                 members[other.key.space].append(_pairs(end, other, size, size * linked, None))
     layers = [_link_layer(kind, _alike(parts, database.now), size) for kind, parts in links.items()]
-    return layers + [_member_layer(database, space, _alike(parts, database.now)) for space, parts in members.items()]
+    left_out = placeholders(database)
+    for space in list(members):
+        layers.append(_member_layer(database, space, _alike(members.pop(space), database.now), left_out.get(space)))
+    return layers
 
 
 def kind_of(database: Database, space: str) -> str:
@@ -100,19 +104,22 @@ def _alike(parts: list[Pairs], now: float | None) -> list[Pairs]:
     if all(part.times is None for part in parts):
         return parts
     parts = [part._replace(times=np.full(len(part.rows), np.nan)) if part.times is None else part for part in parts]
-    return parts if now is None else [part.take(~np.greater(part.times, now)) for part in parts]  # type: ignore[arg-type]
+    return parts if now is None else [part.take(~(np.asarray(part.times) > now)) for part in parts]
 
 
 def _link_layer(kind: str, parts: list[Pairs], size: int) -> Layer:
-    sides = (from_pairs(side, (size, size)) for side in (parts, [part.flipped() for part in parts]))
-    return Layer(kind, *sides, weighted=False, dated=parts[0].times is not None).merged_unless_dated()  # type: ignore[misc]
+    forward, backward = (from_pairs(side, (size, size)) for side in (parts, [part.flipped() for part in parts]))
+    return Layer(kind, forward, backward, weighted=False, dated=parts[0].times is not None).merged_unless_dated()
 
 
-def _member_layer(database: Database, space: str, parts: list[Pairs]) -> Layer:
+def _member_layer(database: Database, space: str, parts: list[Pairs], left_out: np.ndarray | None) -> Layer:
     ids, kind = database.spaces[space], kind_of(database, space)
     used = np.zeros(len(ids), bool)
     for part in parts:
         used[part.columns] = True
+    if left_out is not None:
+        used[left_out] = False
+        parts = [part.take(used[part.columns]) for part in parts]
     column = (np.cumsum(used) - 1).astype(np.int32)
     parts = [part._replace(columns=column[part.columns]) for part in parts]
     entities, shape = ids.filter(used), (database.rows.size, int(used.sum()))

@@ -17,8 +17,9 @@ from kinwise.schema.sections import ROLES, Section
 from kinwise.tables import Columns, ReadOptions, check_batch
 from kinwise.tables.attributes import check_attribute
 from kinwise.tables.checks import check_keys, id_dtype
+from kinwise.tables.dates import parse_times
 from kinwise.tables.labels import check_labels
-from kinwise.tables.leftovers import refuse_rounded_ids
+from kinwise.tables.leftovers import refuse_false_nodes, refuse_rounded_ids
 from kinwise.tables.raw import EXTRA, KEY, Cells, RawTable
 from kinwise.tables.read import open_table
 from kinwise.tables.roles import NODES, find_extra, has_column, telltale
@@ -40,6 +41,7 @@ class Rows:
     columns: dict[str, pl.Series]
     keys: dict[str, Numbered]
     notes: list[str] = field(default_factory=list)
+    dates: tuple[str, ...] = ()  # the attributes that were dates, and are now seconds
 
 
 def canonical_ids(values: pl.Series) -> pl.Series:
@@ -63,14 +65,22 @@ def read_table(section: Section, raw: RawTable, options: ReadOptions) -> Rows:
     for batch in track(ahead(_checked_batches(raw, positions, options)), f"Reading {raw.name}"):
         for column in batch:
             numbering = numberings.get(column.name)
-            pieces[column.name].append(column if numbering is None else _numbers(column, numbering))
+            pieces[column.name].append(column if numbering is None else numbered(column, numbering))
     keys = {}
     for name in section.ties:
         values = _checked_key(numberings.pop(KEY + name).distinct().alias(name), pl.Series(), raw, options)
         keys[name] = Numbered(values, np.concatenate(pieces.pop(KEY + name)))
     columns = {name: pl.concat(pieces.pop(name), rechunk=False) for name in list(pieces)}
+    like_dates = [name for name in section.attributes if _starts_with_a_date(columns[EXTRA + name])]
     _check_whole_columns(section, columns, raw, positions, options)
-    return Rows(raw.name, columns, keys, raw.notes)
+    dates = tuple(name for name in like_dates if columns[EXTRA + name].dtype.is_float())
+    return Rows(raw.name, columns, keys, raw.notes, dates)
+
+
+def _starts_with_a_date(values: pl.Series) -> bool:
+    if values.dtype != pl.String:
+        return values.dtype in (pl.Date, pl.Datetime)
+    return values.drop_nulls().head(100).str.contains(r"^\s*\d+[-/.]\d\d?[-/.]\d\d(\d\d)?\b").any()
 
 
 def read_rows(section: Section, source: Any, name: str = "new") -> pl.DataFrame:
@@ -116,15 +126,13 @@ def _checked_batches(
         batch = pl.DataFrame(schema={"row": pl.UInt32} | {name: raw.dtype(at) for name, at in positions.items()})
     while batch is not None:
         if raw.sample is not None:
+            refuse_false_nodes(batch, raw, positions)
             refuse_rounded_ids(batch, raw.name)
         batch = check_batch(batch, raw.name, options)
         if "time" in positions and need_times:
             cells = Cells(batch["time"], batch["row"], raw.name)
             cells.refuse(batch["time"].is_null(), "the time is missing. Every row of a dated table needs one.")
         for key in [column for column in batch if column.name.startswith(KEY)]:
-            if raw.sample is not None:
-                where = f"{raw.name}, column {key.name.removeprefix(KEY)!r}"
-                refuse_rounded_ids(batch.select("row", id=key), where)
             if key.dtype != pl.String:
                 batch = batch.with_columns(_checked_key(key, batch["row"], raw, options).alias(key.name))
         yield batch
@@ -137,7 +145,8 @@ def _checked_key(values: pl.Series, rows: pl.Series, raw: RawTable, options: Rea
     return check_keys(Cells(values.alias(heading), rows, raw.name), options, raw.notes, heading)
 
 
-def _numbers(values: pl.Series, numbering: Numbering) -> np.ndarray:
+def numbered(values: pl.Series, numbering: Numbering) -> np.ndarray:
+    """The number of each value, or -1 for null."""
     if not values.has_nulls():
         return numbering.number(values)
     codes = np.full(len(values), EMPTY, np.int32)
@@ -168,6 +177,8 @@ def _attribute(cells: Cells, kind: str | None, options: ReadOptions) -> pl.Serie
         if values.dtype.is_float():
             values = canonical_ids(values.fill_nan(None).cast(pl.String))
         return check_attribute(replace(cells, values=values.cast(pl.String).cast(pl.Categorical)), options)
+    if kind == "date":
+        return parse_times(cells, options)
     checked = check_attribute(cells, options)
     if kind == "number" and checked.dtype == pl.String:
         cells.refuse(checked.is_not_null() & checked.cast(pl.Float64, strict=False).is_null(), "{} is not a number.")

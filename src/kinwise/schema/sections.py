@@ -4,13 +4,16 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import polars as pl
+
 from kinwise.errors import InputError, hint
 from kinwise.graph.label_delay import parse_delay
+from kinwise.schema.sql import is_database, open_sql, server_at
 from kinwise.tables import ReadOptions
 from kinwise.tables.raw import shown
 from kinwise.tables.roles import folded, telltale
@@ -21,7 +24,7 @@ SOURCE_KEYS = ("file", "database", "table", "query")
 TIMING_KEYS = ("label_delay", "score_at")
 OPTION_KEYS = tuple(option.name for option in fields(ReadOptions))
 KEYS = (*SOURCE_KEYS, *ROLES, *TIMING_KEYS, "shared", "refers", "attributes", "types", *OPTION_KEYS)
-TYPES = ("number", "category")
+TYPES = ("number", "category", "date")
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class Section:
             if column not in self.attributes:
                 raise InputError(f"types names {column!r}, which is no attribute. {hint(column, self.attributes)}")
             if kind not in TYPES:
-                raise InputError(f"The type of {column!r} must be 'number' or 'category', not {shown(kind)}.")
+                raise InputError(f"The type of {column!r} must be 'number', 'category' or 'date', not {shown(kind)}.")
 
     @property
     def ties(self) -> tuple[str, ...]:
@@ -80,6 +83,12 @@ class Section:
         entry = asdict(self)
         entry |= entry.pop("options")
         return {key: value for key, value in entry.items() if value not in (None, (), {})}
+
+    def describing(self, attributes: pl.DataFrame, dates: Collection[str] = ()) -> "Section":
+        """With these checked columns as its attributes, so that more rows are read in the same types."""
+        types = {name: "category" if dtype == pl.String else "number" for name, dtype in attributes.schema.items()}
+        types |= {name: "date" for name in types if name in dates or self.types.get(name) == "date"}
+        return replace(self, attributes=tuple(types), types=types)
 
     def for_checked_rows(self) -> "Section":
         """The section under which the result of `read_rows` reads back as it is."""
@@ -121,6 +130,13 @@ def parse_schema(given: Any, overrides: Mapping[str, Any]) -> Schema:
             raise InputError(f"{name}, [{table}]: {error}") from None
     timing = {**entries[target], **overrides}
     return Schema(sections, sources, target, timing.get("label_delay"), timing.get("score_at"))
+
+
+def files_of(schema: Path) -> list[Path]:
+    """The files that a schema reads."""
+    _, folder, entries = _entries(schema)
+    named = (entry.get(key) for entry in entries.values() if isinstance(entry, Mapping) for key in ("file", "database"))
+    return [folder / Path(name).expanduser() for name in named if isinstance(name, str)]
 
 
 def as_toml(entries: Mapping[str, Mapping[str, Any]]) -> str:
@@ -187,9 +203,20 @@ def _target(name: str, entries: Mapping[str, Any]) -> str:
 
 
 def _source(table: str, entry: Mapping[str, Any], folder: Path) -> Any:
-    if "file" not in entry:
-        raise InputError('Say where the table is, with file = "..." or database = "...".')
-    source = entry["file"]
+    given = {key: entry[key] for key in SOURCE_KEYS if entry.get(key) is not None}
+    if ("file" in given) == ("database" in given):
+        raise InputError('Say where the table is, with either file = "..." or database = "...".')
+    if "database" in given:
+        if "table" in given and "query" in given:
+            raise InputError("Give either table or query, not both.")
+        for key in (key for key, value in given.items() if not isinstance(value, str | os.PathLike)):
+            raise InputError(f"{key} must be text in quotes.")
+        return open_sql(server_at(given["database"], folder), given.get("table", table), given.get("query"))
+    if len(given) > 1:
+        raise InputError('table and query go with database = "...", not with file.')
+    source = given["file"]
+    if isinstance(source, str | os.PathLike) and is_database(source, folder):
+        raise InputError('That is a database. Name it with database = "...", in place of file.')
     return folder / Path(source).expanduser() if isinstance(source, str | os.PathLike) else source
 
 

@@ -6,6 +6,11 @@ import numpy as np
 
 from kinwise.graph.summary import describe_attributes
 from kinwise.schema.database import Database, Key
+from kinwise.schema.graph import kind_of
+from kinwise.schema.placeholders import placeholders
+from kinwise.tables.raw import shown
+
+MOST_NAMED = 8
 
 
 def figures(database: Database) -> dict[str, Any]:
@@ -32,7 +37,18 @@ def describe(database: Database) -> list[str]:
             own.append(f"attributes: {describe_attributes(table.attributes)}")
         lines += [f"{name}: {table.size:,} rows{', dated' * (table.times is not None)}"] * several
         lines += ["  " * several + line for line in own]
-    return lines
+    # In a dated table they are judged from earlier rows only, and the prediction names them.
+    return lines + (describe_placeholders(database) if database.rows.times is None else [])
+
+
+def describe_placeholders(database: Database) -> list[str]:
+    named = [
+        f"{kind_of(database, space)} {shown(value)}"
+        for space, codes in placeholders(database).items()
+        for value in database.spaces[space].gather(codes)
+    ]
+    listing = ", ".join(named[:MOST_NAMED]) + ", ..." * (len(named) > MOST_NAMED)
+    return [f"taken for placeholders, which make no neighbours: {listing}"] if named else []
 
 
 def _without_parent(database: Database, key: Key) -> int:
