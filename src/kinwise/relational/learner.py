@@ -22,8 +22,9 @@ FEWEST_LABELS = 20
 EXTENSIONS = 2  # so that the longest path has three joins to several rows
 FOLDS, SEARCH_FOLDS = 4, 3
 SETTINGS = {"max_depth": 5, "subsample": 0.7, "colsample_bytree": 1.0, "colsample_bynode": 0.25}
-SEARCH_SETTINGS = {**SETTINGS, "max_depth": 4, "eta": 0.25}
-SEARCH_ROUNDS = 60
+SEARCH_SETTINGS = {**SETTINGS, "max_depth": 4, "max_bin": 32, "eta": 0.25}
+SEARCH_ROUNDS, MOST_ROUNDS = 60, 300
+FEW_ROWS, FEW_ROWS_SETTINGS = 2_000, {"max_depth": 4, "max_bin": 32}
 MOST_NETWORK_COLUMNS = 12
 LEAST_GAIN = 2.0  # in held-out log-likelihood, over the network alone
 
@@ -112,15 +113,17 @@ def fit(
         return Fitted(None, network, network)
     added, unselected = _added(network, target), None
     for _ in range(EXTENSIONS):
-        _, alone = problem.boost(search.features, search.x, 0 * added, SEARCH_FOLDS, SEARCH_ROUNDS, SEARCH_SETTINGS)
+        rough, alone = problem.boost(search.features, search.x, 0 * added, SEARCH_FOLDS, SEARCH_ROUNDS, SEARCH_SETTINGS)
         (share, _), margins = problem.blend(added, alone)
         unselected = margins if unselected is None else unselected
         search.extend(ScoreTest(target, margins, y, weights))
         if not search.can_extend:
             break
-    rate = float(np.clip(0.04 * (len(y) / 2_000) ** 0.25, 0.04, 0.15))
+    # Small steps do best, but many rows, or a signal that took many large steps, would need too many of them.
+    rate = float(np.clip(max(0.04 * (len(y) / 2_000) ** 0.25, rough.rounds / 600), 0.04, 0.15))
+    settings = {**SETTINGS, "eta": rate, **(FEW_ROWS_SETTINGS if len(y) < FEW_ROWS else {})}
     x = _with_network(search.x, network, target)
-    trees, corrections = problem.boost(search.features, x, share * added, FOLDS, 600, {**SETTINGS, "eta": rate})
+    trees, corrections = problem.boost(search.features, x, share * added, FOLDS, MOST_ROUNDS, settings)
     (share, weight), margins = problem.blend(added, corrections)
     gain = (target.loss(network, y, weights) - target.loss(margins, y, weights)) / target.dispersion(
         network, y, weights

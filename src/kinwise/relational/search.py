@@ -20,7 +20,7 @@ from kinwise.schema.database import Database
 MOST_FIRST_COLUMNS, MOST_LATER_COLUMNS = 300, 60
 MOST_PATHS = 200  # in one round
 # A round may read each row of the database this many times, and a small database as much as one of the least size.
-PASSES, LEAST_ROWS = 1_000, 200_000
+PASSES, LEAST_ROWS = 1_000, 15_000
 LEAST_WORK = 10_000  # reading a feature costs as much as this many rows, however few there are
 BLOCKS_AT_ONCE = 8
 CLEAR_EXCESS = 8.0  # for a path to be followed further: by chance, one round in twenty has such a path
@@ -122,16 +122,18 @@ class PathSearch:
         features = (feature for path in paths for feature in self._synthesis.features(path))
         blocks = [list(block) for _, block in groupby(features, lambda feature: (feature.path, feature.value))]
 
-        def rank(index: int) -> tuple[bool, float]:
-            first = blocks[index][0]
-            promise = (1 + paths[first.path]) * (1 + self._promise.get(self._value_key(first), 0))
-            return first.value.kind not in ("row", "label"), -promise
-
         def work(block: list[Feature]) -> int:
             rows = max(sum(database.tables[join.table].size for join in block[0].path), LEAST_WORK)
             return rows * (len(self._examples.folds) if block[0].reads_labels else len(block))
 
-        ranked = np.array(sorted(range(len(blocks)), key=rank), int)
+        def worth(block: list[Feature]) -> float:
+            """Counts and labels have not been seen by themselves, and are as promising as the best value."""
+            first = block[0]
+            of_value = best if first.value.kind in ("row", "label") else self._promise.get(self._value_key(first), 0)
+            return (1 + paths[first.path]) * (1 + of_value) * len(block) / work(block)
+
+        best = max(self._promise.values(), default=0)
+        ranked = np.argsort([-worth(block) for block in blocks], kind="stable")
         budget = PASSES * max(sum(table.size for table in database.tables.values()), LEAST_ROWS)
         return (blocks[index] for index in np.sort(ranked[np.cumsum([work(blocks[i]) for i in ranked]) <= budget]))
 
