@@ -42,14 +42,17 @@ def brute_force(frames, classes):
         return [at for at, other in enumerate(rows[join.table]) if [other[name] for name in join.far] == key]
 
     @cache
-    def follow(table, index, path, statistics, value, strength):
+    def follow(table, index, path, statistics, value, strength, where):
         if not path:
             return value_of(rows[table][index], value)
         join = path[0]
         if any(rows[table][index][name] is None for name in join.near):
             return None
         matches, inner = joined(table, index, join), statistics[join.to != "parent" :]
-        said = {at: follow(join.table, at, path[1:], inner, value, strength) for at in matches}
+        if where and join.to != "parent":
+            tested = {at: value_of(rows[join.table][at], where.value) for at in matches}
+            matches, where = [at for at, x in tested.items() if x is not None and (x > where.cut) == where.above], None
+        said = {at: follow(join.table, at, path[1:], inner, value, strength, where) for at in matches}
         if join.to == "parent":
             return said[matches[0]] if matches else None
         every = [x for x in said.values() if x is not None]
@@ -78,7 +81,7 @@ def brute_force(frames, classes):
                 return (own - np.median(others)) / (spread + LEAST_SPREAD * value.scale)
         return None
 
-    return lambda index, f: follow("customers", index, f.path, f.statistics, f.value, f.strength)
+    return lambda index, f: follow("customers", index, f.path, f.statistics, f.value, f.strength, f.where)
 
 
 def test_features_equal_joins_followed_row_by_row():
@@ -91,6 +94,8 @@ def test_features_equal_joins_followed_row_by_row():
         levels.append(list(further)[::stride])
     features = [feature for paths in levels for path in paths for feature in synthesis.features(path)]
     features = [feature for at, feature in enumerate(features) if len(feature.path) < 2 or at % 3 == 0]
+    features += [feature for path in levels[1] for feature in synthesis.conditional(path)][::4]
+    assert {feature.where.value.kind for feature in features if feature.where} == {"number", "category"}
     assert {len(feature.statistics) for feature in features} == {0, 1, 2, 3}
     assert len({statistic for feature in features for statistic in feature.statistics}) == 10
     assert any(len(feature.path[0].near) == 2 for feature in features if feature.path)

@@ -71,6 +71,20 @@ class Value:
         return f"{self.kind}({'/'.join(self.columns)}){level}"
 
 
+@record("table-condition")
+@dataclass(frozen=True)
+class Condition:
+    """Holds for the rows whose `value` is above `cut` or, if not `above`, is at most that."""
+
+    value: Value
+    cut: float
+    above: bool
+
+    @property
+    def id(self) -> str:
+        return f"{self.value.id}{'>' if self.above else '<='}{self.cut!r}"
+
+
 @record("table-feature")
 @dataclass(frozen=True)
 class Feature:
@@ -78,12 +92,15 @@ class Feature:
 
     Means of the value, and means of such means, are shrunk to its centre as if `strength` more rows had that. Shares
     of an indicator are shrunk to 0, or else those of a category that is absent would only tell the number of rows.
+    `where` keeps only some of the rows that the first such join leads to, as in the features of relational probability
+    trees (Neville et al., 2003).
     """
 
     path: tuple[Join, ...]
     value: Value
     statistics: tuple[Statistic, ...] = ()
     strength: float = 0.0
+    where: Condition | None = None
 
     def __post_init__(self) -> None:
         if len(self.statistics) != fan_outs(self.path) or not self.strength >= 0:
@@ -91,7 +108,13 @@ class Feature:
 
     @property
     def id(self) -> str:
-        return " ".join([*(join.id for join in self.path), *self.statistics, self.value.id])
+        where = () if self.where is None else ("where", self.where.id)
+        return " ".join([*(join.id for join in self.path), *self.statistics, self.value.id, *where])
+
+    @property
+    def work(self) -> tuple[object, ...]:
+        """Equal for features that differ only in their statistics, which are read together."""
+        return self.path, self.value, self.strength, self.where
 
     @property
     def reads_labels(self) -> bool:

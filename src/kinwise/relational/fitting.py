@@ -39,6 +39,9 @@ def input_weights(trees: TableTrees, of_network: dict[str, float]) -> dict[str, 
     for feature, share in zip(trees.features, trees.shares.tolist(), strict=True):
         tables = [trees.table, *(join.table for join in feature.path)]
         named = {(tables[-1], column) for column in feature.value.columns}
+        if feature.where:
+            children = next(join.table for join in feature.path if join.to != "parent")
+            named |= {(children, column) for column in feature.where.value.columns}
         for table, join in zip(tables, feature.path, strict=False):
             named |= {(table, column) for column in join.near} | {(join.table, column) for column in join.far}
         for table, column in named:

@@ -25,7 +25,8 @@ SETTINGS = {"max_depth": 5, "subsample": 0.7, "colsample_bytree": 1.0, "colsampl
 SEARCH_SETTINGS = {**SETTINGS, "max_depth": 4, "max_bin": 32, "eta": 0.25}
 SEARCH_ROUNDS, MOST_ROUNDS = 60, 300
 FEW_ROWS, FEW_ROWS_SETTINGS = 2_000, {"max_depth": 4, "max_bin": 32}
-MOST_NETWORK_COLUMNS = 12
+MOST_COLUMNS, MOST_NETWORK_COLUMNS = 300, 12
+FEW_OUTPUTS, LEAST_EFFORT = 3, 0.05
 LEAST_GAIN = 2.0  # in held-out log-likelihood, over the network alone
 
 
@@ -107,13 +108,18 @@ def fit(
     """`y` is the examples' encoded labels, and `network` their margins by the network's evidence, held out alike."""
     if len(y) < FEWEST_LABELS:
         return Fitted(None, network, network)
-    problem = _Problem(target, y, weights, seed)
-    search = PathSearch(examples, ScoreTest(target, np.tile(target.base, (len(y), 1)), y, weights))
+    problem = _Problem(target, y, weights, examples.blocks, seed)
+    # Each output has trees of its own, so with many outputs there are fewer and larger steps, on fewer columns.
+    effort = max(min(FEW_OUTPUTS / target.width, 1), LEAST_EFFORT)
+    unexplained = ScoreTest(target, np.tile(target.base, (len(y), 1)) if effort == 1 else network, y, weights)
+    search = PathSearch(examples, unexplained, int(MOST_COLUMNS * effort**0.5))
     if not search.features:
         return Fitted(None, network, network)
     added, unselected = _added(network, target), None
     for _ in range(EXTENSIONS):
-        rough, alone = problem.boost(search.features, search.x, 0 * added, SEARCH_FOLDS, SEARCH_ROUNDS, SEARCH_SETTINGS)
+        rough, alone = problem.boost(
+            search.features, search.x, 0 * added, SEARCH_FOLDS, SEARCH_ROUNDS * effort, SEARCH_SETTINGS
+        )
         (share, _), margins = problem.blend(added, alone)
         unselected = margins if unselected is None else unselected
         search.extend(ScoreTest(target, margins, y, weights))
@@ -121,9 +127,9 @@ def fit(
             break
     # Small steps do best, but many rows, or a signal that took many large steps, would need too many of them.
     rate = float(np.clip(max(0.04 * (len(y) / 2_000) ** 0.25, rough.rounds / 600), 0.04, 0.15))
-    settings = {**SETTINGS, "eta": rate, **(FEW_ROWS_SETTINGS if len(y) < FEW_ROWS else {})}
+    settings = {**SETTINGS, "eta": min(rate / effort, 0.4), **(FEW_ROWS_SETTINGS if len(y) < FEW_ROWS else {})}
     x = _with_network(search.x, network, target)
-    trees, corrections = problem.boost(search.features, x, share * added, FOLDS, MOST_ROUNDS, settings)
+    trees, corrections = problem.boost(search.features, x, share * added, FOLDS, MOST_ROUNDS * effort, settings)
     (share, weight), margins = problem.blend(added, corrections)
     gain = (target.loss(network, y, weights) - target.loss(margins, y, weights)) / target.dispersion(
         network, y, weights
@@ -144,6 +150,7 @@ class _Problem:
     target: Target
     y: np.ndarray
     weights: np.ndarray
+    blocks: np.ndarray | None
     seed: int
 
     def boost(
@@ -152,14 +159,16 @@ class _Problem:
         x: np.ndarray,
         added: np.ndarray,
         folds: int,
-        rounds: int,
+        rounds: float,
         settings: dict[str, Any],
     ) -> tuple[Trees, np.ndarray]:
         """Trees that start from the base and `added`, and what they add for each row when grown without its fold."""
         target, start = self.target, self.target.base + added
         strata = self.y.argmax(axis=1) if target.exclusive else None
         fold = fold_numbers(np.arange(len(x), dtype=np.uint64), folds, self.seed + 1, strata)
-        splits = [(np.flatnonzero(fold != number), np.flatnonzero(fold == number)) for number in range(folds)]
+        if self.blocks is not None and np.ptp(self.blocks):
+            fold = np.unique(self.blocks, return_inverse=True)[1] % folds
+        splits = [(np.flatnonzero(fold != number), np.flatnonzero(fold == number)) for number in np.unique(fold)]
         others = range(x.shape[1] - len(features))
         grown = boost(
             target,
@@ -169,7 +178,7 @@ class _Problem:
             self.weights,
             splits,
             start=start,
-            rounds=rounds,
+            rounds=int(rounds),
             directions=[*(_direction(feature, target) for feature in features), *(0 for _ in others)],
             settings=settings,
             seed=self.seed,

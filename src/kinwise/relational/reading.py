@@ -30,16 +30,17 @@ def read(database: Database, features: Sequence[Feature], rows: np.ndarray, labe
 
 def columns(database: Database, features: Sequence[Feature], rows: Rows, labels: Labels) -> Iterator[np.ndarray]:
     """One feature at a time, in float64. Those in a row that differ only in their statistics share their work."""
-    for (path, value, strength), alike in groupby(features, lambda f: (f.path, f.value, f.strength)):
-        carrier = _Carrier(database, labels, value, strength)
-        yield from (carrier.carry(database.rows, path, feature.statistics, rows) for feature in alike)
+    for _, group in groupby(features, lambda feature: feature.work):
+        alike = list(group)
+        carrier = _Carrier(database, labels, alike[0])
+        yield from (carrier.carry(database.rows, feature.path, feature.statistics, rows) for feature in alike)
 
 
 class _Carrier:
     """Carries one value back along one path, a join at a time."""
 
-    def __init__(self, database: Database, labels: Labels, value: Value, strength: float) -> None:
-        self.database, self.labels, self.value, self.strength = database, labels, value, strength
+    def __init__(self, database: Database, labels: Labels, feature: Feature) -> None:
+        self.database, self.labels, self.feature, self.value = database, labels, feature, feature.value
         self._summaries: dict[tuple[Statistic, ...], Summaries] = {}
 
     def carry(self, table: Table, path: Path, statistics: tuple[Statistic, ...], rows: Rows) -> np.ndarray:
@@ -61,6 +62,9 @@ class _Carrier:
         inner = statistics[1:]
         if inner not in self._summaries:
             values, value = self.carry(other, path[1:], inner, EVERY_ROW), self.value
+            if (where := self.feature.where) and len(statistics) == len(self.feature.statistics):
+                tested = values_of(self.database, other, where.value, self.labels)
+                values = np.where(tested > where.cut if where.above else tested <= where.cut, values, np.nan)
             self._summaries[inner] = Summaries(
                 values,
                 far,
@@ -68,7 +72,7 @@ class _Carrier:
                 values[rows] if join.to == "siblings" else None,
                 centre=0 if value.kind in INDICATORS else value.centre,
                 scale=value.scale,
-                strength=self.strength * (set(inner) <= {"mean"}),
+                strength=self.feature.strength * (set(inner) <= {"mean"}),
             )
         return self._summaries[inner].read(statistics[0])
 

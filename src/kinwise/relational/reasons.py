@@ -10,7 +10,7 @@ import polars as pl
 from kinwise.graph.hashing import text_keys
 from kinwise.graph.labels import Labels
 from kinwise.learning.text import category_keys, words
-from kinwise.relational.features import INDICATORS, Feature, Join, Path, Value, fan_outs
+from kinwise.relational.features import INDICATORS, Condition, Feature, Join, Path, Value, fan_outs
 from kinwise.relational.reading import columns, parents_of
 from kinwise.relational.summaries import COMPARISONS, Statistic
 from kinwise.schema.database import Database, Table
@@ -56,9 +56,10 @@ class Reasons:
         first = next(index for index, join in enumerate(feature.path) if join.to != "parent")
         lead, join, rest = feature.path[:first], feature.path[first], feature.path[first + 1 :]
         statistic, value = feature.statistics[0], feature.value
-        counts = self._read(Feature((*lead, join), Value("row"), ("count",)), nodes)
+        counts = self._read(Feature((*lead, join), Value("row"), ("count",), where=feature.where), nodes)
         with_own = join.to == "siblings" and statistic in ("distinct", "min", "max", "std")
-        rows = self._rows(lead, join, nodes, counts + with_own, with_own)
+        only = self._only(feature.where, self._table((*lead, join)))
+        rows = [among + only for among in self._rows(lead, join, nodes, counts + with_own, with_own)]
         if fan_outs(rest):
             facts = self._summary(feature, nodes, rows, self._quantity(lead, join, rest, feature))
         elif statistic in COMPARISONS:
@@ -82,6 +83,7 @@ class Reasons:
             facts = self._summary(feature, nodes, rows, self._subject(value, rest))
         absent = f"{_of(' or '.join(join.near), lead, 'its')} is missing"
         alone = f"it has no {'other ' * (join.to == 'siblings')}{self._noun(lead, join)}{_of('', lead, 'its', True)}"
+        alone += only
         return [absent if n != n else fact if n else alone for fact, n in zip(facts, counts, strict=True)]
 
     def _read(self, feature: Feature, nodes: np.ndarray) -> np.ndarray:
@@ -117,6 +119,22 @@ class Reasons:
             f"the {_number(count)} {'other ' * (not with_own)}{join.table} with {' and '.join(shared)}"
             for count, *shared in zip(counts, *named, strict=True)
         ]
+
+    def _only(self, where: Condition | None, table: Table) -> str:
+        if where is None:
+            return ""
+        if where.value.kind in INDICATORS:
+            return f" with {self._condition(where.value, table, ())}"
+        cut = self._text(where.value, where.cut) if where.value.kind == "age" else f"{where.cut:,.10g}"
+        return f" with {value_name(where.value)} {'above' if where.above else 'at most'} {cut}"
+
+    def title(self, feature: Feature) -> str:
+        """A name for the feature's column."""
+        value = feature.value
+        what = self._condition(value, self._table(feature.path), ()) if self._is_share(value) else value_name(value)
+        statistics = feature.statistics[: -1 if value.kind == "row" else None]
+        title = " ".join([*statistics, *["log"] * (value.kind == "log"), what])
+        return f"{path_name(self.database, feature.path)}: {title}"
 
     def _single(self, feature: Feature, nodes: np.ndarray) -> list[str]:
         """A value of the row itself, or of a parent."""

@@ -17,7 +17,7 @@ from kinwise.relational.screening import ScoreTest
 from kinwise.relational.synthesis import Synthesis
 from kinwise.schema.database import Database
 
-MOST_FIRST_COLUMNS, MOST_LATER_COLUMNS = 300, 60
+MOST_LATER_COLUMNS = 60
 MOST_PATHS = 200  # in one round
 # A round may read each row of the database this many times, and a small database as much as one of the least size.
 PASSES, LEAST_ROWS = 1_000, 15_000
@@ -34,6 +34,7 @@ class Examples:
     labels: Labels
     nodes: np.ndarray  # ascending
     folds: Sequence[Fold]
+    blocks: np.ndarray | None = None  # each row's fold, where folds are regions or periods and must not be mixed
 
     def read(self, features: Sequence[Feature]) -> np.ndarray:
         """For features that all read labels, or of which none does."""
@@ -49,18 +50,17 @@ class Examples:
 class PathSearch:
     """Holds the features that are chosen so far, with their columns for the examples."""
 
-    def __init__(self, examples: Examples, test: ScoreTest) -> None:
-        """Starts with the row's own values, its parents', and those one join to several rows away."""
+    def __init__(self, examples: Examples, test: ScoreTest, most: int) -> None:
+        """Starts with the `most` best values of the row and its parents, and as many from one join to several rows."""
         self._examples, self._synthesis = examples, Synthesis(examples.database, examples.labels)
         self._promise: dict[Path | tuple[str, str], float] = {}  # the best statistic of each path and each value
         self._tried: set[Path] = set()
         self.features: list[Feature] = []
         self._columns: list[np.ndarray] = []
         self._newest = list(self._synthesis.with_parents(()))
-        self._choose(dict.fromkeys(self._newest, 0.0), test, MOST_FIRST_COLUMNS, strict=False)
-        paths = {path: 0.0 for start in self._newest for path in self._synthesis.longer(start)}
-        self._choose(paths, test, MOST_FIRST_COLUMNS, strict=False)
-        self._newest = list(paths)
+        self._choose(self._features_of(self._newest), test, most, strict=False)
+        self._newest = [path for start in self._newest for path in self._synthesis.longer(start)]
+        self._choose(self._features_of(self._newest), test, most, strict=False)
 
     @property
     def x(self) -> np.ndarray:
@@ -72,20 +72,25 @@ class PathSearch:
 
     def extend(self, test: ScoreTest) -> None:
         """Try the paths that go on from the newest, and keep the features that explain what `test` has left over."""
-        paths: dict[Path, float] = {}
+        paths: list[Path] = []
         for start in sorted(self._newest, key=lambda path: -self._promise.get(path, 0)):
             for path in (*self._synthesis.narrower(start), *self._synthesis.longer(start)):
                 if path not in self._tried and len(paths) < MOST_PATHS:
-                    paths.setdefault(path, self._promise.get(start, 0))
-        chosen = self._choose(paths, test, MOST_LATER_COLUMNS, strict=True)
-        self._newest = list(dict.fromkeys(feature.path for feature, excess in chosen if excess > CLEAR_EXCESS))
+                    self._tried.add(path)
+                    self._promise[path] = self._promise.get(start, 0)
+                    paths.append(path)
+        conditional = [feature for path in self._newest for feature in self._synthesis.conditional(path)]
+        chosen = self._choose([*conditional, *self._features_of(paths)], test, MOST_LATER_COLUMNS, strict=True)
+        clear = (feature.path for feature, excess in chosen if excess > CLEAR_EXCESS and feature.where is None)
+        self._newest = list(dict.fromkeys(clear))
 
-    def _choose(
-        self, paths: dict[Path, float], test: ScoreTest, most: int, strict: bool
-    ) -> list[tuple[Feature, float]]:
-        """Add the best features of these paths, and return by how much each passed the test, if that is `strict`."""
-        self._tried |= set(paths)
-        blocks = list(self._within_budget(paths))
+    def _features_of(self, paths: list[Path]) -> list[Feature]:
+        return [feature for path in paths for feature in self._synthesis.features(path)]
+
+    def _choose(self, features: list[Feature], test: ScoreTest, most: int, strict: bool) -> list[tuple[Feature, float]]:
+        """Add the best of these features, and return by how much each passed the test, if that is `strict`."""
+        blocks = list(self._within_budget(features))
+        self._promise |= {feature.path: 0 for feature in features if feature.where is None}
         least = test.threshold(sum(map(len, blocks))) if strict else -np.inf
 
         def passing() -> Iterator[tuple[float, int, Feature, np.ndarray]]:
@@ -116,11 +121,10 @@ class PathSearch:
                         seen.add(fingerprint)
                         yield feature, column, statistic
 
-    def _within_budget(self, paths: dict[Path, float]) -> Iterable[list[Feature]]:
+    def _within_budget(self, features: list[Feature]) -> Iterable[list[Feature]]:
         """The features in blocks of one path and value, as many of the most promising as the budget allows."""
         database = self._examples.database
-        features = (feature for path in paths for feature in self._synthesis.features(path))
-        blocks = [list(block) for _, block in groupby(features, lambda feature: (feature.path, feature.value))]
+        blocks = [list(block) for _, block in groupby(features, lambda feature: feature.work)]
 
         def work(block: list[Feature]) -> int:
             rows = max(sum(database.tables[join.table].size for join in block[0].path), LEAST_WORK)
@@ -130,7 +134,7 @@ class PathSearch:
             """Counts and labels have not been seen by themselves, and are as promising as the best value."""
             first = block[0]
             of_value = best if first.value.kind in ("row", "label") else self._promise.get(self._value_key(first), 0)
-            return (1 + paths[first.path]) * (1 + of_value) * len(block) / work(block)
+            return (1 + self._promise.get(first.path, 0)) * (1 + of_value) * len(block) / work(block)
 
         best = max(self._promise.values(), default=0)
         ranked = np.argsort([-worth(block) for block in blocks], kind="stable")

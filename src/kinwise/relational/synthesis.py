@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 
 from kinwise.graph.labels import Labels
 from kinwise.learning.text import is_text
-from kinwise.relational.features import INDICATORS, Feature, Join, Path, Value, fan_outs
+from kinwise.relational.features import INDICATORS, Condition, Feature, Join, Path, Value, fan_outs
 from kinwise.relational.reading import categories_of, codes_of, values_of, words_of
 from kinwise.relational.summaries import COMPARISONS, Statistic
 from kinwise.schema.database import Database, Table
@@ -20,6 +20,8 @@ SAMPLE_ROWS = 50_000
 POSITIVE_SHARE = 0.9  # of a column's values, for it to be compared by ratios
 LEAST_CORRELATION = 0.3  # of two columns' logarithms, for their ratio to be tried
 MOST_CENTRE_FOR_SUMS = 2.0  # in standard deviations
+CUTS = (0.02, 0.1, 0.5, 0.9, 0.98)  # the quantiles at which conditions cut a number
+MOST_CONDITIONS = 40  # on one table
 STRENGTH, LABEL_STRENGTH = 1.0, 2.0
 
 
@@ -94,6 +96,38 @@ class Synthesis:
             for statistics in (_statistics(value, by_siblings) if depth else [()])
             if depth or value.kind != "log" or len(value.columns) > 1
         ]
+
+    def conditional(self, path: Path) -> list[Feature]:
+        """For a path to child rows, or on to their parents: a few features of only the rows that meet a condition."""
+        if fan_outs(path) != 1 or (join := next(join for join in path if join.to != "parent")).to != "children":
+            return []
+        plain = [
+            feature
+            for feature in self.features(path)
+            if feature.value.kind in ("row", "label", "number") and feature.statistics[0] in ("count", "mean")
+            if feature.reads_labels or path[-1] is join
+        ]
+        return [
+            replace(feature, where=where)
+            for where in islice(self._conditions(self.database.tables[join.table]), MOST_CONDITIONS)
+            for feature in plain
+            if feature.reads_labels or feature.value != where.value
+            if not (feature.value.kind == "row" and where.value.kind == "category")  # that is the category's sum
+        ]
+
+    def _conditions(self, table: Table) -> Iterator[Condition]:
+        for value in self._values[table.name]:
+            if value.kind == "category" and value.centre >= CUTS[0]:
+                yield Condition(value, 0.5, True)
+            elif value.kind in ("number", "age"):
+                x = values_of(self.database, table, value, self.labels, slice(SAMPLE_ROWS))
+                if len(x := x[~np.isnan(x)]):
+                    cuts = {*np.quantile(x, CUTS, method="lower").tolist(), *[0.0] * bool(x.min() < 0)}
+                    for cut in sorted(cut for cut in cuts if cut < x.max()):
+                        # The smaller side says more. Near the middle, and at a change of sign, both are tried.
+                        below = np.mean(x <= cut)
+                        sides = (False, True) if cut == 0 or 0.25 < below < 0.75 else (bool(below > 0.5),)
+                        yield from (Condition(value, cut, above) for above in sides)
 
 
 def _statistics(value: Value, by_siblings: list[bool]) -> list[tuple[Statistic, ...]]:
