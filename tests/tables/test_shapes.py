@@ -124,6 +124,8 @@ def test_no_column_without_a_header_is_dropped_unasked(file):
     message = refusal(links, path)
     assert links(path, **advised(message, "--kind")) == [("1", "2", "5", 1.4e9), ("2", "3", "-3", 1.4e9 + 1)]
     assert links(path, **advised(message, "--source")) == [("1", "2"), ("2", "3")]
+    people = file("id,label,age,town\n1,x,30,Oslo\n", "nodes.csv")
+    assert kw.Network(people, links=path, **advised(message, "--kind")).nodes.times is None
     assert ".adjlist" in refusal(links, file("1 2 3 4\n2 3 4 5\n3 4 5 1\n4 5 1 2\n5 1 2 3\n"))
     path = file("a,d1,phone\nb,d1,phone\n")
     assert memberships(path, **advised(refusal(memberships, path), "--kind"))[0] == ("a", "d1", "phone")
