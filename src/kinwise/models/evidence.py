@@ -15,6 +15,9 @@ from kinwise.learning.splits import Fold, held_out, k_fold
 from kinwise.learning.targets import fit_target
 from kinwise.network import Network, require_network
 from kinwise.progress import track
+from kinwise.relational.evidence import table_columns
+
+Columns = dict[tuple[str, str], np.ndarray]  # by title and class, in node order
 
 
 @serial_blas
@@ -30,16 +33,25 @@ def evidence(network: Network, *, folds: int = 10, lean: bool = False, seed: int
     (300, 'id')
     """
     _check(network, folds, seed)
-    labels = network.labels
+    order = np.argsort(network.nodes.arrival)
+    table: dict[str, pl.Series | np.ndarray] = {"id": network.ids.gather(order)}
+    for (title, of_class), values in _cross_validated(network, folds, lean, seed).items():
+        # Libraries of boosted trees refuse punctuation in the name of a feature.
+        plain = re.sub(r"\W+", "_", title.replace("'", "")).strip("_")
+        while plain + of_class in table:
+            plain += "_"
+        table[plain + of_class] = values[order]
+    return pl.DataFrame(table)
+
+
+def _cross_validated(network: Network, folds: int, lean: bool, seed: int) -> Columns:
+    labels, unlabelled = network.labels, np.flatnonzero(network.labels.codes < 0)
     require_room_for_scores(len(network), labels.n_classes, len(FAMILIES))
     # Folds with like class shares would let a node's label choose which others are hidden with it.
     hidden = k_fold(labels, network.nodes.keys, folds, seed, stratified=False)
-    unlabelled = np.flatnonzero(labels.codes < 0)
-    row_of_node = np.argsort(order := np.argsort(network.nodes.arrival))
-    columns: dict[tuple[str, str], np.ndarray] = {}
-    parts = [Fold(unlabelled, unlabelled)] * bool(len(unlabelled)) + hidden
+    parts, columns = [Fold(unlabelled, unlabelled)] * bool(len(unlabelled)) + hidden, Columns()
     for visible, nodes in held_out(labels, track(parts, "Reading the evidence")):
-        target, query, rows = fit_target(visible), NodeQuery(network, nodes), row_of_node[nodes]
+        target, query = fit_target(visible), NodeQuery(network, nodes)
         observed = Observed(network, target.soft_labels(visible))
         for feature in fit_features(observed, FAMILIES, lean):
             read = feature.transform(feature.build(observed), query)
@@ -50,15 +62,8 @@ def evidence(network: Network, *, folds: int = 10, lean: bool = False, seed: int
             for name, values in zip(names, read.T, strict=True):
                 if name not in columns:
                     columns[name] = np.zeros(len(network), np.float32)
-                columns[name][rows] = values
-    table: dict[str, pl.Series | np.ndarray] = {"id": network.ids.gather(order)}
-    for (title, of_class), values in columns.items():
-        # Libraries of boosted trees refuse punctuation in the name of a feature.
-        plain = re.sub(r"\W+", "_", title.replace("'", "")).strip("_")
-        while plain + of_class in table:
-            plain += "_"
-        table[plain + of_class] = values
-    return pl.DataFrame(table)
+                columns[name][nodes] = values
+    return columns | {(title, ""): values for title, values in table_columns(network, parts).items()}
 
 
 def _check(network: Network, folds: int, seed: int) -> None:
