@@ -24,7 +24,10 @@ class History(NamedTuple):
 
 
 def histories(target: Target, node: int) -> Iterator[History]:
-    """A row that is scored on arrival sees only earlier rows, and the labels that were known before it."""
+    """A row that is scored on arrival sees only earlier rows, and the labels that were known before it.
+
+    A placeholder is no entity, and has no history.
+    """
     database, nodes = target.network.database, target.network.nodes
     if database is None:
         return
@@ -36,7 +39,9 @@ def histories(target: Target, node: int) -> Iterator[History]:
     for own_column, own in rows.keys.items():
         if (code := int(own.codes[node])) < 0:
             continue
-        entity = f"{own_column} {database.spaces[own.space][code]}"
+        if (value := database.spaces[own.space][code]) in target.prediction.placeholders().get(own_column, ()):
+            continue
+        entity = f"{own_column} {value}"
         for table, column, key in database.keys_in(own.space):
             if table.times is None:
                 continue

@@ -64,7 +64,7 @@ class Explanation(Listing, Reportable):
             value, low, high = map(amount_text, self.target.prediction.probabilities[self.node])
             return f"{self.id} has a predicted {self.target.name} of {value} (90% interval {low} to {high})"
         chance = "" if self.probability is None else f", a probability of {chance_text(self.probability)}"
-        return f"{self.id} scores {self.score:+.2f} for {self.target.name}{chance}"
+        return f"{self.id} scores {self.score:+.2f} for {self.target.word}{chance}"
 
     def history(self) -> list[str]:
         """For a dated table, a line on the other rows of each of this row's entities."""
@@ -109,7 +109,9 @@ def explain(prediction: Scores, id: Any, positive: Any = None) -> Explanation:
 
 
 def _from_tables(target: Target, nodes: np.ndarray) -> tuple[pl.DataFrame, pl.DataFrame]:
-    table = table_causes(target, nodes).select("source", "name", "relation", "contribution", "reason")
+    table = table_causes(target, nodes)
+    reasons = pl.Series([reason(cause, target) for cause in table.iter_rows(named=True)])
+    table = table.select("source", "name", "relation", "contribution", reason=reasons)
     table = table.filter((pl.col("contribution").abs() >= ROUNDING * target.unit) | (pl.col("source") == BASE))
     by_path = table.group_by("source", name=pl.coalesce("relation", "name", "source"), maintain_order=True)
     return table, by_path.agg(pl.col("contribution").sum())

@@ -23,7 +23,7 @@ def page(headline: str, target: Target, node: int, table: pl.DataFrame, evidence
         low, high = map(amount_text, target.prediction.probabilities[node, 1:])
         tiles = [Tile(amount_text(score), "Predicted", f"90% interval {low} to {high}")]
     else:
-        tiles = [Tile(target.signed(score), "Score", f"log-odds of {short(target.name)}")]
+        tiles = [Tile(target.signed(score), "Score", f"log-odds of {short(target.word)}")]
     if target.has_probabilities:
         tiles.append(Tile(chance_text(target.chances[node]), "Probability"))
     tiles.append(Tile(f"{target.rank(node):,}", "Rank", f"of {len(target.prediction.rows):,} scored"))

@@ -30,7 +30,7 @@ def node_sections(
 ) -> list[Section]:
     if not len(nodes):
         return []
-    groups = None if target.prediction.on_tables else group_numbers(target.network)[nodes]
+    groups = group_numbers(target.network)[nodes] if target.prediction.read_the_graph else None
     charts = [
         _fall(target, nodes) if savings is None else _saved(savings),
         *([] if groups is None else [_groups(groups)]),
@@ -95,7 +95,7 @@ def _nodes(
         text = f"The highest predicted {short(target.name)} comes first."
     else:
         columns["Score"] = map(target.signed, target.scores[shown])
-        text = f"The score is the log-odds of being {'a known ' * target.only_positives}{short(target.name)}."
+        text = f"The score is the log-odds of being {'a known ' * target.only_positives}{short(target.word)}."
     if target.has_probabilities:
         columns["Probability"] = map(chance_text, target.chances[shown])
     if savings is not None:

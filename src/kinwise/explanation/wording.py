@@ -43,6 +43,8 @@ def kind_of(relation: str) -> str:
 
 def reason(cause: dict[str, Any], target: Target) -> str:
     """One row of `causes`, as a phrase."""
+    if cause.get("reason"):
+        return str(cause["reason"])
     source, name, relation, value = (cause[key] for key in ("source", "name", "relation", "value"))
     if source in (ENTITY, NEIGHBOUR):
         return _tie(cause, target)
@@ -75,7 +77,7 @@ def _tie(cause: dict[str, Any], target: Target) -> str:
         text += f"; {_known(cause, target)}"
     # Such a tie would otherwise read as a reason against. What the model heard came from further away.
     is_tame = cause["positives"] <= target.usual * cause["others" if target.only_positives else "labelled"]
-    if target.scorings and cause["contribution"] > FAINT * target.unit and others and is_tame and label is None:
+    if target.explains_itself and cause["contribution"] > FAINT * target.unit and others and is_tame and label is None:
         text += f", but the wider network points to {target.word}"
     return text
 
@@ -102,7 +104,7 @@ def leading_reasons(target: Target, nodes: np.ndarray) -> list[list[str]]:
         raising = raising_causes(table, target.unit)
         for cause in raising.filter("leads").iter_rows(named=True):
             added = f" ({target.signed(cause['contribution'])})" * target.explains_itself
-            found.setdefault(cause["node"], []).append((cause.get("reason") or reason(cause, target)) + added)
+            found.setdefault(cause["node"], []).append(reason(cause, target) + added)
         rest = raising.filter(~pl.col("leads"), pl.col("source").is_in([ENTITY, NEIGHBOUR]))
         for node, count, total in rest.group_by("node").agg(pl.len(), pl.sum("contribution")).iter_rows():
             if target.scorings and total >= LEAST_SHARE * target.unit:
@@ -119,6 +121,10 @@ def raising_causes(table: pl.DataFrame, unit: float = 1.0) -> pl.DataFrame:
 
 
 def _causes_in_batches(target: Target, nodes: np.ndarray) -> Iterator[pl.DataFrame]:
-    if target.prediction.on_tables:
+    prediction = target.prediction
+    if not prediction.read_the_graph:
         return (table_causes(target, nodes[start:][:ROWS_AT_ONCE]) for start in range(0, len(nodes), ROWS_AT_ONCE))
-    return (causes(target, ties_of(target, batch))[0] for batch in batches(target.network, nodes))
+    return (
+        table_causes(target, batch) if prediction.on_tables else causes(target, ties_of(target, batch))[0]
+        for batch in batches(target.network, nodes)
+    )

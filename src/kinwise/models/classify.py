@@ -37,14 +37,13 @@ def classify(
     """
     require_network(network)
     check_precision(precision)
-    known = network if replay_from is None else before_replay(network, replay_from)
+    known = network if replay_from is None else before(network, replay_start(network, replay_from))
     fitted, weighted = fit(make_model(model, **settings), known, positive, base_rate, only_positives)
     return finished(fitted.predict(weighted if known is network else network), precision, replay_from)
 
 
-def before_replay(network: Network, date: Any) -> Network:
-    """What was known just before the first instant of `date`."""
-    return network.until(float(np.nextafter(replay_start(network, date), -np.inf)))
+def before(network: Network, moment: float) -> Network:
+    return network.until(float(np.nextafter(moment, -np.inf)))
 
 
 def fit(
@@ -55,11 +54,11 @@ def fit(
     if base_rate is not None and isinstance(model, OnlyPositives):
         model.set_params(base_rate=base_rate)
     elif base_rate is not None:
+        if not getattr(model, "reads_weights", True):
+            raise InputError(f"The {model.name} model cannot weight its labels. Leave out --base-rate, or use auto.")
         network = at_base_rate(network, positive, base_rate)
-    if network.labels.weights is not None and not getattr(model, "reads_weights", True):
-        what = "Ranking from positives alone" if isinstance(model, OnlyPositives) else f"The {model.name} model"
-        option = "--sample-weight" if base_rate is None or isinstance(model, OnlyPositives) else "--base-rate"
-        raise InputError(f"{what} cannot weight its labels. Leave out {option}, or use auto with both classes.")
+    if network.labels.weights is not None and isinstance(model, OnlyPositives):
+        raise InputError("Ranking from positives alone cannot weight its labels. Leave out --sample-weight.")
     return model.fit(network), network
 
 

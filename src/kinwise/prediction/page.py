@@ -40,7 +40,7 @@ def page(prediction: Scores) -> Page:
     sections = [_trust(trust)] if trust else []
     if len(rows):
         sections.append({"class": _classes, "number": _numbers, "set": _sets}[network.labels.type](prediction))
-    if prediction.on_tables:
+    if network.database is not None and (prediction.on_tables or len(network.database.tables) > 1):
         sections.append(_tables(prediction))
     elif network.labels.type == "class":
         sections.append(_where(prediction))
@@ -51,7 +51,7 @@ def ranking_page(ranking: RankScores) -> Page:
     """With only positives known, the page shows the top of the ranking, as a queue does."""
     target = Target.of(ranking, None)
     nodes = target.best_first(np.sort(ranking.rows))[:TOP_RANKS]
-    answer = f"{len(ranking.rows):,} nodes ranked for {short(target.name)}"
+    answer = f"{len(ranking.rows):,} nodes ranked for {short(target.word)}"
     lead = [line.strip() for line in ranking.summary().splitlines()]
     sections = queue_page.node_sections(target, nodes, leading_reasons(target, nodes))
     return Page("Ranking", answer, lead, queue_page.tiles(target, len(nodes)), sections, ranking.network)

@@ -18,7 +18,7 @@ def expected_hits(target: Target, nodes: np.ndarray) -> Hits | None:
     if not len(nodes) or target.recalibration is None:
         return None
     database = target.network.database
-    if not target.prediction.on_tables or database is None:
+    if target.prediction.read_the_graph or database is None:
         return target.recalibration.hits(target.scores[nodes], _design_effect_of_groups(target, nodes))
     drift = DRIFT * (database.score_at == "arrival")
     return target.recalibration.hits(target.scores[nodes], _design_effect_of_ids(database.rows, nodes), drift)

@@ -50,8 +50,9 @@ class Queue(Listing, Reportable):
 
     def headline(self) -> str:
         rings = f" in {counted(len(self.table), 'ring')}" * self.of_rings
-        purpose = "with the highest predicted" if self.target.is_number else "to review for"
-        return f"{counted(len(self.nodes), 'node')}{rings} {purpose} {self.target.name}"
+        target = self.target
+        purpose = f"with the highest predicted {target.name}" if target.is_number else f"to review for {target.word}"
+        return f"{counted(len(self.nodes), 'node')}{rings} {purpose}"
 
     def remarks(self) -> list[str]:
         target = self.target
@@ -81,7 +82,7 @@ class Queue(Listing, Reportable):
             if hits
             else []
         )
-        lead = [*self.remarks(), " ".join(target.prediction.summary().split())]
+        lead = [*self.remarks(), *map(str.strip, target.prediction.summary().splitlines())]
         if self.of_rings:
             sections = queue_page.ring_sections(target, self.table, self.members, self.reasons)
         else:
@@ -185,7 +186,7 @@ class Request:
         if self.of_rings:
             table = ring_table(target, found, members, self.since is not None)
             reasons = ring_reasons(target, found, table["id"], reasons)
-        if self.of_rings or not prediction.on_tables:
+        if self.of_rings or prediction.read_the_graph:
             table = table.with_columns(group=group_numbers(prediction.network)[leaders])
         table = table.with_columns(reasons=pl.Series(map(SEPARATOR.join, reasons), dtype=pl.String))
         hits = expected_hits(target, nodes)

@@ -66,7 +66,7 @@ def suggest(
     if by_model and doubt.any():
         prediction = predicted(subject, model, positive=positive)
         uncertainty, likeliest = _uncertainty(prediction)
-        doubt, on_tables = doubt * uncertainty, prediction.on_tables
+        doubt, on_tables = doubt * uncertainty, not prediction.read_the_graph
     if network.database is not None and on_tables:
         reach, group, degree = _reach_in_table(network.database.rows, doubt), None, np.zeros(len(network))
     else:

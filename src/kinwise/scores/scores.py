@@ -10,6 +10,7 @@ import polars as pl
 
 from kinwise.display import Tabular
 from kinwise.errors import InputError
+from kinwise.graph.label_delay import spoken_time
 from kinwise.learning.classes import find_class, log_odds
 from kinwise.learning.decisions import check_precision
 from kinwise.learning.drift import Drift
@@ -79,14 +80,28 @@ class Scores(Tabular):
 
     @cached_property
     def on_tables(self) -> bool:
-        """Whether the model read tables, and so the graph may never have been built."""
+        """Whether the model read the tables themselves, and words its own reasons."""
         return isinstance(self.scorings[0], TableScoring)
+
+    @property
+    def read_the_graph(self) -> bool:
+        """If not, the graph of a large table may never have been built, and nothing here must ask for it."""
+        return not self.on_tables or hasattr(self.scorings[0], "graph")
+
+    def placeholders(self) -> dict[str, list[Any]]:
+        """By column, the values that the model took for no entity."""
+        return getattr(self.scorings[0], "placeholders", {})
 
     @cached_property
     def has_evidence(self) -> np.ndarray:
         """For each node, whether some known label can be reached from it."""
         reached: np.ndarray = self.scorings[0].has_evidence if self.on_tables else self.network.reaches_a_label
         return reached[: len(self.network)]
+
+    @property
+    def _fitted(self) -> Any:
+        """The model itself, or the one inside a wrapper."""
+        return getattr(self.model, "fitted_", self.model)
 
     @property
     def trust(self) -> Trust | None:
@@ -96,7 +111,7 @@ class Scores(Tabular):
 
     @cached_property
     def _drift(self) -> Drift:
-        profile = getattr(getattr(self.model, "fitted_", self.model), "profile_", None)
+        profile = getattr(self._fitted, "profile_", None)
         outputs = self.probabilities if hasattr(self.model, "trust_") else None
         return profile.drift_in(self.network, outputs) if profile else Drift()
 
@@ -175,7 +190,15 @@ class Scores(Tabular):
 
     def replayed_from(self, date: Any) -> Self:
         """Every row from `date` on, labelled or not, as it would have been scored on arrival."""
-        return replace(self, replay_from=replay_start(self.network, date))
+        start = replay_start(self.network, date)
+        learned = getattr(self._fitted, "learned_until_", None)
+        if learned is not None and learned >= start:
+            until = spoken_time(learned, bool(self.network.database and self.network.database.in_steps))
+            raise InputError(
+                f"The model learned from what was known up to {until}, so it has seen what followed {date}. "
+                "Replay from a later date, or leave out --use-model to fit one that has not."
+            )
+        return replace(self, replay_from=start)
 
     def to_polars(self) -> pl.DataFrame:
         """One row per unlabelled node: `id`, `predicted`, `p_<class>` for each class, and `has_evidence`.
@@ -203,7 +226,7 @@ class Scores(Tabular):
     @property
     def half_life_days(self) -> float | None:
         """How fast the model lets dated links fade, or None if it does not."""
-        seconds = getattr(getattr(self.model, "fitted_", self.model), "half_life_", None)
+        seconds = getattr(self._fitted, "half_life_", None)
         return None if seconds is None else float(seconds) / SECONDS_A_DAY
 
     def figures(self) -> dict[str, Any]:
@@ -214,6 +237,7 @@ class Scores(Tabular):
             "predicted": len(self.rows),
             "without_evidence": int((~self.has_evidence[self.rows]).sum()),
             "half_life_days": self.half_life_days,
+            **({"placeholders": self.placeholders()} if not self.read_the_graph else {}),
             "drifted": self._drift.columns,
             **({} if self.precision is None else {"precision": self.precision, "accepted": int(self.accepted.sum())}),
             **(self.trust.figures() if self.trust else {}),
@@ -237,7 +261,7 @@ class Scores(Tabular):
             yield f"No known label can be reached from {unreached:,} of them."
         if hasattr(self.model, "remarks"):
             yield from self.model.remarks(self.network)
-        if not self.on_tables and (days := self.half_life_days):
+        if self.read_the_graph and (days := self.half_life_days):
             in_steps = all(abs(layer.period[1]) < MOST_STEPS for layer in self.network.links.layers if layer.dated)
             span = f"{days:,.0f} days" if days >= 2 else f"{24 * days:.2g} hours"
             span = f"{days * SECONDS_A_DAY:,.6g} steps" if in_steps else span
