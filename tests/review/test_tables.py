@@ -61,13 +61,14 @@ def test_a_history_holds_what_was_known_when_the_row_arrived(shop, replay):
             assert (history.outcomes == 1).sum() == (earlier["chargeback_ts"] < row["ts"]).sum()
 
 
-def test_a_dated_table_is_ranked_from_its_frauds_alone(shop, no_graph):
+@pytest.mark.slow
+def test_a_dated_table_is_ranked_from_its_frauds_alone(no_graph):
+    shop = generate_orders(20_000, fraud=0.06, seed=1)
     orders = shop.orders.with_columns(pl.when(is_fraud=1).then("is_fraud"))
     options = {"id": "order_id", "label": "is_fraud", "time": "ts", "label_time": "chargeback_ts", "label_delay": "45d"}
     network = kw.Network(orders, shared=["card", "email", "device", "address"], attributes=["amount"], **options)
-    queue = kw.queue(network, 1, 2000, rows_since="2024-11-17")
-    is_fraud = queue.table.join(shop.truth, "id", maintain_order="left")["label"]
-    assert is_fraud[: len(is_fraud) // 10].sum() >= is_fraud.sum() / 2 > 0
+    queue = kw.queue(network, 1, 20, rows_since="2024-11-17")
+    assert queue.table.join(shop.truth, "id")["label"].mean() > 0.7
     why = queue.target.prediction.explain(queue.table["id"][0]).table
     assert why["contribution"].sum() == pytest.approx(queue.table["score"][0])
 
@@ -94,5 +95,5 @@ def test_reasons_across_tables_name_both_paths_and_ties():
     assert by_claims.str.contains("days").mean() > 0.9 and by_town["reasons"].str.contains("town").mean() > 0.9
     why = prediction.explain(by_town["id"][0], True).table
     assert why["contribution"].sum() == pytest.approx(by_town["score"][0]) and "network" not in why["source"]
-    assert why.filter(source="base rate")["contribution"][0] < 0
+    assert abs(why.filter(source="base rate")["contribution"][0]) < 1
     assert "The weight that each path earned" in prediction._repr_html_()

@@ -32,8 +32,8 @@ def timeline(target: Target, node: int, title: str) -> list[Chart]:
 
     left, right = min(across(times).min(), -1) - 0.3, max(across(times).max(), 0) + 0.3
     spans = (STEPS if database.in_steps else SPANS).items()
-    ticks = {across(origin + side * span): name for name, span in spans for side in (-1, 1) if span >= unit}
-    ticks = {x: name for x, name in ticks.items() if left < x < right} | {0: "this row" if is_dated else "latest"}
+    ticks = {float(across(origin + side * span)): name for name, span in spans for side in (-1, 1) if span >= unit}
+    ticks = {x: name for x, name in ticks.items() if left < x < right} | {0.0: "this row" if is_dated else "latest"}
 
     def draw(axes: Axes) -> None:
         names = [f"{short(history.name, 32)} ({len(history.times):,})" for history in shown]

@@ -24,8 +24,7 @@ def top_ranks_of(scores: np.ndarray, is_hit: np.ndarray, weights: np.ndarray) ->
     bin_of_rank = bins_by_rank(len(scores))
     columns = (scores, 1, sigmoid(scores + np.log(miss / hit)), is_hit)
     ranks = np.column_stack([np.bincount(bin_of_rank, (counts * values)[order], BINS) for values in columns])
-    ranks[:, 0] /= np.maximum(ranks[:, 1], 1e-12)
-    return ranks
+    return np.column_stack([ranks[:, 0] / np.maximum(ranks[:, 1], 1e-12), ranks[:, 1:]])
 
 
 def bins_by_rank(rows: int) -> np.ndarray:

@@ -22,7 +22,7 @@ def table_map(database: Database, paths: Sequence[Path]) -> Chart:
     joins = {frozenset((table.name, key.space)) for table in database.tables.values() for key in table.ties.values()}
     carried: Counter[frozenset[str]] = Counter()
     for tables, _, share in paths:
-        carried.update(dict.fromkeys(map(frozenset, pairwise(tables)), share))  # type: ignore[arg-type]
+        carried.update(dict.fromkeys(map(frozenset, pairwise(tables)), share))
     columns = _by_distance(database.target, joins, carried)
     place = {name: (x, y - (len(names) - 1) / 2) for x, names in enumerate(columns) for y, name in enumerate(names)}
     height = max(map(len, columns))
@@ -34,7 +34,14 @@ def table_map(database: Database, paths: Sequence[Path]) -> Chart:
                 axes.plot(*ends.T, color=BLUE if share else GREY, linewidth=1 + 10 * share, alpha=0.6, zorder=1)
                 if share:
                     backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-                    axes.text(*ends.mean(axis=0), share_text(min(share, 1)), ha="center", va="center", bbox=backing)
+                    axes.text(
+                        ends[:, 0].mean(),
+                        ends[:, 1].mean(),
+                        share_text(min(share, 1)),
+                        ha="center",
+                        va="center",
+                        bbox=backing,
+                    )
         for name, (x, y) in place.items():
             table = database.tables.get(name)
             size = f"{table.size:,} rows" if table else f"{len(database.spaces[name]):,} values"
