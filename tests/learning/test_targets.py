@@ -34,7 +34,7 @@ def test_a_lognormal_amount_gets_its_closed_form_mean_and_interval():
     truth = np.exp(0.8 * signal + 0.6 * noise)
     target = fit_target(labelled(truth, "number")).calibrated(0.8 * signal, truth, ONES)
     at = np.array([[-1.0], [0.0], [1.0]])
-    np.testing.assert_allclose(target.outputs(at), np.exp(at + [0.6**2 / 2, -1.645 * 0.6, 1.645 * 0.6]), rtol=0.04)
+    np.testing.assert_allclose(target.outputs(at), np.exp(at + np.array([0.18, -0.987, 0.987])), rtol=0.04)
 
 
 def test_intervals_widen_where_evidence_is_thin():
@@ -45,7 +45,7 @@ def test_intervals_widen_where_evidence_is_thin():
     margins = signal / truth.std()
     _, low, high = target.calibrated(margins, truth, ONES, support).outputs(margins, support).T
     for count, width in ((0, 3.29), (10, 0.99)):
-        assert np.mean(((low <= truth.T) & (truth.T <= high))[0, support == count]) == pytest.approx(0.9, abs=0.02)
+        assert np.mean(((low <= truth.T) & (high >= truth.T))[0, support == count]) == pytest.approx(0.9, abs=0.02)
         assert np.mean((high - low)[support == count]) == pytest.approx(width, rel=0.1)
 
 

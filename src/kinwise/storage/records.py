@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from functools import cache
 from types import UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -76,10 +76,10 @@ class Encoder:
                 return {"series": str(value.dtype), "name": value.name, "values": self.encode(value.to_list(), depth)}
             case _ if id(value) in self._met:
                 return {"same": self._met[id(value)][0]}
-            case _ if RECORDS.get(getattr(value, "record_id", "")) is type(value):
+            case _ if is_dataclass(value) and RECORDS.get(name := getattr(value, "record_id", "")) is type(value):
                 by_name = self.encode({field.name: getattr(value, field.name) for field in fields(value)}, depth)
                 self._met[id(value)] = len(self._met), value
-                return {"record": value.record_id, "fields": by_name}
+                return {"record": name, "fields": by_name}
         raise ValueError(f"a saved file cannot hold this {type(value).__name__}")
 
 
