@@ -124,7 +124,7 @@ def test_a_changed_schema_is_refused_in_one_line(fitted):
         prediction.model.predict(kw.Network(frames["customers"]))
 
 
-@pytest.mark.parametrize("label_type", ["number", "set", "class"])
+@pytest.mark.parametrize("label_type", ["number", *(pytest.param(x, marks=pytest.mark.slow) for x in ("set", "class"))])
 def test_every_type_of_label_is_learned_and_explained(shop, label_type):
     frames, signal = shop
     third = np.searchsorted(np.quantile(signal, [1 / 3, 2 / 3]), signal)
@@ -172,3 +172,13 @@ def test_a_price_is_compared_with_its_products_usual_one():
         f"its value per quantity is {own:.3g}, against a median of {usual:.3g} "
         f"among the {len(others)} other rows with product {product[best]}"
     )
+
+
+def test_the_sign_of_a_rating_says_whether_its_ends_are_alike():
+    rng = np.random.default_rng(0)
+    truth, ends = rng.integers(2, size=450), rng.integers(450, size=(2, 2_000))
+    agree = (truth[ends[0]] == truth[ends[1]]) ^ (rng.random(2_000) < 0.1)
+    links = pl.DataFrame({"source": ends[0], "target": ends[1], "rating": np.where(agree, 1, -1)})
+    nodes = pl.DataFrame({"id": range(450), "label": [None] * 150 + truth[150:].tolist()})
+    prediction = kw.classify(kw.Network(nodes, links, link_attributes=["rating"]), quick())
+    assert roc_auc_score(truth[:150], prediction.to_polars()["p_1"]) > 0.93

@@ -9,9 +9,9 @@ from typing import Literal
 from kinwise.relational.summaries import Statistic
 from kinwise.storage.records import record
 
-Kind = Literal["row", "label", "number", "log", "age", "missing", "category", "word", "key"]
+Kind = Literal["row", "label", "number", "log", "days", "age", "missing", "category", "word", "key"]
 INDICATORS = ("missing", "category", "word")
-COLUMNS_OF_KIND = {"row": (0,), "label": (0,), "age": (0,), "log": (1, 2)}  # the others have one
+COLUMNS_OF_KIND = {"row": (0,), "label": (0,), "age": (0,), "log": (1, 2), "days": (2,)}  # the others have one
 
 
 @record("table-join")
@@ -47,6 +47,7 @@ class Value:
     | `row` | 1, to count with |
     | `label` | the column `level` of the visible labels |
     | `number`, `log` | an attribute, its logarithm, or the logarithm of the ratio of two |
+    | `days` | the days from one date to another |
     | `age` | the time since the row's own |
     | `missing` | whether an attribute is empty |
     | `category`, `word` | whether an attribute is, or contains, the text whose hash is `level` |

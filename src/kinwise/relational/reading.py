@@ -14,6 +14,7 @@ from kinwise.relational.features import INDICATORS, Feature, Join, Path, Value
 from kinwise.relational.summaries import Statistic, Summaries
 from kinwise.schema.database import EMPTY, Database, Table
 
+DAY = 86_400
 LARGEST = float(np.finfo(np.float32).max)
 
 Rows = np.ndarray | slice
@@ -103,6 +104,8 @@ def values_of(database: Database, table: Table, value: Value, labels: Labels, ro
             numbers = [_numbers(table, name)[rows] for name in value.columns]
             logs = [np.log(np.where(x > 0, np.minimum(x, LARGEST), np.nan)) for x in numbers]
             return logs[0] - sum(logs[1:])
+        case "days":
+            return (_numbers(table, value.columns[1])[rows] - _numbers(table, name)[rows]) / DAY
         case "age":
             if table.times is None:
                 raise InputError(f"The model was fitted with a time for the table {table.name!r}. Name it here too.")
@@ -130,6 +133,11 @@ def attribute_of(table: Table, name: str) -> pl.Series:
     if name not in table.attributes.columns:
         raise InputError(f"The model was fitted with the column {name!r} of {table.name!r}. Name it here too.")
     return table.attributes[name]
+
+
+def is_date(database: Database, table: Table, name: str) -> bool:
+    """Whether an attribute holds dates, as seconds since 1970."""
+    return table.name in database.schema and database.schema[table.name].types.get(name) == "date"
 
 
 def _numbers(table: Table, name: str) -> np.ndarray:

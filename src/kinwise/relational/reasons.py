@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -11,11 +11,12 @@ from kinwise.graph.hashing import text_keys
 from kinwise.graph.labels import Labels
 from kinwise.learning.text import category_keys, words
 from kinwise.relational.features import INDICATORS, Condition, Feature, Join, Path, Value, fan_outs
-from kinwise.relational.reading import columns, parents_of
+from kinwise.relational.reading import DAY, columns, is_date, parents_of
 from kinwise.relational.summaries import COMPARISONS, Statistic
 from kinwise.schema.database import Database, Table
 
 OWN_ATTRIBUTES = "own attributes"
+EPOCH = datetime(1970, 1, 1)
 USUAL_ROWS = 2_000  # the first rows are a random sample, and the usual value is their median
 VERBS = {"mean": "averages", "sum": "totals", "min": "is at least", "max": "is at most", "std": "varies by"}
 NOUNS = {"mean": "mean", "sum": "total", "min": "least", "max": "greatest", "std": "spread of the"}
@@ -35,10 +36,12 @@ def _hop(database: Database, start: Table, join: Join) -> str:
     if join.to == "children" and join.near != (start.id,):
         return f"{join.table} whose {column} is the {join.near[0]}"
     rivals = sum(key.space == child.keys[column].space for key in child.ties.values())
-    return join.table + f" by {column}" * (rivals > 1 or child is start is database.tables[join.table])
+    return join.table + f" as {column}" * (rivals > 1 or child is start is database.tables[join.table])
 
 
 def value_name(value: Value) -> str:
+    if value.kind == "days":
+        return "number of days from {} to {}".format(*value.columns)
     return " per ".join(value.columns) or {"row": "number of rows", "label": "labels", "age": "age"}[value.kind]
 
 
@@ -63,12 +66,7 @@ class Reasons:
         if fan_outs(rest):
             facts = self._summary(feature, nodes, rows, self._quantity(lead, join, rest, feature))
         elif statistic in COMPARISONS:
-            own = self._read(Feature(lead, value), nodes)
-            medians = own - self._read(replace(feature, statistics=("deviation",)), nodes)
-            facts = [
-                f"{fact}, against a median of {self._text(value, median)} among {among}" if median == median else fact
-                for fact, median, among in zip(self._single(Feature(lead, value), nodes), medians, rows, strict=True)
-            ]
+            facts = self._comparison(feature, Feature((*lead, *rest), value), nodes, rows)
         elif value.kind in ("row", "key"):
             values, usual = self._with_usual(feature, nodes)
             different = [f" with {_number(x)} different {value_name(value)}" * (value.kind == "key") for x in values]
@@ -113,10 +111,10 @@ class Reasons:
         """The rows that the first join to several leads to, as a phrase that starts with `its` or `the`."""
         if join.to == "children":
             noun = self._noun(lead, join) + _of("", lead, "its", True)
-            return [f"{'the' if lead else 'its'} {_number(count)} {noun}" for count in counts]
+            return [f"{'the' if lead else 'its'} {_counted(count, noun)}" for count in counts]
         named = ([f"{name} {cell}" for cell in self._cells(lead, name, nodes)] for name in join.near)
         return [
-            f"the {_number(count)} {'other ' * (not with_own)}{join.table} with {' and '.join(shared)}"
+            f"the {_counted(count, join.table, not with_own)} with {' and '.join(shared)}"
             for count, *shared in zip(counts, *named, strict=True)
         ]
 
@@ -125,7 +123,8 @@ class Reasons:
             return ""
         if where.value.kind in INDICATORS:
             return f" with {self._condition(where.value, table, ())}"
-        cut = self._text(where.value, where.cut) if where.value.kind == "age" else f"{where.cut:,.10g}"
+        is_time = where.value.kind == "age" or is_date(self.database, table, value_name(where.value))
+        cut = self._text(table, where.value, where.cut) if is_time else f"{where.cut:,.10g}"
         return f" with {value_name(where.value)} {'above' if where.above else 'at most'} {cut}"
 
     def title(self, feature: Feature) -> str:
@@ -151,7 +150,15 @@ class Reasons:
             name = self.classes[value.level]
             return [f"{subject} is {'unknown' if x != x else name if x else f'not {name}'}" for x in values]
         none = "missing or not above 0" if value.kind == "log" else "missing"
-        return [f"{subject} is {self._text(value, x) if x == x else none}" for x in values]
+        return [f"{subject} is {self._text(self._table(path), value, x) if x == x else none}" for x in values]
+
+    def _comparison(self, feature: Feature, own: Feature, nodes: np.ndarray, rows: list[str]) -> list[str]:
+        medians = self._read(own, nodes) - self._read(replace(feature, statistics=("deviation",)), nodes)
+        texts = [None if np.isnan(x) else self._text(self._table(own.path), own.value, x) for x in medians]
+        return [
+            f"{fact}, against a median of {median} among {among}" if median else fact
+            for fact, median, among in zip(self._single(own, nodes), texts, rows, strict=True)
+        ]
 
     def _shares(self, feature: Feature, nodes: np.ndarray, rows: list[str], sizes: np.ndarray, rest: Path) -> list[str]:
         value = feature.value
@@ -174,7 +181,7 @@ class Reasons:
         verb = "is known this many times:" if statistic == "count" else VERBS[statistic]
         if value.kind == "log" and not {*COMPARISONS} & {*feature.statistics}:
             verb = {"mean": "has a geometric mean of", "std": "varies by a factor of"}.get(statistic, verb)
-        texts = [self._text(value, x, feature.statistics[-1]) for x in (*values, usual)]
+        texts = [self._text(self._table(feature.path), value, x, feature.statistics) for x in (*values, usual)]
         return [
             f"over {among}, {subject} " + (f"{verb} {text}, against a usual {texts[-1]}" if x == x else "is undefined")
             for among, x, text in zip(rows, values, texts, strict=False)
@@ -205,7 +212,7 @@ class Reasons:
             return f"the label {self.classes[value.level]}{_of('', parents, 'the', True).replace(' of ', ' on ', 1)}"
         name, where = value.columns[0], _of("", parents, "the", True).replace(" of ", " on ", 1)
         if value.kind == "missing":
-            return f"no {name}{where}"
+            return f"an empty {name}{where}"
         level = self._level(table, value)
         return (f"{level} in {name}" if value.kind == "word" else f"{name} {level}") + where
 
@@ -219,11 +226,14 @@ class Reasons:
     def _is_share(self, value: Value) -> bool:
         return value.kind in INDICATORS or (value.kind == "label" and self.labels.type != "number")
 
-    def _text(self, value: Value, x: float, statistic: Statistic = "mean") -> str:
-        if statistic in ("count", "distinct", *COMPARISONS) or x != x:
+    def _text(self, table: Table, value: Value, x: float, statistics: tuple[Statistic, ...] = ()) -> str:
+        if {*statistics} & {"count", "distinct", *COMPARISONS} or x != x:
             return _number(x)
+        if value.kind == "number" and is_date(self.database, table, value.columns[0]):
+            is_span = {*statistics} & {"std", "sum"}
+            return f"{_number(x / DAY)} days" if is_span else (EPOCH + timedelta(seconds=x)).date().isoformat()
         if value.kind == "age" and not self.database.in_steps:
-            return f"{_number(x / timedelta(days=1).total_seconds())} days"
+            return f"{_number(x / DAY)} days"
         if self._is_share(value):
             return f"{x:.0%}"
         return _number(np.exp(min(x, 700)) if value.kind == "log" else x)
@@ -234,6 +244,11 @@ def _of(name: str, parents: Path, article: str, bare: bool = False) -> str:
     nouns = [re.sub(r"(?i)(?<=.)_id$", "", join.near[0]) for join in parents]
     owners = "".join(f" of {'the' if index else article} {noun}" for index, noun in reversed(list(enumerate(nouns))))
     return owners if bare else f"{'the' if parents else article} {name}{owners}"
+
+
+def _counted(count: float, rows: str, other: bool = False) -> str:
+    """Tables are mostly named in the plural."""
+    return f"{_number(count)} {'other ' * other}{'row of ' * bool(count == 1)}{rows}".replace("row of rows", "row")
 
 
 def _number(x: float) -> str:

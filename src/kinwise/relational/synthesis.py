@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations, islice
+from itertools import combinations, islice, pairwise
 
 import numpy as np
 
 from kinwise.graph.labels import Labels
 from kinwise.learning.text import is_text
 from kinwise.relational.features import INDICATORS, Condition, Feature, Join, Path, Value, fan_outs
-from kinwise.relational.reading import categories_of, codes_of, values_of, words_of
+from kinwise.relational.reading import categories_of, codes_of, is_date, values_of, words_of
 from kinwise.relational.summaries import COMPARISONS, Statistic
 from kinwise.schema.database import Database, Table
 
-MOST_PARENTS_IN_A_ROW = 2
+MOST_PARENTS = 2  # in one path, which is what makes circular references end
 MOST_CATEGORIES, MOST_WORDS, MOST_RATIOS, MOST_LABEL_COLUMNS = 24, 100, 3, 8
 FEWEST_ROWS = 5  # of a category or a word
 SAMPLE_ROWS = 50_000
@@ -32,7 +32,9 @@ class Synthesis:
         self.database, self.labels = database, labels
         tables = database.tables.values()
         self._keys = {table.name: _grouping_columns(table) for table in tables}
-        self._values = {table.name: [self._fitted(table, value) for value in _values(table)] for table in tables}
+        self._values = {
+            table.name: [self._fitted(table, value) for value in _values(database, table)] for table in tables
+        }
         self._labels = [self._fitted(database.rows, Value("label", level=level)) for level in _label_columns(labels)]
 
     def _fitted(self, table: Table, value: Value) -> Value:
@@ -59,12 +61,12 @@ class Synthesis:
                 if (name, far) != (table.name, column):
                     yield Join((column,), name, (far,), "children")
 
-    def with_parents(self, path: Path, most: int = MOST_PARENTS_IN_A_ROW) -> Iterator[Path]:
+    def with_parents(self, path: Path) -> Iterator[Path]:
         """The path, and those that go on from it to parents only."""
         yield path
-        for join in self._joins(path) if most else ():
-            if join.to == "parent":
-                yield from self.with_parents((*path, join), most - 1)
+        for join in self._joins(path) if len(path) - fan_outs(path) < MOST_PARENTS else ():
+            if join.to == "parent" and not (fan_outs(path) and join in path):
+                yield from self.with_parents((*path, join))
 
     def longer(self, path: Path) -> Iterator[Path]:
         """The paths with one more join to several rows."""
@@ -119,7 +121,7 @@ class Synthesis:
         for value in self._values[table.name]:
             if value.kind == "category" and value.centre >= CUTS[0]:
                 yield Condition(value, 0.5, True)
-            elif value.kind in ("number", "age"):
+            elif value.kind in ("number", "days", "age"):
                 x = values_of(self.database, table, value, self.labels, slice(SAMPLE_ROWS))
                 if len(x := x[~np.isnan(x)]):
                     cuts = {*np.quantile(x, CUTS, method="lower").tolist(), *[0.0] * bool(x.min() < 0)}
@@ -152,7 +154,7 @@ def _statistics(value: Value, by_siblings: list[bool]) -> list[tuple[Statistic, 
     if depth == 1:
         # The sum of values that are all much alike, such as dates, is only their count again.
         adds_up = value.kind in ("label", *INDICATORS) or abs(value.centre) < MOST_CENTRE_FOR_SUMS * value.scale
-        return [(statistic,) for statistic in innermost if adds_up or statistic != "sum"]
+        return [(statistic,) for statistic in innermost if (adds_up and value.kind != "age") or statistic != "sum"]
     found: list[tuple[Statistic, ...]] = []
     for inner in innermost:
         outers: tuple[Statistic, ...] = ("mean",) if value.kind in ("category", "word") else ("mean", "min", "max")
@@ -192,10 +194,10 @@ def _label_columns(labels: Labels) -> list[int]:
     return commonest[1:] if labels.type == "class" and labels.n_classes == 2 else commonest[:MOST_LABEL_COLUMNS]
 
 
-def _values(table: Table) -> Iterator[Value]:
+def _values(database: Database, table: Table) -> Iterator[Value]:
     if table.times is not None:
         yield Value("age")
-    logs = {}
+    logs, dates = {}, {}
     for name in sorted(table.attributes.columns):
         column = table.attributes[name]
         if 0 < column.null_count() < table.size:
@@ -211,11 +213,14 @@ def _values(table: Table) -> Iterator[Value]:
             yield Value("number", (name,))
             sample = column.head(SAMPLE_ROWS).to_numpy()
             positive = sample[sample > 0]
-            if len(positive) > POSITIVE_SHARE * np.count_nonzero(~np.isnan(sample)):
+            if is_date(database, table, name):
+                dates[name] = np.median(column.drop_nulls().to_numpy())
+            elif len(positive) > POSITIVE_SHARE * np.count_nonzero(~np.isnan(sample)):
                 logs[name] = np.log(np.where(sample > 0, sample, np.median(positive)))
                 if positive.max() > 10 * np.median(positive):
                     yield Value("log", (name,))
     yield from (Value("log", pair) for pair in _ratios(logs))
+    yield from (Value("days", pair) for pair in pairwise(sorted(dates, key=dates.__getitem__)))
 
 
 def _commonest(keys: np.ndarray, most: int) -> list[int]:
