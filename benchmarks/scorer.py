@@ -5,6 +5,7 @@ usage: python -m benchmarks.scorer [--orders 500000] [--schema schema.toml] [--c
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -52,7 +53,7 @@ def one_row(section, rows, clock):
         print(f"With {name}: score {scoring:.3f} ms ({scoring / ready:.2f} times LightGBM's), add {adding:.3f} ms")
 
 
-def one_day(section, rows, clock):
+def one_day(section, rows, clock, own_clock):
     day = rows[section["time"]].dt.date()
     is_last = day >= day.unique().sort()[-2]  # the last may be cut short
     with tempfile.TemporaryDirectory() as folder:
@@ -71,10 +72,19 @@ def one_day(section, rows, clock):
             return clock() - started
 
         seconds("classify", "history.parquet", *options, "--save-scorer", "live.kinwise")
+        shutil.copy(Path(folder, "live.kinwise"), Path(folder, "before.kinwise"))
+        kw.classify(kw.generate_orders(2000).network())  # loads the kernels and XGBoost
         full = seconds("classify", "all.parquet", *options)
         day_only = min(seconds("score", "live.kinwise", "today.parquet") for _ in range(2))
         updating = seconds("score", "live.kinwise", "today.parquet", "--update")
-    print(f"A full run on {len(rows):,} rows: {full:.2f} s")
+        started = own_clock()
+        kw.classify(kw.Network.from_schema({"rows": section | {"file": Path(folder, "all.parquet")}})).to_polars()
+        middle = own_clock()
+        kw.load(Path(folder, "before.kinwise")).score(Path(folder, "today.parquet"))
+        inside = middle - started, own_clock() - middle
+    print(f"In a running process, a full run: {inside[0]:.2f} s")
+    print(f"Loading the scorer and scoring a day: {inside[1]:.2f} s ({inside[1] / inside[0]:.2f} of it)")
+    print(f"As commands, a full run on {len(rows):,} rows: {full:.2f} s")
     print(
         f"A day's {len(today):,} rows: {day_only:.2f} s ({day_only / full:.2f} of it), with --update {updating:.2f} s"
     )
@@ -96,7 +106,8 @@ def main():
     if arguments.only != "day":
         one_row(section, rows, time.thread_time if arguments.cpu else time.perf_counter)
     if arguments.only != "row":
-        one_day(section, rows, (lambda: sum(os.times()[2:4])) if arguments.cpu else time.perf_counter)
+        clocks = (lambda: sum(os.times()[2:4]), time.process_time) if arguments.cpu else (time.perf_counter,) * 2
+        one_day(section, rows, *clocks)
 
 
 if __name__ == "__main__":

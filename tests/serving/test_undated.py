@@ -156,3 +156,37 @@ def test_a_child_table_without_ids_is_known_by_its_content():
     assert scorer.score({"id": 5}, visits={"person": 5, "place": "y"})["predicted"] == "b"
     with pytest.raises(kw.InputError, match="Did you mean 'visits'"):
         scorer.add(visit=visits)
+
+
+@pytest.mark.parametrize(
+    "options", [{"score_at": "arrival", "label_delay": 5}, {"link_attributes": ["amount"]}, {"shared": ["team"]}]
+)
+def test_three_tables_with_arrivals_link_attributes_or_shared_columns(options, tmp_path):
+    drawn = kw.generate(400, shown=0.7, seed=4)
+    nodes = drawn.nodes.with_columns(team=drawn.truth["group"], **({"time": "id"} if "score_at" in options else {}))
+    nodes = nodes.with_columns(pl.when(pl.col("id") < (395 if "score_at" in options else NEW)).then("label"))
+    is_bad = (drawn.truth["label"] == "c1").to_numpy()[drawn.links["source"]]
+    links = drawn.links.with_columns(amount=is_bad + np.random.default_rng(0).random(len(is_bad)))
+    touches = pl.max_horizontal("source", "target") >= NEW
+    before, whole = (
+        kw.Network(nodes.remove(is_new), links.remove(touches), **options),
+        kw.Network(nodes, links, **options),
+    )
+    model = kw.Auto().fit(before)
+    model.scorer(before).save(tmp_path / "live")
+    scores = kw.load(tmp_path / "live").score(nodes.filter(is_new), links=links.filter(touches))
+    expected = model.predict(whole).probabilities[whole.locate(scores["id"]), model.classes_.to_list().index("c1")]
+    assert np.ptp(expected) > 0.2
+    np.testing.assert_allclose(scores["p_c1"], expected, atol=1e-5)
+    if "shared" in options:
+        assert model.scorer(before).score({"team": nodes["team"][0]})["has_evidence"]
+
+
+def test_rows_that_would_spoil_the_network_are_not_taken_in():
+    nodes = pl.DataFrame({"id": ["Ann", "Bob", "Cy"], "label": ["x", "y", None]})
+    network = kw.Network(nodes, pl.DataFrame({"source": ["Ann"], "target": ["Cy"], "kind": ["pays"]}))
+    scorer = kw.WeightedVote().fit(network).scorer(network)
+    with pytest.raises(kw.InputError, match="limit"):
+        for batch in range(3):
+            scorer.add(links=[{"source": "Bob", "target": "Ann", "kind": f"{batch} {kind}"} for kind in range(40)])
+    assert scorer.score({"id": "Cy"})["predicted"] == "x"

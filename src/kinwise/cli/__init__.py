@@ -28,11 +28,21 @@ COMMANDS = {
 }
 
 
+class _WithoutPandas:
+    """Where pandas is installed, Arrow imports it unasked, which takes a tenth of a small job."""
+
+    def find_spec(self, name: str, *_where: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("No module named 'pandas'", name=name)
+
+
 def program() -> int:
     """`main`, in a process of its own. Collecting the objects that imports make would take a fifth of a small job."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the models keep to one, so do not start more
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own reserves a gigabyte, which ulimit counts
     sys.modules["sklearn"] = None  # type: ignore[assignment]  # XGBoost would spend half a second importing it
+    if not any(argument.startswith("--spark") for argument in sys.argv):
+        sys.meta_path.insert(0, _WithoutPandas())
     for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(number) == signal.SIG_DFL:  # under nohup, SIGHUP stays ignored
             signal.signal(number, lambda received, _frame: sys.exit(128 + received))  # unwinding deletes drafts

@@ -15,7 +15,7 @@ from kinwise.history.live import Live
 from kinwise.history.logs import History
 from kinwise.history.scoring import words_of
 from kinwise.schema.database import Database, Key, Table
-from kinwise.serving.engine import Answer, Question, reasons_column
+from kinwise.serving.engine import Answer, Question, output_columns, reasons_column
 from kinwise.serving.layout import LABEL_SPACE, Layout
 from kinwise.serving.ledger import Arrays, Change, Ledger
 from kinwise.serving.networks import decoded
@@ -23,10 +23,6 @@ from kinwise.tables.raw import EXTRA, KEY
 
 # A larger batch makes the next single row index the history afresh, which is then cheaper than adding row by row.
 MOST_ADDED_ONE_BY_ONE = 1_000
-
-
-def is_dated(model: Any) -> bool:
-    return hasattr(model, "history_") and not model.history_.plan.is_reviewed
 
 
 class Dated:
@@ -48,7 +44,7 @@ class Dated:
         history = History.of(model.plan, database, labels, label_times)
         rows = history.row_of_node[positions]
         outputs, has_evidence = model.score(history, rows)
-        table = pl.DataFrame({**self._columns(outputs), "has_evidence": has_evidence})
+        table = pl.DataFrame({**output_columns(self.model, outputs), "has_evidence": has_evidence})
         if question.reasons:
             words = words_of(database, self.model.classes_.to_list())
             unit = float(labels.rows(labels.known).std()) if labels.type == "number" else 1.0
@@ -123,13 +119,8 @@ class Dated:
         values = np.array([[name in labels for name in classes] for labels in sets], np.float32)
         return Labels(-(held < 0).astype(np.int16), len(classes), "set", values[places])
 
-    def _columns(self, outputs: np.ndarray) -> dict[str, Any]:
-        outputs = outputs.astype(float if self.model.label_type == "number" else np.float32)
-        columns: dict[str, Any] = self.model.target_.columns(self.model.classes_, outputs)
-        return columns
-
     def _row(self, outputs: np.ndarray) -> dict[str, Any]:
-        return {name: values.item() for name, values in self._columns(outputs).items()}
+        return {name: values.item() for name, values in output_columns(self.model, outputs).items()}
 
     @fork_safe
     def _row_of_sets(self, outputs: np.ndarray) -> dict[str, Any]:

@@ -21,6 +21,17 @@ class Answer(NamedTuple):
     columns: dict[str, Column] | None = None  # the rows' inputs, where the ledger cannot tell them
 
 
+def is_dated(model: Any) -> bool:
+    """Whether the model scores each row as of its own time."""
+    return hasattr(model, "history_") and not model.history_.plan.is_reviewed
+
+
+def output_columns(model: Any, outputs: np.ndarray) -> dict[str, Any]:
+    outputs = outputs.astype(float if model.label_type == "number" else np.float32)
+    columns: dict[str, Any] = model.target_.columns(model.classes_, outputs)
+    return columns
+
+
 def reasons_column(
     model: Any, outputs: np.ndarray, positive: Any, explain: Callable[[np.ndarray, int], list[str]]
 ) -> pl.Series:

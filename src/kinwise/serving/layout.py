@@ -41,6 +41,7 @@ class Layout:
     graph_columns: dict[str, Any] | None = None  # for three tables, the names that the user gave to their columns
     directed: bool = False
     kinds: dict[str, list[str | None]] | None = None  # of links and of memberships
+    link_attributes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not (self.section.id and self.section.label) or not all(self.fields.values()):
@@ -66,6 +67,11 @@ class Layout:
     def columns(self) -> set[str]:
         """The target table's."""
         return {field.column for field in self.fields[self.target]}
+
+    @cached_property
+    def shared_kinds(self) -> list[str]:
+        """In three tables, the kinds of entity that a node may also give as columns, as `shared` reads them."""
+        return [kind for kind in (self.kinds or {}).get(MEMBERSHIPS, ()) if kind and kind not in self.columns]
 
     def _fields_of(self, table: str, section: Section) -> list[Field]:
         spaces = {"id": table, "label": None if self.label_type == "number" else LABEL_SPACE}

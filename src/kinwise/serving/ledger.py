@@ -263,7 +263,8 @@ class Ledger:
         return self.spaces[field.space].codes(values, change.texts[field.space])
 
     def _dated(self, table: str, new: Arrays) -> Arrays:
-        if "time" in new and not self.layout.is_graph and np.isnan(new["time"]).any():
+        may_lack = self.layout.is_graph and (table != self.layout.target or self.layout.score_at != "arrival")
+        if "time" in new and not may_lack and np.isnan(new["time"]).any():
             raise InputError(f"A new row of {table} has no {self.layout.sections[table].time}. Every row needs one.")
         return new
 

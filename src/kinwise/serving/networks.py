@@ -8,9 +8,11 @@ import numpy as np
 import polars as pl
 
 from kinwise.errors import InputError
+from kinwise.forks import fork_safe
 from kinwise.graph import blocks as row_blocks
 from kinwise.graph.label_delay import counts_steps
 from kinwise.graph.layer import Layer
+from kinwise.graph.links import Links
 from kinwise.graph.nodes import Nodes
 from kinwise.network import Network
 from kinwise.schema.database import EMPTY, Database
@@ -26,7 +28,7 @@ def layout_of(network: Network) -> Layout:
     nodes, database = network.recorded, network.database
     common: dict[str, Any] = {"label_type": nodes.label_type, "label_delay": nodes.label_delay, "now": nodes.now}
     common["id_type"] = nodes.ids.clear()
-    if database is not None:
+    if database is not None and not isinstance(network.parts.links, Links):
         sections = dict(database.schema)
         sections[database.target] = _with_label(sections[database.target], nodes)
         schema = {name: section.as_dict() for name, section in sections.items()}
@@ -43,9 +45,13 @@ def layout_of(network: Network) -> Layout:
         options=nodes.options,
     )
     sections, times = {NODES: _with_label(section, nodes)}, [] if nodes.times is None else [nodes.times]
+    on_links: dict[str, str] = {}
     for table, layers in _layers_by_table(network).items():
         types = {"kind": "category"} if layers[0].kind is not None else {}
         types |= {"weight": "number"} if layers[0].weighted else {}
+        if database is not None and table == LINKS:
+            on_links = {name: kind for name, kind in database.schema[layers[0].name].types.items() if name not in types}
+            types |= on_links
         keys: dict[str, Any] = {"refers": {"source": NODES, "target": NODES}}
         keys = keys if table == LINKS else {"refers": {"id": NODES}, "shared": ("entity",)}
         time = "time" if layers[0].dated else None
@@ -54,7 +60,8 @@ def layout_of(network: Network) -> Layout:
     return Layout(
         {name: section.as_dict() for name, section in sections.items()},
         NODES,
-        score_at="now",
+        score_at=database.score_at if database else "now",
+        link_attributes=tuple(on_links),
         in_steps=bool(times) and all(map(counts_steps, times)),
         graph_columns=columns,
         kinds={table: [layer.kind for layer in layers] for table, layers in _layers_by_table(network).items()},
@@ -76,15 +83,19 @@ def _layers_by_table(network: Network) -> dict[str, list[Layer]]:
     return tables
 
 
+@fork_safe
 def ledger_of(network: Network, layout: Layout) -> Ledger:
     nodes, database = network.recorded, network.database
     spaces: dict[str, pl.Series] = {}
-    tables = _database_tables(database, layout, spaces) if database else _graph_tables(network, layout, spaces)
+    if database is None or layout.is_graph:
+        tables = _graph_tables(network, layout, spaces)
+    else:
+        tables = _database_tables(database, layout, spaces)
     missing = np.full(len(nodes.keys), np.nan)
     labels = {"label": _labels(nodes, spaces), "label_time": nodes.label_times, "sample_weight": nodes.weights}
     for role in (field.role for field in layout.fields[layout.target] if field.role in labels):
         tables[layout.target][role] = (missing if (values := labels[role]) is None else values).copy()
-    if database is None:  # a node that only links name has no row, so that its row can still come
+    if layout.is_graph:  # a node that only links name has no row, so that its row can still come
         tables[NODES] = {role: values[nodes.listed | (nodes.codes >= 0)] for role, values in tables[NODES].items()}
     logs = {name: Log(arrays) for name, arrays in tables.items()}
     return Ledger(layout, {name: Space(texts) for name, texts in spaces.items()}, logs)
@@ -129,7 +140,10 @@ def _graph_tables(network: Network, layout: Layout, spaces: dict[str, pl.Series]
     if nodes.times is not None:
         tables[NODES]["time"] = nodes.times.copy()
     for table, layers in _layers_by_table(network).items():
-        rows = pl.concat(map(_ties, layers), how="vertical_relaxed")
+        if table == LINKS and layout.link_attributes and network.database:
+            rows = pl.concat(_with_attributes(layer, network.database) for layer in layers)
+        else:
+            rows = pl.concat(map(_ties, layers), how="vertical_relaxed")
         arrays = tables[table] = _attributes(rows, layout.fields[table], spaces)
         near, far = layout.fields[table][-2 - len(layout.sections[table].attributes) :][:2]
         arrays[near.role] = rows["near"].to_numpy(writable=True)
@@ -149,6 +163,17 @@ def _ties(layer: Layer) -> pl.DataFrame:
     ties = pl.DataFrame({"near": near, "far": far if layer.entities is None else _ids(layer.entities).gather(far)})
     ties = ties.with_columns(kind=pl.lit(layer.kind, pl.String), weight=block.weight_of_each_link().astype(float))
     ties = ties.with_columns(time=block.times) if layer.dated else ties
+    return ties.filter(near < far) if layer.backward is None else ties
+
+
+def _with_attributes(layer: Layer, database: Database) -> pl.DataFrame:
+    """`_ties` from the database's table of this kind of link, which alone has their attributes."""
+    table, arrivals = database.tables[layer.name], database.rows.times
+    near, far = (key.codes for key in table.ties.values())
+    ties = table.attributes.with_columns(near=near, far=far, kind=pl.lit(layer.kind, pl.String))
+    if layer.dated and table.times is not None:  # there, a link that came with a node is dated an instant earlier
+        earliest = -np.inf if arrivals is None else np.maximum(arrivals[near], arrivals[far])
+        ties = ties.with_columns(time=np.maximum(table.times, earliest))
     return ties.filter(near < far) if layer.backward is None else ties
 
 
@@ -177,6 +202,7 @@ def decoded(texts: pl.Series, codes: np.ndarray) -> pl.Series:
     return texts.gather(pl.Series(codes).set(pl.Series(codes < 0), None))
 
 
+@fork_safe
 def network_of(ledger: Ledger) -> Network:
     """The network that reading all the ledger's rows gives."""
     layout, spaces = ledger.layout, {name: space.whole() for name, space in ledger.spaces.items()}
@@ -205,6 +231,7 @@ def network_of(ledger: Ledger) -> Network:
     if layout.is_graph:
         own["missing"] = {column: "" for name in frames for column in exactly(name)["missing"]}
         own.pop("types", None)
+        own |= {"score_at": layout.score_at, "link_attributes": layout.link_attributes or None}
         if MEMBERSHIPS in frames:
             frames[MEMBERSHIPS] = frames[MEMBERSHIPS].rename({"id": own["id"]})
         network = Network(frames[NODES], frames.get(LINKS), frames.get(MEMBERSHIPS), layout.directed, **own)

@@ -18,7 +18,7 @@ from kinwise.errors import InputError, hint
 from kinwise.forks import fork_safe
 from kinwise.schema.reading import canonical_ids, open_section, read_rows
 from kinwise.schema.sections import Section
-from kinwise.serving.layout import LABEL_SPACE, LINKS, Field, Layout
+from kinwise.serving.layout import LABEL_SPACE, LINKS, NODES, Field, Layout
 from kinwise.serving.ledger import Rows
 from kinwise.tables import Columns, ReadOptions, roles
 from kinwise.tables.frames import pinned
@@ -48,7 +48,9 @@ class Reader:
         self.layout.require_table(table)
         rows: Rows | None = None
         if isinstance(source, Mapping):
-            is_ties = self.layout.is_graph and table != self.layout.target
+            is_ties = self.layout.is_graph and (
+                table != NODES or not source.keys().isdisjoint(self.layout.shared_kinds)
+            )
             rows = None if spelling or is_ties else self._plain_row(table, source)
             source = [source]
         rows = _read_table(self.layout, table, source, dict(spelling)) if rows is None else rows
@@ -78,7 +80,7 @@ class Reader:
                 return None
         elif (named := self._named_missing[table]) and not _differs_from_all(value, named):
             pass
-        elif field.role in ("time", "label_time"):
+        elif field.role in ("time", "label_time") or self.layout.sections[table].types.get(field.column) == "date":
             return self._seconds(table, value)
         elif field.space is None:
             if type(value) in (int, float, bool) and math.isfinite(value) and field.role.startswith(EXTRA):
@@ -154,7 +156,7 @@ def _read_table(layout: Layout, table: str, source: Any, spelling: dict[str, Any
     section = replace(section, options=replace(section.options, label_type=layout.label_type, **settled | spelling))  # type: ignore[arg-type]
     source = pinned(_as_frame(source) if isinstance(source, list | tuple) else source, f"the {table} table")
     rows = _graph_rows(layout, table, section, source) if layout.is_graph else read_rows(section, source, table)
-    columns = {}
+    columns = {kind: rows[kind].to_list() for kind in layout.shared_kinds if table == NODES and kind in rows}
     for field in layout.fields[table]:
         if field.column in rows.columns and field.column not in columns:
             values = rows[field.column]
@@ -189,10 +191,18 @@ def _graph_rows(layout: Layout, table: str, section: Section, source: Any) -> pl
         }
         found = roles.find_columns(raw, roles.NODES, Columns(**named))
         headings = {role: raw.headings[at] or str(at + 1) for role, at in found.items() if getattr(section, role)}
-        rows = read_rows(replace(section, **headings), source, table)  # type: ignore[arg-type]
+        rows = read_rows(replace(section, **headings, shared=tuple(layout.shared_kinds)), source, table)  # type: ignore[arg-type]
         return rows.rename({heading: getattr(section, role) for role, heading in headings.items()})
     if isinstance(source, pl.DataFrame) and set(source.columns) <= {field.column for field in layout.fields[table]}:
-        columns = Columns()
-    read = (tables.read_links if table == LINKS else tables.read_memberships)(source, columns, section.options)
-    empty = pl.DataFrame(schema=dict.fromkeys(read.fields, pl.String))
-    return pl.concat(list(read.batches()) or [empty])
+        columns = Columns(weight="none" if "weight" in layout.link_attributes else None)
+    if table == LINKS:
+        read = tables.read_links(source, columns, section.options, layout.link_attributes)
+    else:
+        read = tables.read_memberships(source, columns, section.options)
+    rows = pl.concat(list(read.batches()) or [pl.DataFrame(schema=dict.fromkeys(read.fields, pl.String))])
+    rows = rows.rename(lambda name: name.removeprefix(EXTRA))
+    if table == LINKS and layout.link_attributes and rows.height:
+        only_attributes = Section(attributes=layout.link_attributes, options=section.options)
+        only_attributes = replace(only_attributes, types={name: section.types[name] for name in layout.link_attributes})
+        rows = rows.with_columns(read_rows(only_attributes, rows, table))
+    return rows

@@ -15,8 +15,8 @@ from kinwise.forks import fork_safe
 from kinwise.learning.drift import LEAST_WEIGHT, Column, Drift, Profile, input_name
 from kinwise.network import Network
 from kinwise.scores import Scores
-from kinwise.serving.dated import Dated, is_dated
-from kinwise.serving.engine import Answer, Question
+from kinwise.serving.dated import Dated
+from kinwise.serving.engine import Answer, Question, is_dated
 from kinwise.serving.layout import LABEL_SPACE, NODES, Layout
 from kinwise.serving.ledger import Change, Ledger, Rows, require_columns
 from kinwise.serving.networks import decoded, layout_of, ledger_of
@@ -24,7 +24,7 @@ from kinwise.serving.newcomers import score_newcomer
 from kinwise.serving.reading import Reader
 from kinwise.serving.saving import MOST_SCORER_BYTES, as_section, from_section, locked
 from kinwise.serving.scored import ScoredRows
-from kinwise.serving.ties import TIE_KEYS, listed_ties, tie_rows
+from kinwise.serving.ties import TIE_KEYS, listed_ties, shared_ties, tie_rows, with_shared_ties
 from kinwise.serving.undated import Undated
 from kinwise.storage import container
 from kinwise.tables.raw import EXTRA, KEY, as_given
@@ -59,7 +59,9 @@ class Scorer:
                 source.recorded.classes if isinstance(source, Network) else source.spaces[LABEL_SPACE].whole()
             )
         self._reader = Reader(layout, map(str, classes))
-        self._engine = Dated(model, layout) if is_dated(model) else Undated(model, source, scores)
+        self._engine = (
+            Dated(model, layout) if is_dated(model) and not layout.is_graph else Undated(model, source, scores)
+        )
 
     @classmethod
     def of(cls, model: Any, network: Network) -> Self:
@@ -157,7 +159,7 @@ class Scorer:
     def _ledger(self) -> Ledger:
         """Made on first use, since scoring one newcomer needs none."""
         if isinstance(self._source, Network):
-            self._source = _ledger_of(self._source, self.layout)
+            self._source = ledger_of(self._source, self.layout)
         return self._source
 
     def _optional_columns(self, table: str) -> set[str]:
@@ -182,7 +184,8 @@ class Scorer:
                     sources.setdefault(name, []).extend(listed)
         if not sources:
             raise InputError("Give the rows: a dict, a list of dicts, a frame or the path of a table.")
-        return {name: self._reader.read(name, source, spelling or {}) for name, source in sources.items()}
+        given = {name: self._reader.read(name, source, spelling or {}) for name, source in sources.items()}
+        return with_shared_ties(layout, given)
 
     def _stage(self, given: dict[str, Rows], replace: bool = False) -> Change:
         return self._ledger.stage(given, self._optional, replace)
@@ -196,14 +199,14 @@ class Scorer:
     @fork_safe
     def _score_row(self, row: Mapping[str, Any], tables: Any, spelling: Any, question: Question) -> dict[str, Any]:
         quick = None
-        if isinstance(self._engine, Undated) and self.layout.is_graph and not tables:
+        if isinstance(self._engine, Undated) and self.layout.is_graph and self.layout.score_at == "now" and not tables:
             columns, ties = self._reader.read(NODES, row, spelling or {}), listed_ties(self.layout, row)
             with self._lock:
                 scores = self._engine.held_scores()
             if scores.network.locate(columns[self.layout.section.id or ""], strict=False)[0] < 0:
                 needed = set(self.layout.section.attributes) - self._optional[NODES] - columns.keys()
                 require_columns(NODES, sorted(needed))
-                quick = score_newcomer(scores, ties, columns, row.get("attributes"))
+                quick = score_newcomer(scores, ties + shared_ties(self.layout, columns), columns, row.get("attributes"))
         if quick is not None and not question.reasons:
             return quick
         scored = self._score_table(self._read(row, tables, spelling), question, replace=False)
@@ -241,13 +244,12 @@ class Scorer:
         return drift
 
 
-_ledger_of = fork_safe(ledger_of)
-
-
 def _columns(ledger: Ledger, change: Change) -> Iterator[tuple[str, Column]]:
     """The given rows, as a profile compares them."""
     layout = ledger.layout
     for table, batch in change.batches.items():
+        if layout.is_graph and table != NODES:
+            continue
         held = batch.positions.min(initial=np.iinfo(np.int32).max) < ledger.logs[table].size and "id" in batch.given
         for role, column, space in layout.fields[table]:
             if not role.startswith((KEY, EXTRA)):

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kinwise.errors import InputError, hint
-from kinwise.serving.layout import LINKS, MEMBERSHIPS, Layout
+from kinwise.serving.layout import LINKS, MEMBERSHIPS, NODES, Layout
+from kinwise.serving.ledger import Rows
 
 INCOMING = "incoming"
 TIE_KEYS = (LINKS, INCOMING, MEMBERSHIPS)
@@ -40,6 +41,26 @@ def tie_rows(layout: Layout, row: Mapping[str, Any]) -> dict[str, list[dict[str,
             used = {name: value for name, value in values.items() if name in (*section.attributes, section.time)}
             tables.setdefault(table, []).append({near: node, far: other, **used})
     return tables
+
+
+def shared_ties(layout: Layout, node: Rows) -> list[Listed]:
+    """The memberships in the shared columns of one node."""
+    kinds = (kind for kind in layout.shared_kinds if node.get(kind, [None])[0] is not None)
+    return [Listed(MEMBERSHIPS, kind, {node[kind][0]: 1.0}) for kind in kinds]
+
+
+def with_shared_ties(layout: Layout, given: dict[str, Rows]) -> dict[str, Rows]:
+    """The same rows, with a membership for each value in the nodes' shared columns."""
+    nodes = given.get(NODES, {})
+    if not (kinds := [kind for kind in layout.shared_kinds if kind in nodes]):
+        return given
+    ids = nodes[layout.section.id or ""]
+    filled = [(id_, entity, kind) for kind in kinds for id_, entity in zip(ids, nodes[kind], strict=True) if entity]
+    ties = {name: [tie[at] for tie in filled] for at, name in enumerate(("id", "entity", "kind"))}
+    ties |= {"time": [None] * len(filled)} if layout.sections[MEMBERSHIPS].time else {}
+    if others := given.get(MEMBERSHIPS):
+        ties = {name: [*values, *others[name]] for name, values in ties.items() if name in others}
+    return given | {MEMBERSHIPS: ties}
 
 
 def _by_kind(layout: Layout, key: str, given: Any) -> Iterator[Listed]:
