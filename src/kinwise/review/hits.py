@@ -11,7 +11,7 @@ from kinwise.schema.database import Table
 
 # The correlation between the errors of two queued rows that share an id, and the deviation of a later period's
 # log-odds from those of the held-out one. Both were chosen with benchmarks/review_decisions.py.
-SHARED_LUCK, DRIFT = 0.2, 0.3
+SHARED_LUCK, DRIFT = 0.4, 0.35
 
 
 def expected_hits(target: Target, nodes: np.ndarray) -> Hits | None:
