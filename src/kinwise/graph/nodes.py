@@ -99,10 +99,10 @@ class Nodes:
         times = None if self.label_times is None else np.where(codes < 0, np.nan, self.label_times)
         if self.values is not None:
             values = np.where(codes[:, None] < 0, np.float32(0), self.values)
-            present = values.any(axis=0) | (self.label_type == "number")
+            present = np.logical_or(values.any(axis=0), self.label_type == "number")
             values = values if present.all() else np.ascontiguousarray(values[:, present])
             codes = codes.astype(np.int16)
-            return replace(self, classes=self.classes.filter(present), codes=codes, values=values, label_times=times)
+            return replace(self, classes=self.classes.filter(pl.Series(present)), codes=codes, values=values, label_times=times)
         present = np.bincount(codes[codes >= 0], minlength=len(self.classes)) > 0
         new_code = np.append(np.cumsum(present) - 1, UNKNOWN).astype(np.int16)
         return replace(self, classes=self.classes.filter(present), codes=new_code[codes], label_times=times)
@@ -144,5 +144,6 @@ def encode_labels(labels: pl.Series) -> tuple[pl.Series, np.ndarray]:
     classes = labels.drop_nulls().unique().sort().rename("class")
     if not len(classes):
         return classes.cast(pl.String), np.full(len(labels), UNKNOWN, np.int16)
-    positions = labels.replace_strict(classes, np.arange(len(classes)), default=UNKNOWN, return_dtype=pl.Int16)
+    codes = np.arange(len(classes), dtype=np.int16)
+    positions = labels.replace_strict(classes, codes, default=UNKNOWN, return_dtype=pl.Int16)
     return classes, positions.to_numpy(writable=True)

@@ -8,7 +8,7 @@ import polars as pl
 
 from kinwise.errors import InputError, hint
 from kinwise.graph.nodes import label_fields
-from kinwise.network.loading import split_options
+from kinwise.network.options import split_options
 from kinwise.network.parts import Parts, in_time
 from kinwise.tables.pandas_frames import is_pandas, series_of
 from kinwise.tables.read import NO_LABEL_COLUMN, read_nodes

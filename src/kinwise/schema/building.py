@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -168,8 +169,11 @@ def _table(name: str, section: Section, rows: Rows, own: Ids | None, hashes: dic
         # An id that is also a foreign key, as in a one-to-one table, is listed a second time under its parent's name.
         label = column if column != section.id else f"{column} in {section.refers[column]}"
         keys[label] = Key(space_of(name, column, section), rows.keys.pop(column).codes[order])
-    attributes = [rows.columns.pop(EXTRA + column).rechunk()[order].rename(column) for column in section.attributes]
     times = rows.columns.pop("time").to_numpy()[order] if section.time else None
+    attributes = []
+    for column in section.attributes:
+        attributes.append(rows.attribute(column, order))
+        rows.columns.pop(EXTRA + column, None)
     return Table(name, len(order), section.id, keys, pl.DataFrame(attributes), times)
 
 
@@ -178,7 +182,8 @@ def _content_order(name: str, section: Section, rows: Rows, hashes: dict[str, np
     content = np.zeros(len(rows.columns["row"]), np.uint64)
     for column in section.ties:
         content = mix(content ^ hashes[space_of(name, column, section)][rows.keys[column].codes], 0)
-    for values in (values for role, values in rows.columns.items() if role != "row"):
+    times = [rows.columns["time"]] if section.time else []
+    for values in chain(times, (rows.attribute(column, slice(None)) for column in section.attributes)):
         bits = id_keys(values.fill_null("")) if values.dtype == pl.String else values.fill_null(np.inf).to_numpy()
         content = mix(content ^ bits.view(np.uint64), 0)
     return content.argsort()

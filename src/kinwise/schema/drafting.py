@@ -264,16 +264,17 @@ class _Judge:
         target = self.target
         if plan is target:
             return [values]
-        joins = [(target.sample.columns[name], plan.id) for name, parent in target.refers.items() if parent is plan]
+        joins: list[tuple[Any, Any]] = [
+            (target.sample.columns[name], plan.id) for name, parent in target.refers.items() if parent is plan
+        ]
         if self._is_unguarded_child(plan):
             joins += [
                 (target.id, plan.sample.columns[name]) for name, parent in plan.refers.items() if parent is target
-            ]  # type: ignore[misc]
+            ]
         # Of several children, the one with the rarest category or the largest number speaks.
         rank = pl.col("value") if values.dtype.is_float() else -pl.len().over("value").cast(pl.Int64)
         seen = []
         for ours, theirs in joins:
-            assert theirs is not None
             held = pl.DataFrame({"id": theirs.ids, "value": values}).drop_nulls().sort(rank).unique("id", keep="last")
             seen.append(pl.DataFrame({"id": ours.ids}).join(held, "id", "left", maintain_order="left")["value"])
         return seen
@@ -358,7 +359,10 @@ def _tells_rows_apart(column: Column) -> bool:
 
 
 def _section(plan: Plan, more: dict[str, Any], needs_id: bool) -> list[str]:
-    entry = plan.place | {"id": plan.id.name if plan.id and needs_id else None, "time": plan.time and plan.time.name}
+    entry: dict[str, Any] = plan.place | {
+        "id": plan.id.name if plan.id and needs_id else None,
+        "time": plan.time and plan.time.name,
+    }
     entry |= more | {"refers": {name: parent.name for name, parent in plan.refers.items()}}
     entry |= {"shared": plan.shared, "attributes": plan.attributes}
     lines = [f"[{toml_key(plan.name)}]", *(f"{key} = {toml_value(value)}" for key, value in entry.items() if value)]

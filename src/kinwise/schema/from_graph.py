@@ -15,8 +15,9 @@ from kinwise.graph.nodes import Nodes
 from kinwise.graph.numbering import Numbering
 from kinwise.schema.building import Ids, assemble, id_keys
 from kinwise.schema.database import EMPTY, Database
-from kinwise.schema.reading import Numbered, Rows, numbered, read_rows
+from kinwise.schema.reading import Numbered, Rows, read_rows
 from kinwise.schema.sections import Section
+from kinwise.schema.spooling import numbered
 from kinwise.tables.attributes import check_attribute
 from kinwise.tables.raw import EXTRA, Cells
 from kinwise.tables.roles import find_extra, folded

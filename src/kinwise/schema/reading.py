@@ -1,6 +1,5 @@
-"""One table of a schema, checked. Keys are numbered as they stream past, so that their text is never held whole."""
+"""One table of a schema, checked."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,14 +8,14 @@ import numpy as np
 import polars as pl
 
 from kinwise.errors import InputError
-from kinwise.graph.numbering import WHOLE_FLOAT, Numbering, comparable
+from kinwise.graph.numbering import WHOLE_FLOAT, comparable
 from kinwise.kernels.threads import ahead, in_threads
 from kinwise.progress import track
-from kinwise.schema.database import EMPTY
 from kinwise.schema.sections import ROLES, Section
+from kinwise.schema.spooling import Spool, decoded
 from kinwise.tables import Columns, ReadOptions, check_batch
 from kinwise.tables.attributes import check_attribute
-from kinwise.tables.checks import check_keys, id_dtype
+from kinwise.tables.checks import check_keys
 from kinwise.tables.dates import parse_times
 from kinwise.tables.labels import check_labels
 from kinwise.tables.leftovers import refuse_false_nodes, refuse_rounded_ids
@@ -42,6 +41,12 @@ class Rows:
     keys: dict[str, Numbered]
     notes: list[str] = field(default_factory=list)
     dates: tuple[str, ...] = ()  # the attributes that were dates, and are now seconds
+    words: dict[str, Numbered] = field(default_factory=dict)  # the attributes that are held encoded
+
+    def attribute(self, name: str, order: np.ndarray | slice) -> pl.Series:
+        if name in self.words:
+            return decoded(self.words[name].values, self.words[name].codes[order]).alias(name)
+        return self.columns[EXTRA + name][order].alias(name)
 
 
 def canonical_ids(values: pl.Series) -> pl.Series:
@@ -60,21 +65,29 @@ def open_section(name: str, section: Section, source: Any) -> tuple[RawTable, Re
 
 def read_table(section: Section, raw: RawTable, options: ReadOptions) -> Rows:
     positions = _positions(section, raw)
-    numberings = {KEY + column: Numbering([id_dtype(raw.dtype(positions[KEY + column]))]) for column in section.ties}
-    pieces: dict[str, list[Any]] = defaultdict(list)
+    spools: dict[str, Spool] = {}
     for batch in track(ahead(_checked_batches(raw, positions, options)), f"Reading {raw.name}"):
+        spools = spools or {column.name: Spool(column, column.name.startswith(KEY)) for column in batch}
         for column in batch:
-            numbering = numberings.get(column.name)
-            pieces[column.name].append(column if numbering is None else numbered(column, numbering))
+            spools[column.name].add(column)
     keys = {}
     for name in section.ties:
-        values = _checked_key(numberings.pop(KEY + name).distinct().alias(name), pl.Series(), raw, options)
-        keys[name] = Numbered(values, np.concatenate(pieces.pop(KEY + name)))
-    columns = {name: pl.concat(pieces.pop(name), rechunk=False) for name in list(pieces)}
-    like_dates = [name for name in section.attributes if _starts_with_a_date(columns[EXTRA + name])]
+        values, codes = spools.pop(KEY + name).encoded()
+        keys[name] = Numbered(_checked_key(values, pl.Series(), raw, options), codes)
+    words = {}
+    for name in (name for name in section.attributes if spools[EXTRA + name].is_encoded and name not in section.types):
+        values, codes = spools[EXTRA + name].encoded()
+        # Where no value starts like a number or a date, how often each occurs decides nothing.
+        if len(values) and values.str.contains(r"^\p{L}").all() and not values.str.contains("(?i)^inf").any():
+            words[name] = Numbered(
+                check_attribute(Cells(values, pl.Series(range(len(values))), raw.name), options), codes
+            )
+            del spools[EXTRA + name]
+    columns = {name: spools.pop(name).column() for name in list(spools)}
+    like_dates = [name for name in columns if name.startswith(EXTRA) and _starts_with_a_date(columns[name])]
     _check_whole_columns(section, columns, raw, positions, options)
-    dates = tuple(name for name in like_dates if columns[EXTRA + name].dtype.is_float())
-    return Rows(raw.name, columns, keys, raw.notes, dates)
+    dates = tuple(name.removeprefix(EXTRA) for name in like_dates if columns[name].dtype.is_float())
+    return Rows(raw.name, columns, keys, raw.notes, dates, words)
 
 
 def _starts_with_a_date(values: pl.Series) -> bool:
@@ -93,7 +106,7 @@ def read_rows(section: Section, source: Any, name: str = "new") -> pl.DataFrame:
     positions = _positions(section, raw, required=False)
     columns = pl.concat(_checked_batches(raw, positions, options, need_times=False)).to_dict()
     _check_whole_columns(section, columns, raw, positions, options)
-    named = {}
+    named: dict[str, pl.Series] = {}
     for role, column in columns.items():
         if role == "id":
             column = comparable(column).str.strip_chars()
@@ -143,15 +156,6 @@ def _checked_key(values: pl.Series, rows: pl.Series, raw: RawTable, options: Rea
     """Null for a blank or a word such as NA. Text cannot fail this check, so its distinct values are enough."""
     heading = values.name.removeprefix(KEY)
     return check_keys(Cells(values.alias(heading), rows, raw.name), options, raw.notes, heading)
-
-
-def numbered(values: pl.Series, numbering: Numbering) -> np.ndarray:
-    """The number of each value, or -1 for null."""
-    if not values.has_nulls():
-        return numbering.number(values)
-    codes = np.full(len(values), EMPTY, np.int32)
-    codes[values.is_not_null().to_numpy()] = numbering.number(values.drop_nulls())
-    return codes
 
 
 def _check_whole_columns(

@@ -71,12 +71,9 @@ class Section:
         for key in OPTION_KEYS:
             if key in entry and key != "missing" and not isinstance(entry[key], bool if key == "header" else str):
                 raise InputError(f"{key} must be {'true or false' if key == 'header' else 'text in quotes'}.")
-        return cls(
-            **named,
-            **{key: column_names(key, entry.get(key, ())) for key in ("shared", "attributes")},
-            **{key: _by_column(key, entry.get(key, {})) for key in ("refers", "types")},
-            options=ReadOptions(**{key: entry[key] for key in OPTION_KEYS if key in entry}),
-        )
+        named |= {key: column_names(key, entry.get(key, ())) for key in ("shared", "attributes")}
+        named |= {key: _by_column(key, entry.get(key, {})) for key in ("refers", "types")}
+        return cls(**named, options=ReadOptions(**{key: entry[key] for key in OPTION_KEYS if key in entry}))
 
     def as_dict(self) -> dict[str, Any]:
         """As a section of a schema: plain values, which can be saved."""

@@ -20,14 +20,14 @@ from kinwise.synthetic.settings import check_range, whole
 from kinwise.tables.output import atomic_path
 
 START = np.datetime64("2024-01-01", "s")
-CHARGEBACK_DAYS = (7, 45)
+SOONEST_CHARGEBACK, LATEST_CHARGEBACK = 7, 45  # days
 SHARED = ("card", "email", "device", "ip", "address")
-SECTION = {
+SECTION: dict[str, Any] = {
     "id": "order_id",
     "label": "is_fraud",
     "time": "ts",
     "label_time": "chargeback_ts",
-    "label_delay": f"{CHARGEBACK_DAYS[1]}d",
+    "label_delay": f"{LATEST_CHARGEBACK}d",
     "shared": list(SHARED),
     "attributes": ["amount", "category"],
 }
@@ -100,7 +100,7 @@ def generate_orders(
     seconds, is_fraud = seconds[order].astype(np.int64), order < frauds
 
     charged = np.full(orders, np.inf)
-    charged[is_fraud] = seconds[is_fraud] + rng.integers(*(DAY * days for days in CHARGEBACK_DAYS), frauds)
+    charged[is_fraud] = seconds[is_fraud] + rng.integers(DAY * SOONEST_CHARGEBACK, DAY * LATEST_CHARGEBACK, frauds)
     known = charged <= seconds[-1]
     columns = {
         "order_id": _named("o", np.arange(1, orders + 1, dtype=np.int32), text_ids),
