@@ -3,7 +3,8 @@ import pytest
 
 from kinwise.graph.hashing import mix
 from kinwise.graph.labels import Labels
-from kinwise.learning.boosting import boost, case_control_sample
+from kinwise.learning import boosting
+from kinwise.learning.boosting import boost, case_control_sample, hard_rows
 from kinwise.learning.targets import fit_target
 
 ROWS = 2400
@@ -80,3 +81,21 @@ def test_trees_add_nothing_to_a_start_that_is_right():
     _, _, found = grown(Labels(drawn.astype(np.int16), 2), x, start=start)
     assert abs(found.trees.margins(x)).mean() < 0.1
     assert abs(found.held_out[0] - start[1600:]).mean() < 0.1
+
+
+def test_a_column_that_a_split_may_not_use_tells_it_nothing():
+    x = table()
+    _, _, found = grown(
+        labels_of("two", x), x, SPLIT * 2, rounds=20, usable=np.array([[1, 1, 1], [0, 1, 1], [1, 0, 0]])
+    )
+    assert found.checked(0).gains[0] == 0 and found.checked(1).gains[0] == 1
+    np.testing.assert_allclose(found.checked(1).margins(x[1600:]), found.held_out[1], atol=1e-5)
+
+
+def test_hard_rows_keep_the_lookalikes_and_still_stand_for_all(monkeypatch):
+    monkeypatch.setattr(boosting, "FEWEST_CELLS", 0)
+    x, luck = table(60_000), np.random.default_rng(4).random(60_000)
+    labels = Labels(((x[:, 0] > 2) & (np.arange(len(x)) % 2 == 0)).astype(np.int16), 2)
+    rows, weights = hard_rows(fit_target(labels), x, labels.one_hot(), luck, 50_000)
+    assert len(rows) < 8_000 and np.isin(np.flatnonzero(x[:, 0] > 2.1), rows).mean() > 0.95
+    assert weights.sum() == pytest.approx(len(x), rel=0.06)

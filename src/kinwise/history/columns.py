@@ -105,7 +105,7 @@ def _pool(
     place = np.repeat(np.arange(len(codes)), counts)
     links = links[np.arange(len(place)) + np.repeat(bounds[codes] - np.cumsum(counts) + counts, counts)]
     made = (bridge.times[links] <= asked.times[place]) & (keys[far][links] >= 0)
-    if far in history.standing[table]:
+    if far in history.standing[table] and history.plan.layouts[table].keys[far] != history.plan.target:
         made &= history.standing[table][far][links] != kernels.HUB
     place, entities = place[made], keys[far][links[made]]
     if not len(place):

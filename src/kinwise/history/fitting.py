@@ -16,25 +16,32 @@ from kinwise.history.logs import History
 from kinwise.history.model import HistoryModel, support
 from kinwise.history.naming import Names
 from kinwise.history.plan import LATEST, Plan
-from kinwise.history.planning import complete, outline
+from kinwise.history.planning import SAMPLE_ROWS, complete, outline
 from kinwise.kernels.history import NEVER
-from kinwise.learning.boosting import Boosted, boost, case_control_sample
-from kinwise.learning.targets import Target, fit_target
+from kinwise.learning.boosting import MOST_ROUNDS, Boosted, boost, case_control_sample, hard_rows
+from kinwise.learning.targets import Estimate, Target, fit_target
+from kinwise.learning.targets.base import Z
 from kinwise.learning.trust import Trust, assess
 from kinwise.network import Network
 
-MOST_ROWS, MOST_CELLS, LEAST_ROWS = 120_000, 16_000_000, 20_000
-NEGATIVES_PER_POSITIVE = 8
-HELD_SHARE = 0.2  # of the sampled rows, in each forward split
+# Features are read for a pool of the settled rows, and the trees are grown on the hardest of those.
+POOL_CELLS, LEAST_POOL, MOST_POOL, MOST_GROWN_ON = 20_000_000, 50_000, 250_000, 50_000
+HELD_SHARE = 0.2  # of the pool, in each forward split
 FEWEST_FOR_ONE_SPLIT = 1_000  # rows outside the commonest class; with fewer there are two splits
 LONGEST_GAP = 0.15  # of the settled history: the most that is left out before a split, for the label delay
+# The first rows had little history to see and are the least like the next ones, so their weight rises from the least.
+WARM_UP_SHARE, LEAST_EMPHASIS = 0.6, 0.1
 UNCHECKED_ROUNDS = 50
 PERIODS = 6
-STUDENT = (np.nan, np.nan, 12.71, 4.30, 3.18, 2.78, 2.57)  # the 97.5% point for this many periods
 REVIEW_FOLDS = 8
 FEWEST_EMPTY = 20
 SCOPE = "the rows that arrive next, with labels arriving as they have"
-SETTINGS = {"eta": 0.1, "max_depth": 4, "max_bin": 128, "colsample_bytree": 0.4, "colsample_bynode": 0.6}
+# The best mean over eight periods of five tables. Few columns for each split mattered most: ties say the same twice.
+SETTINGS = {
+    **{"eta": 0.1, "max_depth": 5, "max_bin": 128, "colsample_bytree": 0.25, "colsample_bynode": 0.3},
+    **{"reg_alpha": 3, "reg_lambda": 5, "min_child_weight": 0.5, "max_delta_step": 2},
+}
+FEWEST_COLUMNS_PER_TREE, FEWEST_COLUMNS_PER_SPLIT = 16, 5
 
 
 class Fitted(NamedTuple):
@@ -80,31 +87,38 @@ def planned(network: Network, labels: Labels, sought: int) -> History:
     """The network's history under a plan that is made for it."""
     assert network.database
     history = history_of(network, labels, outline(network.database, labels))
-    plan = complete(history, labels.hiding(~network.settled), sought, network.database.score_at == "now")
+    spacing = columns(history, history.row_of_node[:SAMPLE_ROWS])
+    plan = complete(history.plan, spacing, labels.hiding(~network.settled), sought, network.database.score_at == "now")
     if not plan.ids:
         raise InputError("No two rows share an id, and there are no attributes, so there is nothing to learn from.")
     return history.under(plan)
 
 
 def fit(network: Network, labels: Labels, sought: int, seed: int) -> Fitted:
-    history, target = planned(network, labels, sought), fit_target(labels.hiding(~network.settled))
+    history = planned(network, labels, sought)
     nodes, weights = sampled(network, labels, np.flatnonzero(network.settled), history.plan, seed)
     if history.plan.is_reviewed:
         sample = _as_reviewed(network, history, nodes, weights, seed)
     else:
         sample = Sample(nodes, weights, columns(history, history.row_of_node[nodes]))
-    tied = support(history.plan, sample.x)
+    fitted = fit_sample(network, labels, history.plan, sample, seed)
+    _kept(network).history = history.under(fitted.model.plan)
+    return fitted
+
+
+def fit_sample(network: Network, labels: Labels, plan: Plan, sample: Sample, seed: int) -> Fitted:
+    target, tied = fit_target(labels.hiding(~network.settled)), support(plan, sample.x)
     splits = forward_splits(network, labels, sample.nodes)
-    model, boosted = learn(network, labels, target, history.plan, sample, splits, seed)
-    _kept(network).history = history.under(model.plan)
+    model, boosted = learn(network, labels, target, plan, sample, splits, seed)
 
     held = np.concatenate([np.empty(0, int), *(rows for _, rows in splits)])
-    margins = np.vstack([np.empty((0, target.width), np.float32), *boosted.held_out])
+    parts = (boosted.checked(number).margins(sample.x[rows]) for number, (_, rows) in enumerate(splits))
+    margins = np.vstack([np.empty((0, target.width), np.float32), *parts])
     truth, weights = labels.rows(sample.nodes[held]), sample.weights[held]
     if len(held):
         target = target.calibrated(margins, truth, weights, tied[held])
     outputs = target.outputs(margins, tied[held])
-    trust = assess(target, outputs, truth, weights, 0, _evidence(model))
+    trust = assess(target, outputs, truth, weights, len(held), _evidence(model))
     if not np.isnan(trust.expected):
         trust = _allowing_for_change(trust, target, outputs, truth, weights, _times(network)[sample.nodes[held]])
     trust = replace(trust, scope=trust.scope if model.plan.is_reviewed else SCOPE)
@@ -116,9 +130,8 @@ def fit(network: Network, labels: Labels, sought: int, seed: int) -> Fitted:
 def sampled(
     network: Network, labels: Labels, nodes: np.ndarray, plan: Plan, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    ratio = max(NEGATIVES_PER_POSITIVE, LEAST_ROWS / max(_outside_commonest(labels, nodes), 1))
-    most = max(min(MOST_ROWS, MOST_CELLS // len(plan.ids)), LEAST_ROWS)
-    return case_control_sample(labels, nodes, network.nodes.keys, most, ratio, seed)
+    most = int(np.clip(POOL_CELLS // len(plan.ids), LEAST_POOL, MOST_POOL))
+    return case_control_sample(labels, nodes, network.nodes.keys, most, seed=seed)
 
 
 def _outside_commonest(labels: Labels, nodes: np.ndarray) -> int:
@@ -155,19 +168,39 @@ def learn(
     seed: int,
     rounds: int = UNCHECKED_ROUNDS,
 ) -> tuple[HistoryModel, Boosted]:
-    """An uncalibrated model. `rounds` is for want of splits. The sample's features are changed."""
+    """An uncalibrated model. The sample's features are changed.
+
+    Without splits, it goes as far as `rounds` would, in half as many steps.
+    """
     x, y = sample.x, target.encode(labels.rows(sample.nodes))
     if target.exclusive and target.width == 2:
         plan = _with_runs_that_end(plan, x, y)
     few = np.sort(x[:: len(x) // 2_000 + 1], axis=0)
     typical = few[(~np.isnan(few)).sum(axis=0) // 2, np.arange(x.shape[1])]
-    empty = np.isnan(x)
-    filled = empty.sum(axis=0) < FEWEST_EMPTY
-    np.copyto(x, typical, where=empty & filled)
-    options = {"directions": plan.directions, "settings": SETTINGS, "seed": seed} | (
-        {} if splits else {"rounds": rounds}
+    filled = np.isnan(x).sum(axis=0) < FEWEST_EMPTY
+    np.copyto(x, np.where(filled, typical, np.nan), where=np.isnan(x))
+
+    rows, stands_for = hard_rows(target, x, y, uniform(network.nodes.keys[sample.nodes], seed + 3), MOST_GROWN_ON, seed)
+    times = _times(network)[sample.nodes]
+    emphasis = np.clip(
+        np.sort(times).searchsorted(times[rows], "right") / len(times) / WARM_UP_SHARE, LEAST_EMPHASIS, 1
     )
-    boosted = boost(target, plan.ids, x, y, sample.weights, splits, **options)
+    by_tree = min(max(SETTINGS["colsample_bytree"], FEWEST_COLUMNS_PER_TREE / x.shape[1]), 1)
+    by_node = min(max(SETTINGS["colsample_bynode"], FEWEST_COLUMNS_PER_SPLIT / (by_tree * x.shape[1])), 1)
+    boosted = boost(
+        target,
+        plan.ids,
+        x[rows],
+        y[rows],
+        sample.weights[rows] * stands_for * emphasis,
+        [(np.flatnonzero(np.isin(rows, early)), np.flatnonzero(np.isin(rows, late))) for early, late in splits],
+        rounds=MOST_ROUNDS if splits else rounds // 2,
+        as_sampled=False,
+        directions=plan.directions,
+        settings=SETTINGS
+        | {"colsample_bytree": by_tree, "colsample_bynode": by_node, "eta": SETTINGS["eta"] * (1 if splits else 2)},
+        seed=seed,
+    )
     return HistoryModel(plan, boosted.trees, target, typical, filled, float(network.nodes.now or 0)), boosted
 
 
@@ -238,19 +271,28 @@ def _evidence(model: HistoryModel) -> dict[str, float]:
 def _allowing_for_change(
     trust: Trust, target: Target, outputs: np.ndarray, truth: np.ndarray, weights: np.ndarray, times: np.ndarray
 ) -> Trust:
-    """Widens the interval to Student's prediction interval for one more period like the held-out ones."""
-    scores = np.array(list(_scores_by_period(target, outputs, truth, weights, times)))
-    if len(scores) < 3:
+    """Widens the interval by how much more the held-out periods differ than chance would have them.
+
+    That is the between-study variance of a random-effects model, by the method of moments.
+    """
+    periods = np.array(list(_scores_by_period(target, outputs, truth, weights, times))).reshape(-1, 3)
+    if len(periods) < 3:
         return trust
-    reach = float(STUDENT[len(scores)] * scores.std(ddof=1) * np.sqrt(1 + 1 / len(scores)))
-    low = min(trust.low, max(trust.expected - reach, -np.inf if target.type == "number" else 0))
-    return replace(trust, low=low, high=max(trust.high, min(trust.expected + reach, (3 + trust.high) / 4)))
+    scores, lows, highs = periods.T
+    between = Z * np.sqrt(max(scores.var(ddof=1) - np.mean(((highs - lows) / (2 * Z)) ** 2), 0))
+    low, high = (
+        trust.expected + np.sign(end - trust.expected) * np.hypot(end - trust.expected, between)
+        for end in (trust.low, trust.high)
+    )
+    # The sum must not reach past what a score can be, nor take back that the model beats guessing.
+    floor = (trust.low + trust.guess) / 2 if trust.better_than_guessing else trust.low
+    return replace(trust, low=float(max(low, floor)), high=float(min(high, (1 + trust.high) / 2)))
 
 
 def _scores_by_period(
     target: Target, outputs: np.ndarray, truth: np.ndarray, weights: np.ndarray, times: np.ndarray
-) -> Iterator[float]:
+) -> Iterator[Estimate]:
     for rows in np.array_split(np.argsort(times, kind="stable"), PERIODS):
         sizes = target.class_counts(truth[rows])
         if len(rows) >= 10 and (len(sizes) != 2 or sizes.min() >= 5):
-            yield target.estimate(outputs[rows], truth[rows], weights[rows], 1).score
+            yield target.estimate(outputs[rows], truth[rows], weights[rows], 1)

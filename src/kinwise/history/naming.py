@@ -45,7 +45,8 @@ class Names:
     def path(self, reading: Reading) -> str:
         """The tie, and then the rows that are read if they are not simply the target's with the same value."""
         if reading.through:
-            return f"{reading.table}.{reading.key}"
+            bridge, is_bridge = ".".join(reading.through[:2]), reading.through[:2] == (reading.table, reading.key)
+            return bridge if is_bridge else f"{bridge} in {reading.table}"
         if reading.table != self.plan.target:
             is_own = reading.tie == self.plan.layout.id
             return f"{reading.table}.{reading.key}" if is_own else f"{self.tie(reading.tie)} in {reading.table}"
@@ -74,6 +75,7 @@ class Names:
             reading = self.plan.readings[topic.reading]
             layout = self.plan.layouts[reading.table]
             found = self._behind(self.plan.target, reading.tie) | self._behind(reading.table, reading.key)
+            found |= {reading.through[:2]} if reading.through else set()
         if topic.about in ("partners", "new pair"):
             found |= {(layout.name, key) for key in layout.pairs[topic.column]}
         elif topic.about == "attribute":

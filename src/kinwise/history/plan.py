@@ -211,7 +211,7 @@ class Plan:
                 width = len(layout.pairs if one.of_partners else layout.attributes)
                 if reading.labels_of:
                     width = 0 if one.of_partners else self.label_columns
-                is_own = reading.table == self.target and not reading.labels_of
+                is_own = self.is_own(reading) and not reading.labels_of
                 least = 0 if one.of_partners or one.of_own_value else -1
                 if not least <= one.column < width or (one.of_own_value and not is_own):
                     raise ValueError("a feature names an unknown column")
@@ -219,6 +219,10 @@ class Plan:
     @property
     def layout(self) -> Layout:
         return self.layouts[self.target]
+
+    def is_own(self, reading: Reading) -> bool:
+        """Whether the asked row is itself one of the rows that are read."""
+        return (reading.table, reading.key, reading.through) == (self.target, reading.tie, None)
 
     @cached_property
     def own(self) -> list[tuple[str, int, int]]:
@@ -273,7 +277,7 @@ class Plan:
         """The column that tells a hub, its limit, and the columns that are then left empty: all but rates."""
         guards = []
         for guard, column in zip(self.readings, self.starts, strict=False):
-            if guard.hub_rows < np.inf:
+            if guard.hub_rows < np.inf and not guard.through:
                 emptied = [
                     place
                     for reading, start in zip(self.readings, self.starts, strict=False)

@@ -1,6 +1,6 @@
 """Chooses the features for a database: the ties to follow, what to read along each, and on which time scales."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import combinations, permutations, product
 
@@ -8,11 +8,11 @@ import numpy as np
 
 from kinwise.graph.labels import Labels
 from kinwise.history.attributes import MOST_CATEGORIES, Category, Number
-from kinwise.history.columns import columns
-from kinwise.history.logs import OWN, History
+from kinwise.history.logs import OWN
 from kinwise.history.plan import CALENDAR, DAY, EVER, LATEST, Feature, Layout, Plan, Reading, Tie
 from kinwise.kernels.history import NEVER
 from kinwise.schema.database import Database, Table
+from kinwise.schema.placeholders import placeholders
 
 SAMPLE_ROWS = 20_000
 MOST_COLUMNS = 500
@@ -24,7 +24,7 @@ WIDEST_SPAN = 2_000  # from the shortest half-life to the longest
 PRIOR_ROWS = 2.0
 RATIO_FLOOR = 0.02  # in standard deviations; keeps a ratio to almost nothing finite
 # An entity is a hub from this many rows on, or from this many times what 19 entities in 20 stay under, if that is more.
-HUB_ROWS, HUB_FACTOR = 50, 30
+HUB_ROWS, HUB_FACTOR, LEAST_HUB_FACTOR, HUB_QUANTILE = 50, 30, 5, 0.95
 
 
 def outline(database: Database, labels: Labels) -> Plan:
@@ -49,9 +49,15 @@ def outline(database: Database, labels: Labels) -> Plan:
         if not column.dtype.is_float() and column.drop_nulls().n_unique() > MOST_CATEGORIES:
             ties.append(tie := Tie("category", (name,)))
             readings.append(_pilot(tie.id, target.name, tie.id, OWN))
-    used = {target.name, *(reading.table for reading in readings), *(t.inputs[1] for t in ties if t.kind == "latest")}
+    used = {
+        target.name,
+        *(one.through[0] for one in readings if one.through),
+        *(reading.table for reading in readings),
+        *(t.inputs[1] for t in ties if t.kind == "latest"),
+    }
+    known = placeholders(database)
     layouts = {
-        name: _layout(table, now, name in {r.table for r in readings})
+        name: _layout(table, now, name in {one.table for one in readings}, known)
         for name, table in database.tables.items()
         if name in used
     }
@@ -64,7 +70,7 @@ def outline(database: Database, labels: Labels) -> Plan:
     return Plan(target.name, layouts, ties, calendar, readings, width, scale)
 
 
-def _layout(table: Table, now: float, is_read: bool) -> Layout:
+def _layout(table: Table, now: float, is_read: bool, known: dict[str, np.ndarray]) -> Layout:
     rows = np.arange(table.size) if table.times is None else np.flatnonzero(table.times <= now)
     sample = table.attributes[rows[:SAMPLE_ROWS]] if table.attributes.width else table.attributes
     attributes = [
@@ -73,7 +79,9 @@ def _layout(table: Table, now: float, is_read: bool) -> Layout:
     ]
     pairs = list(combinations(list(table.ties)[:MOST_PAIRED_KEYS], 2)) if is_read else []
     spaces = {name: key.space for name, key in table.keys.items()}
-    hub_rows = {name: _hub_rows(key.codes[rows]) for name, key in table.ties.items()}
+    # With only one other key, a busy entity has many partners too, and cannot be told from a placeholder.
+    known = known if len(table.ties) > 2 else {}
+    hub_rows = {name: _hub_rows(key.codes[rows], known.get(key.space)) for name, key in table.ties.items()}
     return Layout(table.name, table.id, table.times is not None, spaces, attributes, pairs, hub_rows)
 
 
@@ -105,44 +113,55 @@ def _readings(database: Database, tie: str, space: str) -> Iterator[Reading]:
     target = database.rows
     if tie not in target.keys:
         yield _pilot(tie, target.name, tie, OWN)
+    yield from (
+        one
+        for one in _of_entity(database, tie, space)
+        if not (one.table == target.name and one.key == tie == target.id)
+    )
+    # The rows that name this one give it many entities: its links' other ends, or its items' products.
+    for table, near, _ in database.keys_in(space) if tie == target.id else ():
+        for far, key in table.ties.items():
+            if far != near and table is not target:
+                yield from (
+                    replace(one, through=(table.name, far, near)) for one in _of_entity(database, tie, key.space)
+                )
+
+
+def _of_entity(database: Database, tie: str, space: str) -> Iterator[Reading]:
+    """The rows that name an entity, and the labels of the target rows among or behind them."""
     for table, key in _keys_in(database, space):
-        if table is target and key == tie == target.id:
-            continue
         if key != table.id or table.attributes.width or table.times is not None:
             yield _pilot(tie, table.name, key)
-        if table is target:
+        if table is database.rows:
             yield _pilot(tie, table.name, key, OWN)
-            continue
-        for other, theirs in table.ties.items():
-            if other != key and theirs.space == target.name:
-                yield _pilot(tie, table.name, key, other)
-            elif other != key and tie == target.id:
-                yield from (_pilot(tie, table.name, other, of, (table.name, other, key)) for of in (None, key))
+        else:
+            owners = (other for other, theirs in table.ties.items() if other != key and theirs.space == database.target)
+            yield from (_pilot(tie, table.name, key, owner) for owner in owners)
 
 
-def _pilot(
-    tie: str, table: str, key: str, labels_of: str | None = None, through: tuple[str, str, str] | None = None
-) -> Reading:
-    return Reading(tie, table, key, (), [Feature(name) for name in ("total", "since", "age")], labels_of, through)
+def _pilot(tie: str, table: str, key: str, labels_of: str | None = None) -> Reading:
+    return Reading(tie, table, key, (), [Feature(name) for name in ("total", "since", "age")], labels_of)
 
 
-def complete(history: History, labels: Labels, sought: int, later: bool) -> Plan:
-    """The outline with its real features, whose time scales come from what a sample of the rows saw.
+def complete(plan: Plan, spacing: np.ndarray, labels: Labels, sought: int, later: bool) -> Plan:
+    """The outline with its real features, whose time scales come from `spacing`, its columns for a sample.
 
     With `later`, the dated readings are taken a second time, at review.
     """
-    plan, readings, width = history.plan, [], 0
-    spacing = columns(history, history.row_of_node[:SAMPLE_ROWS])
-    label_features = _LabelFeatures(history, labels, sought)
+    readings, width, met = [], 0, set()
+    label_features = _LabelFeatures(plan, labels, sought)
     for is_later, (pilot, start) in product(range(1 + later), zip(plan.readings, plan.starts, strict=False)):
         reading = replace(pilot, later=bool(is_later))
         count, since, age = spacing[:, start : start + 3].T
-        is_guard = reading.through or (reading.table, reading.key) == (plan.target, reading.tie)
+        is_guard = plan.is_own(reading) or (reading.through or ())[:2] == (reading.table, reading.key)
         hub_rows = plan.layouts[reading.table].hub_rows.get(reading.key, np.inf) if is_guard else np.inf
         seen = (count > 0) & (count < hub_rows)
         dated = bool(((count > 0) & (since < NEVER)).any())
-        if not (count > 0).any() or (is_later and not dated):
+        # The two directions of an undirected link see the same.
+        twin = (reading.table, is_later, reading.labels_of is None, spacing[:, start : start + 3].tobytes())
+        if not (count > 0).any() or (is_later and not dated) or (twin in met and reading.tie == plan.layout.id):
             continue
+        met.add(twin)
         half_lives = _half_lives(since[seen], age[seen]) if (count[seen] > 1).any() else ()
         if reading.labels_of:
             features, hub_rows = label_features.along(reading, len(half_lives)), np.inf
@@ -154,10 +173,20 @@ def complete(history: History, labels: Labels, sought: int, later: bool) -> Plan
     return replace(plan, readings=readings)
 
 
-def _hub_rows(codes: np.ndarray) -> float:
+def _hub_rows(codes: np.ndarray, placeholders: np.ndarray | None) -> float:
     sizes = np.bincount(codes[codes >= 0])
-    usual = np.quantile(sizes[sizes > 0], 0.95, method="lower") if len(sizes) else 0
-    return float(max(HUB_ROWS, HUB_FACTOR * usual))
+    usual = np.quantile(sizes[sizes > 0], HUB_QUANTILE, method="lower") if len(sizes) else 0
+    return hub_limit(usual, () if placeholders is None else sizes[placeholders[placeholders < len(sizes)]])
+
+
+def hub_limit(usual: float, placeholder_sizes: Iterable[int] = ()) -> float:
+    """Far above the usual entity's size, but below those of the placeholders that the table is known to have."""
+    return float(
+        max(
+            HUB_ROWS,
+            min([HUB_FACTOR * usual, *(max(size // 2, LEAST_HUB_FACTOR * usual) for size in placeholder_sizes)]),
+        )
+    )
 
 
 def _half_lives(since: np.ndarray, age: np.ndarray) -> tuple[float, ...]:
@@ -173,7 +202,7 @@ def _half_lives(since: np.ndarray, age: np.ndarray) -> tuple[float, ...]:
 def _row_features(plan: Plan, reading: Reading, levels: int, dated: bool) -> list[Feature]:
     layout = plan.layouts[reading.table]
     is_parent = reading.key == layout.id
-    is_own = reading.table == plan.target and reading.key == reading.tie
+    is_own = plan.is_own(reading)
     every = [*range(levels, 0, -1)] or [EVER]
     some = sorted({*every[1::2], EVER})
     features = [] if is_parent else [Feature("total", level) for level in dict.fromkeys([EVER, *every])]
@@ -206,9 +235,9 @@ def _row_features(plan: Plan, reading: Reading, levels: int, dated: bool) -> lis
 class _LabelFeatures:
     """With two classes, each rises, or each falls, when a sought case becomes known or replaces another."""
 
-    def __init__(self, history: History, labels: Labels, sought: int) -> None:
-        self.plan, self.sought, self.binary = history.plan, sought, labels.type == "class" and labels.n_classes == 2
-        if scale := history.plan.label_scale:
+    def __init__(self, plan: Plan, labels: Labels, sought: int) -> None:
+        self.plan, self.sought, self.binary = plan, sought, labels.type == "class" and labels.n_classes == 2
+        if scale := plan.label_scale:
             self.rates = [(0, -1, scale.mean)]
             return
         shares = labels.shares.tolist()

@@ -1,7 +1,7 @@
 """Gradient-boosted trees (Friedman, 2001) on a table of named columns, for every type of label."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -28,6 +28,10 @@ SETTINGS = {
     **{"eta": 0.08, "max_depth": 5, "min_child_weight": 2, "reg_lambda": 10},
     **{"max_bin": 64, "colsample_bytree": 0.5, "colsample_bynode": 0.6},
 }
+
+# For `hard_rows`. Average precision on four dated tables was flat around these.
+PILOT_SETTINGS = {"eta": 0.3, "max_bin": 32, "colsample_bytree": 0.4}
+COMMON_PER_RARE, FEWEST_COMMON, FEWEST_CELLS, HARD_SHARE = 3, 6_000, 1_500_000, 0.7
 
 
 @record("boosted-trees")
@@ -126,6 +130,7 @@ class Boosted(NamedTuple):
     trees: Trees  # grown on all rows
     held_out: list[np.ndarray]  # the margins of each split's held-out rows, from trees grown on its other rows
     rounds: int
+    checked: Callable[[int], Trees]  # from the number of a split, the trees that were grown without its held-out rows
 
 
 def boost(
@@ -138,7 +143,8 @@ def boost(
     *,
     start: np.ndarray | None = None,
     rounds: int = MOST_ROUNDS,
-    emphasis: np.ndarray | None = None,
+    as_sampled: bool = True,
+    usable: np.ndarray | None = None,
     directions: Sequence[int] = (),
     settings: Mapping[str, Any] | None = None,
     seed: int = 0,
@@ -146,8 +152,9 @@ def boost(
     """Grows up to `rounds` trees, and stops where the loss on the held-out rows of `splits` stops falling.
 
     `x` is float32 with NaN for missing values, and `y` is `target.encode(truth)`. A split is (rows to learn from,
-    rows held out). `weights` says how many nodes each row stands for, and `emphasis` how much it counts beyond that.
+    rows held out). `weights` says how many nodes each row stands for, and `as_sampled` is as in `_learning_weights`.
     With `start`, the trees correct those margins: the held-out ones include them, and `Trees.margins` does not.
+    `usable` marks the columns that may be split on, with a row for the final trees and then one for each split.
     `directions` are monotone constraints on the second of two classes, or on a number. `settings` are XGBoost's.
     """
     import xgboost
@@ -155,8 +162,7 @@ def boost(
     chosen = {**SETTINGS, **(settings or {}), **FIXED, "seed": seed % 2**31}
     if any(directions):
         chosen["monotone_constraints"] = str(tuple(directions))
-    weights, shift = _unbalanced(target, y, weights)
-    weights = weights if emphasis is None else weights * emphasis
+    weights, shift = _learning_weights(target, y, weights, as_sampled)
     cuts = xgboost.QuantileDMatrix(x[_rows_for_cuts(target, y)], nthread=1, max_bin=chosen["max_bin"])
 
     base = np.zeros(target.width) if start is not None else target.base
@@ -164,11 +170,14 @@ def boost(
         base = np.log((weights @ y + 0.5) / weights.sum()) - shift
     offsets = (np.zeros(y.shape) if start is None else start) + base + shift
 
-    def begin(split: tuple[Any, Any]) -> _Grower:
+    def begin(number: int) -> _Grower:
+        split: Any = splits[number - 1] if number else (slice(None), slice(0))
         learned, held = (_Rows(x[rows], y[rows], weights[rows], offsets[rows].astype(np.float32)) for rows in split)
+        if usable is not None:
+            learned = learned._replace(x=np.where(usable[number], learned.x, np.float32(np.nan)))
         return _Grower(target, learned, held, cuts, chosen)
 
-    growers = in_threads(begin, [(slice(None), slice(0)), *splits])
+    growers = in_threads(begin, range(1 + len(splits)))
     final, tried = growers[0], growers[1:]
 
     def loss(margins: list[np.ndarray]) -> float:
@@ -182,11 +191,39 @@ def boost(
             best, best_rounds, least = margins, grown, current
         elif grown >= best_rounds + PATIENCE:
             break
-    # More rows bear more trees.
-    wanted = min(best_rounds * 5 // 4, final.booster.num_boosted_rounds())
-    booster = final.booster[:wanted] if wanted else xgboost.Booster(final.settings, [final.matrix])
-    trees = Trees(Forest.of(booster, list(columns)), base)
-    return Boosted(trees, [(part - shift).astype(np.float32) for part in best], best_rounds)
+
+    def trees(grower: _Grower, rounds: int) -> Trees:
+        rounds = min(rounds, grower.booster.num_boosted_rounds())
+        booster = grower.booster[:rounds] if rounds else xgboost.Booster(grower.settings, [grower.matrix])
+        return Trees(Forest.of(booster, list(columns)), base)
+
+    held_out = [(part - shift).astype(np.float32) for part in best]
+    on_all = trees(final, best_rounds * 5 // 4)  # more rows bear more trees
+    return Boosted(on_all, held_out, best_rounds, lambda split: trees(tried[split], best_rounds))
+
+
+def hard_rows(
+    target: Target, x: np.ndarray, y: np.ndarray, luck: np.ndarray, most: int, seed: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """At most about `most` rows to learn from, and how many rows each stands for. `luck` is uniform for each row.
+
+    This is local case-control sampling (Fithian and Hastie, 2014). Where one class is most of the rows, a few
+    rough trees find those of it that look like another class, which decide the top of a ranking.
+    """
+    common = y[:, y.sum(axis=0).argmax()] > 0 if target.exclusive else np.zeros(len(y), bool)
+    rare = min(int((~common).sum()), most // (1 + COMMON_PER_RARE))
+    wanted = max(COMMON_PER_RARE * rare, FEWEST_COMMON, min(FEWEST_CELLS // x.shape[1], most - rare))
+    chance = np.full(len(y), most / len(y))
+    if rare and common.sum() > max(wanted, COMMON_PER_RARE * (~common).sum()):
+        chance = np.where(common, wanted / common.sum(), rare / (~common).sum())
+        pilot = luck < np.where(common, chance / 2, chance)
+        names, ones = list(map(str, range(x.shape[1]))), np.ones(pilot.sum())
+        rough = boost(target, names, x[pilot], y[pilot], ones, rounds=2 * STEP, settings=PILOT_SETTINGS, seed=seed)
+        doubt = 1 - (target.mean(rough.trees.margins(x)) * y).sum(axis=1)[common] + 1e-6
+        chance[common] *= 1 - HARD_SHARE + HARD_SHARE * doubt / doubt.mean()
+        luck = luck * 1009 % 1  # the rough trees think too well of the rows that they were grown on
+    rows = np.flatnonzero(luck < chance)
+    return rows, 1 / np.minimum(chance[rows], 1)
 
 
 def _rows_for_cuts(target: Target, y: np.ndarray) -> np.ndarray:
@@ -197,14 +234,20 @@ def _rows_for_cuts(target: Target, y: np.ndarray) -> np.ndarray:
     return np.concatenate([rows[np.arange(each) * len(rows) // each] for rows in by_class])
 
 
-def _unbalanced(target: Target, y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Weights with a mean of 1 in each class, and what that adds to the margins (Prentice and Pyke, 1979).
+def _learning_weights(
+    target: Target, y: np.ndarray, weights: np.ndarray, as_sampled: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Weights on the scale of one row each, and what they add to the margins.
 
-    Trees learn a rare class better from a case-control sample as it is than from one that is weighted back.
+    `as_sampled` gives every class a mean weight of 1, which only shifts the margins (Prentice and Pyke, 1979).
+    Otherwise the most fully sampled class has that mean, and the others keep their true share.
     """
     if not target.exclusive:
         return weights / weights.mean(), np.zeros(target.width)
-    means = np.where(y.any(axis=0), weights @ y / np.maximum(y.sum(axis=0, dtype=float), 1), 1)
+    present = y.any(axis=0)
+    means = np.where(present, weights @ y / np.maximum(y.sum(axis=0, dtype=float), 1), 1)
+    if not as_sampled:
+        return weights / means[present].min(), np.zeros(target.width)
     return weights / (y @ means), -np.log(means)
 
 
