@@ -5,6 +5,7 @@ Both go from the file to the scores through the command line, and their scores a
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -19,11 +20,15 @@ from sklearn.metrics import average_precision_score
 from kinwise.synthetic import generate_orders
 
 
+def clocks():
+    return np.array([time.perf_counter(), os.times().children_user + os.times().children_system])
+
+
 def kinwise(folder, command):
-    """The seconds that it took."""
-    start = time.perf_counter()
+    """The seconds that it took, on the clock and on the processors."""
+    start = clocks()
     subprocess.run([sys.executable, "-m", "kinwise", *command.split()], cwd=folder, check=True, capture_output=True)
-    return time.perf_counter() - start
+    return clocks() - start
 
 
 def main():
@@ -47,8 +52,9 @@ def main():
             scores.append([average_precision_score(rows["label"], rows[column]) for column in ("p_1", "alone")])
     together, alone = np.mean(scores, axis=0)
     print(f"{args.orders:,} orders, {len(scores)} weeks")
-    print(f"one backtest   {once:6.2f} s  average precision {together:.3f}")
-    print(f"separate runs  {separately:6.2f} s  average precision {alone:.3f}  {separately / once:.1f}x the time")
+    print(f"one backtest   {once[0]:6.2f} s  average precision {together:.3f}")
+    print(f"separate runs  {separately[0]:6.2f} s  average precision {alone:.3f}")
+    print("Separate runs take {:.1f}x the time, and {:.1f}x the processor time.".format(*separately / once))
 
 
 if __name__ == "__main__":
