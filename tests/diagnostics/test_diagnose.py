@@ -101,6 +101,6 @@ def test_a_placeholder_does_not_hide_the_signal_of_a_wide_table():
     table = pl.DataFrame({"id": rows, "label": rows // 9 % 2, "device": device, "time": rows})
     network = kw.Network(table, shared=["device"], label_delay=0)
     diagnosis = kw.diagnose(network)
-    assert (diagnosis.autocorrelation, diagnosis.hubs) == (pytest.approx(1), ["device 0.0.0.0"])
-    assert "left out: device 0.0.0.0." in diagnosis.summary()
-    assert sorted(group_table(network).types["p_1"].round(1)) == [0, 0.5, 1]
+    assert diagnosis.autocorrelation == pytest.approx(1)
+    assert "placeholders" in diagnosis.verdict()[-1] and "0.0.0.0" in diagnosis.verdict()[-1]
+    assert group_table(network).figures()["largest"] == 6

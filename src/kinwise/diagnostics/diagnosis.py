@@ -9,7 +9,6 @@ import polars as pl
 
 from kinwise.diagnostics.autocorrelation import local_autocorrelation, pair_table
 from kinwise.diagnostics.findings import Findings
-from kinwise.diagnostics.hubs import without_hubs
 from kinwise.diagnostics.morans_i import as_two_classes, morans_i, with_morans_i
 from kinwise.diagnostics.paths import Paths, Walks
 from kinwise.diagnostics.permutations import Measurement, measure
@@ -51,7 +50,7 @@ def diagnose(network: Network, *, sizes: int | Iterable[int] | None = None, seed
     require_network(network)
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"seed must be a whole number from 0, not {seed!r}.")
-    given, (network, hubs) = network, without_hubs(as_two_classes(network))
+    given, network = network, as_two_classes(network)
     sizes = usual_sizes(network) if sizes is None else sizes
     snowballs = snowball_table(network, sorted(set(sizes)) if isinstance(sizes, Iterable) else [sizes], seed)
     rng, labels, whole = np.random.default_rng(seed), network.labels, network.links.whole.plain
@@ -79,7 +78,6 @@ def diagnose(network: Network, *, sizes: int | Iterable[int] | None = None, seed
     return Diagnosis(
         given,
         network,
-        hubs,
         by_length=_measurement_table(pl.Series("length", LENGTHS), [adjacent, *farther]),
         by_kind=_measurement_table(names, kinds),
         class_table=_class_pairs(network, table, cell_p_values),

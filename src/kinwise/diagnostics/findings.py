@@ -12,8 +12,10 @@ from kinwise.diagnostics.stationarity import SIGNIFICANCE, Stationarity
 from kinwise.network import Network
 from kinwise.report import Reportable
 from kinwise.report.page import number, share_text
+from kinwise.schema.graph import LazyLinks
+from kinwise.schema.summary import describe_placeholders
 
-NOTABLE_REGIONS, HUBS_NAMED = 12, 5
+NOTABLE_REGIONS = 12
 # Conventions of wording only. The first is how far autocorrelation has come from its shuffled value towards 1.
 STRENGTHS = ((0.6, "strong"), (0.25, "moderate"), (0.0, "weak"))
 LEAST_NOTABLE_GAP = 0.02  # the least homophily, or lead in autocorrelation, that is worth a word
@@ -26,8 +28,7 @@ class Findings(Reportable):
     """A network's signal, its evenness and its coverage. docs/diagnose.md lists each table's columns."""
 
     network: Network
-    by_class: Network  # the same without `hubs`, and with numbers or sets split into two classes
-    hubs: list[str]
+    by_class: Network  # the same, with numbers or sets split into two classes
     by_length: pl.DataFrame
     by_kind: pl.DataFrame
     class_table: pl.DataFrame
@@ -81,7 +82,7 @@ class Findings(Reportable):
             *_signal(self.by_length, self.by_kind, self.statistic),
             _stationarity(self.stationarity, self.regions),
             reach(self.coverage),
-            *_left_out(self.hubs),
+            *_placeholders(self.network),
             *_two_classes(self.network, self.by_class),
         ]
 
@@ -103,7 +104,6 @@ class Findings(Reportable):
             "stationarity_spread": None if test.undefined else test.spread,
             "stationarity_undefined": test.undefined,
             **self.coverage,
-            "hubs": self.hubs,
             "by_length": self.by_length.to_dicts(),
             "by_kind": self.by_kind.to_dicts(),
             "class_table": self.class_table.filter(pl.col("pairs") > 0).to_dicts(),
@@ -185,9 +185,9 @@ def _stationarity(test: Stationarity, regions: pl.DataFrame) -> str:
     )
 
 
-def _left_out(hubs: list[str]) -> list[str]:
-    named = ", ".join(hubs[:HUBS_NAMED]) + f" and {len(hubs) - HUBS_NAMED:,} more" * (len(hubs) > HUBS_NAMED)
-    return [f"Values whose many rows would swamp all other pairs are left out: {named}."] if hubs else []
+def _placeholders(network: Network) -> list[str]:
+    lines = describe_placeholders(links.database) if isinstance(links := network.parts.links, LazyLinks) else []
+    return [f"Some values were {line}." for line in lines]
 
 
 def _two_classes(network: Network, by_class: Network) -> list[str]:

@@ -27,10 +27,9 @@ def backtest(
     """Returns the design in words, notes on it, and the name of each period that was left out."""
     if only_positives(network):
         raise InputError("A backtest at arrival needs labels of two classes. Add some, or add --score-at now.")
-    for name in (
-        name for name, model in models.items() if not (isinstance(model, Guess) or hasattr(model, "backtest"))
-    ):
-        raise InputError(f"The {name} model cannot score rows as of their arrival. Use auto, or add --score-at now.")
+    for name, model in models.items():
+        if not (isinstance(model, Guess) or hasattr(model, "backtest")):
+            raise InputError(f"The {name} model cannot score rows as of their arrival. Use auto or --score-at now.")
     periods, design = periods_at_arrival(network, plan)
     tasks = {}
     for period in periods:
@@ -45,13 +44,13 @@ def backtest(
         except InputError as error:
             raise InputError(f"{name}, in the backtest: {error}") from error
         seconds[name] = (time.perf_counter() - started) / max(len(tasks), 1)
-    scored = []
+    recorded = []
     for task, *predictions in zip(tasks.values(), *answers.values(), strict=True):
         if all(predictions):
-            scored.append(task.split)
+            recorded.append(task.split)
             for name, predicted in zip(models, predictions, strict=True):
                 evaluator.record(task, name, predicted, seconds[name])
-    return f"{design}.", [QUESTION], [period.name for period in periods if period.name not in scored]
+    return f"{design}.", [QUESTION], [period.name for period in periods if period.name not in recorded]
 
 
 def _split(network: Network, period: Period) -> tuple[np.ndarray, np.ndarray]:
@@ -74,4 +73,8 @@ def _predictions(model: Any, network: Network, tasks: dict[Period, Task]) -> Ite
         return
     answers = unfitted(model).backtest(network, [(period.start, period.end) for period in tasks])
     for task, answer in zip(tasks.values(), answers, strict=True):
-        yield answer and in_columns_of(network, names, answer[1][answer[0].searchsorted(task.nodes)], *answer[2:])
+        if answer is None:
+            yield None
+        else:
+            nodes, outputs, target = answer
+            yield in_columns_of(network, names, outputs[nodes.searchsorted(task.nodes)], target)

@@ -78,7 +78,7 @@ class Evaluator:
             if positive is None:
                 raise InputError("--top needs --positive, the class that the top should hold.")
         check_cost(review_cost, loss)
-        if loss is not None and positive is None:
+        if loss is not None and self.focus is None:
             raise InputError("--loss needs --positive, the class that a review looks for.")
         self.review_cost, self.losses = review_cost, None if loss is None else losses_of(network, loss)[0]
         require_choice("test", test, TESTS)
@@ -90,9 +90,8 @@ class Evaluator:
             if name == "precision_at_top" and not top:
                 raise InputError("precision_at_top needs --top and --positive.")
             require_choice("metric", name, measurable)
-        usual = (
-            "precision_at_top" if top else "accuracy" if self.focus is None and "accuracy" in offered else offered[0]
-        )
+        usual = "accuracy" if "accuracy" in offered and self.focus is None else offered[0]
+        usual = "precision_at_top" if top else usual
         self.metric = next((name for name in asked if METRICS[name].higher_is_better is not None), usual)
         self.metrics = [*dict.fromkeys([*(asked or measurable), self.metric]), "seconds"]
         self.runs: list[Run] = []
@@ -124,13 +123,9 @@ class Evaluator:
         losses = None if self.losses is None else self.losses[nodes]
         if losses is not None and not self.only_positives:  # by expected saving, as a queue is
             scores = scores * losses
-        reviewed, precision, _, saving = (
-            review_curve(scores, is_hit, outcomes.weights, self.review_cost, losses).to_numpy().T
-        )
-        totals = (
-            np.interp(REVIEW_SIZES, np.r_[0, reviewed], np.r_[0, x]) for x in (reviewed, reviewed * precision, saving)
-        )
-        return np.array(list(totals))
+        curve = review_curve(scores, is_hit, outcomes.weights, self.review_cost, losses).to_numpy()
+        reviewed, precision, _, saving = np.vstack([np.zeros(4), curve]).T
+        return np.array([np.interp(REVIEW_SIZES, reviewed, x) for x in (reviewed, reviewed * precision, saving)])
 
     def _outcomes(self, nodes: np.ndarray, outputs: np.ndarray, threshold: float) -> Outcomes:
         labels = self.network.labels

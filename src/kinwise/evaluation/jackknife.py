@@ -6,6 +6,7 @@ from kinwise.evaluation.metrics import ClassOutcomes, Outcomes
 from kinwise.graph.hashing import mix
 from kinwise.groups import find_groups
 from kinwise.network import Network
+from kinwise.schema.graph import LazyLinks
 
 # These are round numbers. benchmarks/intervals.py and paired_test.py measure the coverage and size that they give.
 REGIONS = 20
@@ -29,7 +30,7 @@ def regions(network: Network, scorable: np.ndarray) -> np.ndarray:
 
 def _levels(network: Network) -> list[np.ndarray]:
     """Ever coarser groups. In a table, the keys give them, and the graph need not be built."""
-    if network.database is not None and (ties := network.database.rows.ties):
+    if isinstance(links := network.parts.links, LazyLinks) and (ties := links.database.rows.ties):
         return sorted((key.codes for key in ties.values()), key=lambda codes: -codes.max())
     groups = find_groups(network)
     return list(groups.levels[: groups.best + 1])

@@ -46,16 +46,13 @@ class Guess:
     def learn(self, labels: Labels) -> Self:
         self.target_: LabelSets | None = None
         weights = np.ones(len(labels.known)) if labels.weights is None else labels.weights[labels.known]
-        self.row_ = (
-            np.average(labels.rows(labels.known), axis=0, weights=weights)
-            if labels.values is not None
-            else np.bincount(labels.codes[labels.known], weights, labels.n_classes) / weights.sum()
-        )
-        if labels.type == "number":
-            self.row_ = np.r_[
-                self.row_, np.quantile(labels.rows(labels.known), [0.5 - COVERAGE / 2, 0.5 + COVERAGE / 2])
-            ]
-        if labels.type == "set":
+        if labels.type == "class":
+            self.row_ = np.bincount(labels.codes[labels.known], weights, labels.n_classes) / weights.sum()
+        elif labels.type == "number":
+            values = labels.rows(labels.known)[:, 0]
+            interval = np.quantile(values, [0.5 - COVERAGE / 2, 0.5 + COVERAGE / 2])
+            self.row_ = np.r_[np.average(values, weights=weights), interval]
+        else:
             target, truth = LabelSets.fit(labels), labels.rows(labels.known)
             self.target_ = target.calibrated(np.broadcast_to(target.base, truth.shape), truth, weights)
             self.row_ = target.rates
