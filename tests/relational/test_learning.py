@@ -4,11 +4,14 @@ import numpy as np
 import polars as pl
 import pytest
 from relational import shops
+from scipy.stats.contingency import chi2_contingency, crosstab
 from sklearn.metrics import r2_score, roc_auc_score
 
 import kinwise as kw
 from kinwise.features.registry import FAMILIES
 from kinwise.learning.splits import k_fold
+from kinwise.learning.targets import Classes
+from kinwise.relational.screening import ScoreTest
 from kinwise.relational.search import Examples
 from kinwise.relational.synthesis import Synthesis
 
@@ -144,6 +147,28 @@ def test_every_type_of_label_is_learned_and_explained(shop, label_type):
 
 def test_random_labels_are_not_said_to_be_predictable():
     assert not quick().fit(shops.network(shops.tables(300, seed=3))).trust_.better_than_guessing
+
+
+def test_a_feature_that_owes_its_place_to_one_fold_fails_without_it():
+    """The column follows the errors of the first fold alone, which is what chance does to one of many features."""
+    y, fold = np.eye(2, dtype=np.float32)[np.arange(400) // 4 % 2], np.arange(400) % 4
+    target = Classes(np.array([0.5, 0.5]))
+    test = ScoreTest(target, np.zeros((400, 2), np.float32), y, np.ones(400), fold)
+    whole, without_first, *others = test.statistics(np.where(fold == 0, y[:, 1], np.nan))
+    assert without_first == pytest.approx(0)
+    assert min(whole, *others) > test.threshold(1_000)
+
+
+def test_the_score_test_is_pearsons_chi_squared_on_many_rows():
+    rng = np.random.default_rng(0)
+    x = rng.integers(2, size=20_000)
+    y = rng.random(20_000) < 0.3 + 0.03 * x
+    target = Classes(np.array([1 - y.mean(), y.mean()]))
+    test = ScoreTest(target, np.tile(target.base, (len(y), 1)), np.c_[~y, y], np.ones(len(y)), np.arange(len(y)) % 2)
+    expected = [
+        chi2_contingency(crosstab(x[rows], y[rows]).count, False)[0] for rows in (slice(None), slice(1, None, 2))
+    ]
+    assert test.statistics(x.astype(float))[:2] == pytest.approx(expected, rel=0.02)
 
 
 def test_a_pair_of_ids_is_found_where_neither_says_anything_alone():

@@ -19,8 +19,8 @@ from kinwise.learning.targets import Target
 from kinwise.models.base import is_learned
 from kinwise.models.stack import Stack
 from kinwise.network import Network
-from kinwise.relational.fitting import fit_tables, input_weights
-from kinwise.relational.learner import TableTrees
+from kinwise.relational.fitting import fit_tables
+from kinwise.relational.model import TableTrees
 from kinwise.relational.scoring import TableScoring
 from kinwise.stacking.ensemble import Fitted
 from kinwise.stacking.scoring import Scoring
@@ -113,7 +113,7 @@ class Auto(Stack):
         if hasattr(self, "history_"):
             return self.history_.input_weights()
         weights = super().input_weights()
-        return input_weights(self.tables_, weights) if hasattr(self, "tables_") else weights
+        return self.tables_.input_weights(weights) if hasattr(self, "tables_") else weights
 
     def _learned(self) -> dict[str, Any]:
         forms = super()._learned()

@@ -34,7 +34,8 @@ def table_columns(network: Network, folds: Sequence[Fold]) -> dict[str, np.ndarr
         if feature.value.kind in ("row", "label") and feature.statistics[0] in ("count", "mean")
     ]
     examples = Examples(database, labels, np.arange(len(network)), folds)
-    reasons, columns = Reasons(database, labels, network.nodes.classes), {}
+    reasons = Reasons(database, labels, network.nodes.classes)
+    columns: dict[str, np.ndarray] = {}
     for _, group in groupby((replace(feature, strength=0) for feature in features), lambda feature: feature.work):
         alike = list(group)
         columns |= dict(zip(map(reasons.title, alike), examples.read(alike).T, strict=True))

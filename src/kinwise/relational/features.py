@@ -121,6 +121,23 @@ class Feature:
     def reads_labels(self) -> bool:
         return self.value.kind == "label"
 
+    @property
+    def pools_labels(self) -> bool:
+        """Whether it rises with the labels of rows that are tied to it just as it is to them."""
+        columns = [names for join in self.path for names in (join.near, join.far)]
+        is_symmetric = len(self.path) % 2 == 1 and columns == columns[::-1] and self.where is None
+        return self.reads_labels and is_symmetric and "count" not in self.statistics
+
+    def inputs(self, table: str) -> set[tuple[str, str]]:
+        """Each table and column that it reads, when its path starts at `table`."""
+        found, where = set(), self.where
+        for join in self.path:
+            found |= {(table, name) for name in join.near} | {(join.table, name) for name in join.far}
+            table = join.table
+            if where and join.to != "parent":
+                found, where = found | {(table, name) for name in where.value.columns}, None
+        return found | {(table, name) for name in self.value.columns}
+
 
 def fan_outs(path: Path) -> int:
     """How many of its joins lead to several rows."""

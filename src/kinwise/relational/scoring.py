@@ -14,7 +14,7 @@ from kinwise.features.base import BASE, COMBINATION, OWN
 from kinwise.features.query import NodeQuery
 from kinwise.kernels.dense import softmax
 from kinwise.relational.features import Feature, Path, Value, fan_outs
-from kinwise.relational.learner import TableTrees
+from kinwise.relational.model import TableTrees
 from kinwise.relational.reading import columns, parents_of
 from kinwise.relational.reasons import Reasons, path_name, value_name
 from kinwise.schema.database import Database

@@ -1,10 +1,11 @@
 """Forward selection of paths: longer ones are tried only where the shorter ones leave something to explain."""
 
 import heapq
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
-from itertools import count, groupby
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +18,9 @@ from kinwise.relational.screening import ScoreTest
 from kinwise.relational.synthesis import Synthesis
 from kinwise.schema.database import Database
 
-MOST_LATER_COLUMNS = 60
-MOST_PATHS = 200  # in one round
+BASIC = ("row", "label")  # the kinds of value that every path has
+# The budget of one round. These limits bound the work, and were not tuned for accuracy.
+MOST_PATHS, MOST_LATER_COLUMNS = 200, 80
 # A round may read each row of the database this many times, and a small database as much as one of the least size.
 PASSES, LEAST_ROWS = 1_000, 15_000
 LEAST_WORK = 10_000  # reading a feature costs as much as this many rows, however few there are
@@ -34,7 +36,6 @@ class Examples:
     labels: Labels
     nodes: np.ndarray  # ascending
     folds: Sequence[Fold]
-    blocks: np.ndarray | None = None  # each row's fold, where folds are regions or periods and must not be mixed
 
     def read(self, features: Sequence[Feature]) -> np.ndarray:
         """For features that all read labels, or of which none does."""
@@ -47,24 +48,32 @@ class Examples:
         return x
 
 
+class Candidate(NamedTuple):
+    feature: Feature
+    column: np.ndarray  # for the examples
+    excess: np.ndarray  # of its statistic over the threshold: on all the examples, and then without each fold
+
+
 class PathSearch:
-    """Holds the features that are chosen so far, with their columns for the examples."""
+    """`chosen` holds each feature that passed its test on all the examples, or on those outside some fold.
+
+    Trees that are checked on a fold may use only what passed without it. Otherwise the choice would flatter them.
+    """
 
     def __init__(self, examples: Examples, test: ScoreTest, most: int) -> None:
-        """Starts with the `most` best values of the row and its parents, and as many from one join to several rows."""
+        """Starts with the row's values and its parents', and those one join to several rows away.
+
+        Of each of the two kinds, the `most` with the shortest paths need no test, as some help only in combination.
+        """
         self._examples, self._synthesis = examples, Synthesis(examples.database, examples.labels)
         self._promise: dict[Path | tuple[str, str], float] = {}  # the best statistic of each path and each value
-        self._tried: set[Path] = set()
-        self.features: list[Feature] = []
-        self._columns: list[np.ndarray] = []
-        self._newest = list(self._synthesis.with_parents(()))
-        self._choose(self._features_of(self._newest), test, most, strict=False)
-        self._newest = [path for start in self._newest for path in self._synthesis.longer(start)]
-        self._choose(self._features_of(self._newest), test, most, strict=False)
-
-    @property
-    def x(self) -> np.ndarray:
-        return np.column_stack([np.empty((len(self._examples.nodes), 0), np.float32), *self._columns])
+        self.chosen: list[Candidate] = []
+        own = list(self._synthesis.with_parents(()))
+        self._newest = [path for start in own for path in self._synthesis.longer(start)]
+        for paths in (own, self._newest):
+            features = self._features_of(paths)
+            ranked = sorted(features, key=lambda feature: (len(feature.path), feature.value.kind not in BASIC))
+            self._choose(features, test, 2 * most, exempt=set(ranked[:most]))
 
     @property
     def can_extend(self) -> bool:
@@ -75,51 +84,50 @@ class PathSearch:
         paths: list[Path] = []
         for start in sorted(self._newest, key=lambda path: -self._promise.get(path, 0)):
             for path in (*self._synthesis.narrower(start), *self._synthesis.longer(start)):
-                if path not in self._tried and len(paths) < MOST_PATHS:
-                    self._tried.add(path)
+                if path not in self._promise and len(paths) < MOST_PATHS:
                     self._promise[path] = self._promise.get(start, 0)
                     paths.append(path)
         conditional = [feature for path in self._newest for feature in self._synthesis.conditional(path)]
-        chosen = self._choose([*conditional, *self._features_of(paths)], test, MOST_LATER_COLUMNS, strict=True)
-        clear = (feature.path for feature, excess in chosen if excess > CLEAR_EXCESS and feature.where is None)
+        added = self._choose([*conditional, *self._features_of(paths)], test, MOST_LATER_COLUMNS)
+        clear = (one.feature.path for one in added if one.excess[0] > CLEAR_EXCESS and one.feature.where is None)
         self._newest = list(dict.fromkeys(clear))
 
     def _features_of(self, paths: list[Path]) -> list[Feature]:
         return [feature for path in paths for feature in self._synthesis.features(path)]
 
-    def _choose(self, features: list[Feature], test: ScoreTest, most: int, strict: bool) -> list[tuple[Feature, float]]:
-        """Add the best of these features, and return by how much each passed the test, if that is `strict`."""
+    def _choose(
+        self, features: list[Feature], test: ScoreTest, most: int, exempt: Collection[Feature] = ()
+    ) -> list[Candidate]:
         blocks = list(self._within_budget(features))
+        threshold = test.threshold(sum(map(len, blocks)))
         self._promise |= {feature.path: 0 for feature in features if feature.where is None}
-        least = test.threshold(sum(map(len, blocks))) if strict else -np.inf
 
-        def passing() -> Iterator[tuple[float, int, Feature, np.ndarray]]:
-            order = count()
-            for feature, column, statistic in self._tested(blocks, test):
+        def passing() -> Iterator[Candidate]:
+            for feature, column, statistics in self._tested(blocks, test):
                 for key in (feature.path, self._value_key(feature)):
-                    self._promise[key] = max(self._promise.get(key, 0), statistic)
-                if statistic > least:
-                    yield statistic, next(order), feature, column
+                    self._promise[key] = max(self._promise.get(key, 0), statistics[0])
+                if (excess := statistics + (np.inf if feature in exempt else -threshold)).max() > 0:
+                    yield Candidate(feature, column, excess)
 
-        best = sorted(heapq.nlargest(most, passing(), key=lambda entry: entry[0]), key=lambda entry: entry[1])
-        self.features += [feature for _, _, feature, _ in best]
-        self._columns += [column for *_, column in best]
-        return [(feature, statistic - least) for statistic, _, feature, _ in best]
+        best = heapq.nlargest(most, passing(), key=lambda candidate: candidate.excess.max())
+        order = {feature: index for index, feature in enumerate(features)}
+        self.chosen += sorted(best, key=lambda candidate: order[candidate.feature])
+        return best
 
-    def _tested(self, blocks: list[list[Feature]], test: ScoreTest) -> Iterator[tuple[Feature, np.ndarray, float]]:
-        """Each feature that varies and repeats no other, with its column and its statistic."""
+    def _tested(self, blocks: list[list[Feature]], test: ScoreTest) -> Iterator[tuple[Feature, np.ndarray, np.ndarray]]:
+        """Each feature that varies and repeats no other, with its column and its statistics."""
 
-        def of_block(block: list[Feature]) -> list[tuple[Feature, np.ndarray, float]]:
+        def of_block(block: list[Feature]) -> list[tuple[Feature, np.ndarray, np.ndarray]]:
             columns = zip(block, self._examples.read(block).T, strict=True)
-            return [(feature, x.copy(), test.statistic(x)) for feature, x in columns if _varies(x)]
+            return [(feature, x.copy(), test.statistics(x)) for feature, x in columns if _varies(x)]
 
-        seen = set(map(_fingerprint, self._columns))
+        seen = {_fingerprint(candidate.column) for candidate in self.chosen}
         for start in range(0, len(blocks), BLOCKS_AT_ONCE):
             for found in in_threads(of_block, blocks[start : start + BLOCKS_AT_ONCE]):
-                for feature, column, statistic in found:
+                for feature, column, statistics in found:
                     if (fingerprint := _fingerprint(column)) not in seen:
                         seen.add(fingerprint)
-                        yield feature, column, statistic
+                        yield feature, column, statistics
 
     def _within_budget(self, features: list[Feature]) -> Iterable[list[Feature]]:
         """The features in blocks of one path and value, as many of the most promising as the budget allows."""
@@ -133,7 +141,7 @@ class PathSearch:
         def worth(block: list[Feature]) -> float:
             """Counts and labels have not been seen by themselves, and are as promising as the best value."""
             first = block[0]
-            of_value = best if first.value.kind in ("row", "label") else self._promise.get(self._value_key(first), 0)
+            of_value = best if first.value.kind in BASIC else self._promise.get(self._value_key(first), 0)
             return (1 + self._promise.get(first.path, 0)) * (1 + of_value) * len(block) / work(block)
 
         best = max(self._promise.values(), default=0)

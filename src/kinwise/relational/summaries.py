@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 Statistic = Literal["count", "distinct", "mean", "sum", "min", "max", "std", "deviation", "z-score", "rank"]
-COMPARISONS = ("deviation", "z-score", "rank")  # of a row with the others of its group
+COMPARISONS: tuple[Statistic, ...] = ("deviation", "z-score", "rank")  # of a row with the others of its group
 
 LEAST_SPREAD = 0.02  # of the column's; a group of equal values would otherwise make every deviation infinite
 
