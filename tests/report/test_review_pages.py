@@ -5,6 +5,7 @@ import pytest
 from helpers import sketch
 
 import kinwise as kw
+from kinwise.synthetic import generate_orders
 
 SCRIPT, MARKUP = "<script>alert(1)</script>", "$\\x$ <img src=x> 詐欺"
 
@@ -52,3 +53,16 @@ def test_next_to_nothing_still_gets_a_page(opened):
     lone, full = kw.classify(sketch("a=A b=B z")), kw.classify(sketch("a-b a=A b=B"))
     for result in (lone.explain("z"), kw.queue(lone, "A"), kw.queue(full, "A"), kw.queue(full, "A", rings=True)):
         assert not re.search(r"\b(nan|None)\b", opened(result).inner_text("body"))
+
+
+def test_a_dated_table_s_pages_keep_markup_as_text(opened):
+    orders = generate_orders(2500, fraud=0.08).orders.with_columns(
+        SCRIPT + pl.col("order_id"), **{MARKUP: SCRIPT + pl.col("card")}
+    )
+    options = {"id": "order_id", "label": "is_fraud", "time": "ts", "label_time": "chargeback_ts", "label_delay": "45d"}
+    prediction = kw.classify(kw.Network(orders, shared=[MARKUP, "device"], attributes=["amount"], **options))
+    queue = kw.queue(prediction, 1, review_cost=1, loss="amount")
+    assert any("<img" in text for text in opened(prediction).locator("svg text").all_text_contents())
+    for result in (queue, prediction.explain(queue.table["id"][0], 1)):
+        drawn = opened(result).locator("section", has_text="came before").locator("svg text").all_text_contents()
+        assert "this row" in drawn and any("<img" in text for text in drawn)
