@@ -18,19 +18,23 @@ def explain(
 ) -> None:
     """Break one node's score into its causes: one row per neighbour, shared entity and trait.
 
-    The score is the log-odds of --positive, by default of the node's likeliest class.
+    The score is the log-odds of --positive, by default of the node's likeliest class; or the predicted number.
 
     Args:
         node: The node's id. If it has a label, that is hidden first.
     """
+    from kinwise.diagnostics.label_column import label_column
+
     inputs.refuse_overwriting(nodes, output, report, *choice.files)
     table_path, report = table_and_report(output, report)
     model = choice.chosen()
     network = inputs.read(nodes)
     place = network.locate([node])
     if (code := network.labels.codes[place[0]]) >= 0:
-        alone = ", which leaves no label of that class" * bool(network.labels.counts[code] == 1)
-        say(f"{node} is labelled {network.classes[code]}. It is scored as if that were unknown{alone}.")
+        label = label_column(network, place).to_list()[0]
+        is_last = network.labels.type == "class" and network.labels.counts[code] == 1
+        alone = ", which leaves no label of that class" * bool(is_last)
+        say(f"{node} is labelled {label}. It is scored as if that were unknown{alone}.")
         network = network.hiding(place)
     result = choice.predict(model, network, inputs).explain(node, choice.positive)
     if report:

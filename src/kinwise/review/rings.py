@@ -16,7 +16,7 @@ from kinwise.graph.relation import Relation, merged_as_float32
 from kinwise.groups import find_groups
 from kinwise.groups.partition import members_by_group
 from kinwise.network import Network
-from kinwise.network.loading import Parts
+from kinwise.network.parts import Parts
 
 MOST_MERGED = 200  # nodes; past this, finer groups are not joined into one ring
 RINGS_AT_ONCE = 2_000

@@ -11,6 +11,7 @@ import polars as pl
 from kinwise.display import Tabular
 from kinwise.errors import InputError
 from kinwise.graph.label_delay import spoken_time
+from kinwise.graph.links import Links
 from kinwise.learning.classes import find_class, log_odds
 from kinwise.learning.decisions import check_precision
 from kinwise.learning.drift import Drift
@@ -217,7 +218,8 @@ class Scores(Tabular):
 
     def to_spark(self) -> Any:
         """`to_polars`, as a DataFrame in the Spark session that holds the links, or else in the running one."""
-        return to_spark(self.to_polars(), self.network.links)
+        network = self.network
+        return to_spark(self.to_polars(), network.links if self.read_the_graph else Links([], network.nodes.keys))
 
     def write(self, path: Any) -> None:
         """Write the table, whole or not at all, in the format that the path's suffix names. It may be a graph."""
@@ -269,7 +271,7 @@ class Scores(Tabular):
         if self._drift and not self.trust:
             yield str(self._drift)
         yield from _weighting(self.network)
-        if self.precision is not None:
+        if self.precision is not None and len(self.rows):
             count = int(self.accepted.sum())
             yield (
                 f"Accepted {count:,} of them: in each class, {100 * self.precision:g}% or more should be right."
