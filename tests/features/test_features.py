@@ -1,8 +1,10 @@
 """Each feature against a dense reading of its definition."""
 
 import numpy as np
+import polars as pl
 import pytest
 from helpers import dense
+from planted import grid, network_of
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
 
@@ -13,6 +15,7 @@ from kinwise.features.query import NodeQuery
 from kinwise.features.registry import FAMILIES, fit_features
 from kinwise.features.regression import ridge
 from kinwise.features.shrinkage import best_strength
+from kinwise.learning.targets import fit_target
 from kinwise.storage.records import Decoder, Encoder
 
 
@@ -93,14 +96,23 @@ def test_position_spans_the_leading_eigenvectors():
     np.testing.assert_allclose(np.linalg.norm(basis.T @ leading, axis=0), 1, atol=0.01)
 
 
+def network_that_offers(kind):
+    drawn = kw.generate(200, 600, memberships=200, attributes=2, shown=0.4, seed=2)
+    if kind == "long range":
+        return network_of(*grid(np.random.default_rng(0), 1, 200, 50, 10))
+    if kind == "waiting time":
+        late = pl.when(pl.col("id") % 3 > 0).then(50).otherwise(pl.col("id") % 20) + pl.col("id")
+        return kw.Network(drawn.nodes.with_columns(time="id", label_time=late), drawn.links).until(199)
+    label_type = {"residuals": "number", "overlaps": "set"}.get(kind, "class")
+    nodes = drawn.nodes.with_columns(label="x0") if label_type == "number" else drawn.nodes
+    return kw.Network(nodes, drawn.links, drawn.memberships, True, ["x0", "x1"], label_type=label_type)
+
+
 @pytest.mark.parametrize("kind", FAMILIES)
 def test_a_few_nodes_read_as_they_do_among_all_also_from_saved_state(kind):
-    network = kw.generate(200, 600, memberships=200, attributes=2, shown=0.4, seed=2)
-    network, nodes = (
-        kw.Network(network.nodes, network.links, network.memberships, True, ["x0", "x1"]),
-        np.arange(3, 200, 7),
-    )
-    found = list(fit_features(observed := Observed(network, network.labels), [kind], False))
+    network, nodes = network_that_offers(kind), np.arange(3, 200, 7)
+    soft_labels = fit_target(network.labels).soft_labels(network.labels)
+    found = list(fit_features(observed := Observed(network, soft_labels), [kind], False))
     assert found and len({feature.id for feature in found}) == len(found)
     for feature in found:
         state, encoder = feature.build(observed), Encoder()

@@ -178,12 +178,21 @@ def test_random_labels_are_seldom_said_to_beat_guessing():
     assert sum(kw.Auto().fit(network.with_labels(labels)).trust_.better_than_guessing for labels in draws) <= 4
 
 
-def test_the_interval_allows_for_classes_with_a_single_label():
+@pytest.mark.parametrize("lean", [False, True])
+@pytest.mark.parametrize("alone", [15, 30])
+def test_classes_with_a_single_label_are_predicted_and_not_said_to_fail(alone, lean):
     cliques = " ".join(f"{i}_{a}-{i}_{b}" for i in range(30) for a, b in itertools.combinations(range(6), 2))
-    labels = " ".join(f"{i}_{a}=c{i}" for i in range(30) for a in range(1 if i < 24 else 3))
-    prediction = kw.classify(sketch(f"{cliques} {labels}"))
+    labels = " ".join(f"{i}_{a}=c{i}" for i in range(30) for a in range(1 if i < alone else 3))
+    prediction = kw.classify(sketch(f"{cliques} {labels}"), lean=lean)
     assert all(row["predicted"] == f"c{node[:-2]}" for node, row in by_id(prediction).items())
-    assert prediction.model.trust_.expected < 0.5 and prediction.model.trust_.high > 0.99
+    trust = prediction.model.trust_
+    assert trust.low < 0.75 < trust.expected < 0.99 < trust.high if alone == 15 else "only one of their" in str(trust)
+
+
+def test_a_perfect_score_on_a_few_labels_is_not_called_guessing():
+    pairs = " ".join(f"{side}{i}-{side}{j}" for side in "ab" for i, j in itertools.combinations(range(7), 2))
+    trust = kw.Auto().fit(sketch(f"{pairs} {' '.join(f'a{i}=A b{i}=B' for i in range(5))}")).trust_
+    assert trust.expected > 0.9 and "too few to be sure" in str(trust) and "no better" not in str(trust)
 
 
 def blas_threads():

@@ -18,7 +18,7 @@ from kinwise.features.base import (
     TreeColumns,
     require_shape,
 )
-from kinwise.features.counts import member_means
+from kinwise.features.counts import passed_on
 from kinwise.features.query import NodeQuery, Query, first_nodes, linked_sample
 from kinwise.features.regression import (
     LEAN_MOST_ROWS,
@@ -90,10 +90,10 @@ def _dense(network: Network, space: AttributeSpace) -> np.ndarray:
     return encoded.narrow if space.basis is None else np.hstack([encoded.narrow, encoded.wide @ space.basis])
 
 
-def passed_on(network: Network, x: np.ndarray) -> np.ndarray:
-    """A row for each row of `links.whole`: a node's own values, and for an entity the mean of its members'."""
-    means = [member_means(relation, x) for relation in network.relations if relation.is_membership]
-    return np.vstack([x, *means]) if means else x
+def leading_columns(network: Network, components: int = 8) -> np.ndarray:
+    """Each node's narrow attributes, and the first components of the wide ones."""
+    space = fit_space(network)
+    return _dense(network, space)[:, : len(space.encoder.narrow_names) + components]
 
 
 Scope = Literal["own", "near", "farther", "far"]

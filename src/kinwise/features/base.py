@@ -32,6 +32,12 @@ class Observed:
 
     network: Network
     labels: Labels
+    taught: Labels | None = None
+
+    @property
+    def examples(self) -> Labels:
+        """The labels that regressions are fitted on. By default they are the visible ones."""
+        return self.taught or self.labels
 
     @cached_property
     def one_hot(self) -> np.ndarray:
@@ -60,6 +66,7 @@ class Feature:
     family: ClassVar[str]  # as users name it in `without`
     title: ClassVar[str]
     remainder: ClassVar[str] = COMBINATION  # the source of what its ties leave unexplained
+    usual_weight: ClassVar[float] = 0.0  # about what it earns wherever it is offered; with few labels, it gets that
 
     @property
     def id(self) -> str:

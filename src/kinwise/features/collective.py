@@ -36,6 +36,32 @@ def _first_guess(observed: Observed, walk: RandomWalk, sharpness: float) -> np.n
 _shared_first_guess = per_labels(_first_guess)
 
 
+def _relaxed(observed: Observed, walk: RandomWalk, sharpness: float, rounds: int) -> tuple[np.ndarray, ...]:
+    """The usual class shares, and what is said over each relation. It goes on from the latest state, if it can."""
+    network, relations, sample = observed.network, observed.network.links.pooled, linked_sample(observed.network)
+    reach = np.sum([relation.strength[sample] for relation in relations], axis=0)[:, None]
+
+    def messages(soft: np.ndarray) -> tuple[np.ndarray, ...]:
+        said = (member_means(relation, soft) if relation.is_membership else soft for relation in relations)
+        return background(soft[sample] * reach, observed.labels), *said
+
+    def relaxed(usual: np.ndarray, *said: np.ndarray) -> np.ndarray:
+        counts = sum_over(NodeQuery(network), relations, said)
+        return _soft_labels(observed, rowwise(lambda rows: shrunk(rows, usual, 1), counts), sharpness)
+
+    reached = _states(observed, walk, sharpness)
+    done = max((count for count in reached if count <= rounds), default=0)
+    state = reached.get(done) or messages(_first_guess(observed, walk, sharpness))
+    for _ in range(rounds - done):
+        state = messages(relaxed(*state))
+    return reached.setdefault(rounds, state)
+
+
+@per_labels
+def _states(observed: Observed, walk: RandomWalk, sharpness: float) -> dict[int, tuple[np.ndarray, ...]]:
+    return {}
+
+
 @record("collective-labels")
 @dataclass(frozen=True, eq=False)
 class CollectiveLabels(Feature):
@@ -48,28 +74,21 @@ class CollectiveLabels(Feature):
     sharpness: float = 2.0
 
     def build(self, observed: Observed) -> Any:
-        network, relations = observed.network, observed.network.relations
-        if not relations:
-            return None
-        sample = linked_sample(network)
-        reach = np.sum([relation.strength[sample] for relation in relations], axis=0)[:, None]
-
-        def messages(soft: np.ndarray) -> tuple[np.ndarray, ...]:
-            said = (member_means(relation, soft) if relation.is_membership else soft for relation in relations)
-            return background(soft[sample] * reach, observed.labels), *said
-
-        def relaxed(usual: np.ndarray, *said: np.ndarray) -> np.ndarray:
-            counts = sum_over(NodeQuery(network), relations, said)
-            return _soft_labels(observed, rowwise(lambda rows: shrunk(rows, usual, 1), counts), self.sharpness)
-
-        state = messages(_first_guess(observed, self.walk, self.sharpness))
-        for _ in range(self.rounds):
-            state = messages(relaxed(*state))
-        return state
+        return _relaxed(observed, self.walk, self.sharpness, self.rounds) if observed.network.relations else None
 
     def transform(self, state: Any, query: Query) -> np.ndarray:
         usual, *said = state
-        return rowwise(lambda counts: log_ratio(counts, usual, 1), sum_over(query, query.network.relations, said))
+        return rowwise(lambda counts: log_ratio(counts, usual, 1), sum_over(query, query.network.links.pooled, said))
+
+
+@record("settled-labels")
+@dataclass(frozen=True, eq=False)
+class SettledLabels(CollectiveLabels):
+    """After further rounds, in which weak communities come to agree. Errors spread too, so both are offered."""
+
+    title = "collective labels, settled"
+
+    rounds: int = 9
 
 
 @record("collective-estimates")
@@ -98,5 +117,7 @@ class CollectiveEstimates(OnRelation):
 def fit_collective(observed: Observed, lean: bool) -> Iterator[Feature]:
     if observed.network.relations and observed.labels.type != "number":
         yield CollectiveLabels(SHORT_WALK, rounds=1) if lean else CollectiveLabels(RandomWalk())
+        if not lean:
+            yield SettledLabels(RandomWalk())
         for links in () if lean else with_and_without_weights(observed.network):
             yield CollectiveEstimates(links.id, links.weighted, RandomWalk())

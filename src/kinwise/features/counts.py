@@ -2,11 +2,15 @@
 
 import numpy as np
 
-from kinwise.features.query import Query
+from kinwise.caching import per_links
+from kinwise.features.query import Query, linked_sample
 from kinwise.graph.labels import Labels
 from kinwise.graph.relation import Relation
 from kinwise.kernels.dense import rowwise
 from kinwise.network import Network
+
+# On generated communities, the evidence within a few steps came within a point of the best from this many labels on.
+PLENTY_WITHIN_TWO_STEPS = 10
 
 
 def neighbour_labels(relation: Relation, labels: Labels) -> np.ndarray:
@@ -41,6 +45,12 @@ def member_means(membership: Relation, x: np.ndarray) -> np.ndarray:
     return rowwise(np.divide, members.sum(x), np.maximum(members.strength, np.float32(1e-6))[:, None])
 
 
+def passed_on(network: Network, x: np.ndarray) -> np.ndarray:
+    """A row for each row of `links.whole`: a node's own values, and for an entity the mean of its members'."""
+    means = [member_means(relation, x) for relation in network.links.pooled if relation.is_membership]
+    return np.vstack([x, *means]) if means else x
+
+
 def labelled_ties(labels: Labels, query: Query) -> np.ndarray:
     """For each row, how many of its neighbours have a label, or of its entities a labelled member."""
     known = (labels.codes >= 0).astype(np.float32)[:, None]
@@ -49,3 +59,17 @@ def labelled_ties(labels: Labels, query: Query) -> np.ndarray:
         for r in query.network.relations
     ]
     return sum(counts, np.zeros((len(query), 1)))[:, 0]
+
+
+@per_links(1)
+def _typical_reach(network: Network) -> float:
+    """The median number of paths of two steps from a node to another."""
+    whole = network.links.whole.plain
+    onward = np.maximum(whole.strength - 1, 0)
+    return float(np.median(whole.only(linked_sample(network)).sum(onward)))
+
+
+def labels_are_sparse(network: Network) -> bool:
+    """Whether a typical node has few labels within two steps. It reads how many labels there are, and nothing else."""
+    share = len(network.labels.known) / max(np.count_nonzero(network.links.linked), 1)
+    return bool(network.relations) and share * _typical_reach(network) < PLENTY_WITHIN_TWO_STEPS

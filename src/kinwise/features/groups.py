@@ -7,21 +7,23 @@ from typing import Any
 import numpy as np
 
 from kinwise.features.base import GROUPS, Feature, Observed
+from kinwise.features.counts import labels_are_sparse
 from kinwise.features.query import Query
 from kinwise.features.shrinkage import shrunk
 from kinwise.graph.labels import Labels
-from kinwise.groups import Groups, find_groups, quick_groups
+from kinwise.groups import Groups, LouvainSettings, find_groups, quick_groups
 from kinwise.groups.partition import count, counts_by_group
+from kinwise.groups.settings import DEFAULTS
 from kinwise.kernels.dense import row_sums, softmax
 from kinwise.network import Network
 from kinwise.storage.records import record
 
 
-def _groups(network: Network, quick: bool) -> Groups | None:
-    return (quick_groups if quick else find_groups)(network) if network.relations else None
+def _groups(network: Network, quick: bool, settings: LouvainSettings) -> Groups | None:
+    return (quick_groups if quick else find_groups)(network, settings=settings) if network.relations else None
 
 
-def _counts(group: np.ndarray, labels: Labels) -> np.ndarray:
+def class_counts(group: np.ndarray, labels: Labels) -> np.ndarray:
     if labels.values is None:
         return counts_by_group(group, labels.codes, labels.n_classes).astype(np.float32)
     sums = [np.bincount(group[labels.known], column, count(group)) for column in labels.rows(labels.known).T]
@@ -38,14 +40,15 @@ class NestedGroups(Feature):
 
     quick: bool
     strength: float = 4.0  # chosen on public networks
+    louvain: LouvainSettings = DEFAULTS
 
     def build(self, observed: Observed) -> Any:
-        if (groups := _groups(observed.network, self.quick)) is None:
+        if (groups := _groups(observed.network, self.quick, self.louvain)) is None:
             return None
         labels = observed.labels
         estimate, around = labels.shares[None], np.zeros_like(groups.levels[0])
         for group in reversed(groups.levels):
-            counts = _counts(group, labels)
+            counts = class_counts(group, labels)
             parent = np.empty(len(counts), around.dtype)
             parent[group] = around
             estimate, around = shrunk(counts, estimate[parent], self.strength), group
@@ -67,12 +70,13 @@ class GroupType(Feature):
     quick: bool
     purities: tuple[float, ...] = (0.2, 0.55, 0.8, 0.95)  # how far they are moved; a grid from mixed to nearly pure
     steps: int = 25
+    louvain: LouvainSettings = DEFAULTS
 
     def build(self, observed: Observed) -> Any:
-        if (groups := _groups(observed.network, self.quick)) is None:
+        if (groups := _groups(observed.network, self.quick, self.louvain)) is None:
             return None
         group, shares = groups.levels[groups.best], observed.labels.shares
-        estimate = _typed(_counts(group, observed.labels), shares, np.array(self.purities), self.steps)
+        estimate = _typed(class_counts(group, observed.labels), shares, np.array(self.purities), self.steps)
         return group, np.log(estimate / shares)
 
     def transform(self, state: Any, query: Query) -> np.ndarray:
@@ -99,7 +103,9 @@ def _typed(counts: np.ndarray, shares: np.ndarray, purities: np.ndarray, steps: 
 
 
 def fit_groups(observed: Observed, lean: bool) -> Iterator[Feature]:
-    if _groups(observed.network, lean) is not None:
-        yield NestedGroups(lean)
+    # Only large groups pool enough of a few labels, so then the search goes on however long it takes.
+    quick = lean and not labels_are_sparse(observed.network)
+    if _groups(observed.network, quick, DEFAULTS) is not None:
+        yield NestedGroups(quick)
         if observed.labels.type != "number":
-            yield GroupType(lean)
+            yield GroupType(quick)

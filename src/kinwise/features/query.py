@@ -92,7 +92,7 @@ class NodeQuery:
         return self._parts[relation]
 
 
-@per_links(16)
+@per_links(24)
 def _of_all_nodes(network: Network, function: LabelFree, *arguments: Hashable) -> np.ndarray:
     return function(NodeQuery(network), *arguments)
 

@@ -17,7 +17,7 @@ BLURRED_OVER = 5
 
 @per_labels
 def training_rows(observed: Observed, most: int) -> NodeQuery:
-    labels = observed.labels
+    labels = observed.examples
     return NodeQuery(observed.network, capped_per_class(labels.known, labels, max(most, 20 * labels.n_classes))[0])
 
 
@@ -50,7 +50,7 @@ def fit_linear(
 ) -> np.ndarray:
     """A row of slopes for each column of `x`, which describes the labelled `rows`, and then the intercepts."""
     assert rows.nodes is not None
-    y = observed.labels.rows(rows.nodes)
+    y = observed.examples.rows(rows.nodes)
     if not len(y):
         return np.zeros((x.shape[1] + 1, y.shape[1]), np.float32)
     centre = x.mean(axis=0)

@@ -21,7 +21,7 @@ from kinwise.features.base import (
 from kinwise.features.query import NodeQuery, Query, linked_sample
 from kinwise.features.regression import LEAN_MOST_ROWS, MOST_ROWS, fit_linear, linear, radial_basis, training_rows
 from kinwise.features.ties import Ties
-from kinwise.kernels.dense import rowwise
+from kinwise.kernels.dense import row_sums, rowwise
 from kinwise.limits import MOST_KINDS
 from kinwise.network import Network
 from kinwise.storage.records import record
@@ -134,6 +134,50 @@ class Role(Feature):
         return Breakdown(0, {(ROLE, ""): total})
 
 
+@per_links(3 * MOST_KINDS)
+def _degree_bins(network: Network, relation: str, bins: int) -> np.ndarray:
+    """Each neighbour's share in overlapping bins of log degree."""
+    logs = np.log1p(network.links.by_id[relation].back.plain.strength)
+    centres = np.linspace(np.log(2), logs.max(), bins, dtype=np.float32)
+    return np.exp(-np.square((logs[:, None] - centres) / np.float32(max(centres[1] - centres[0], 0.1))))
+
+
+def _histograms(query: Query, bins: int) -> np.ndarray:
+    parts = []
+    for links in query.network.relations:
+        counts = np.maximum(query.sum(links.plain, _degree_bins(query.network, links.id, bins)), 0)
+        parts += [np.log1p(counts), 3 * counts / (row_sums(counts) + 1)]
+    return np.hstack(parts)
+
+
+@record("degree-histogram")
+@dataclass(frozen=True, eq=False)
+class DegreeHistogram(Feature):
+    """Ridge regression on how many neighbours have each degree. The bins span one network, so the fit is state."""
+
+    family, title = ROLE, "neighbours' degrees"
+
+    bins: int = 8
+    penalty: float = LINEAR_PENALTY
+    most_rows: int = MOST_ROWS
+
+    def __post_init__(self) -> None:
+        if not 2 <= self.bins <= 256:
+            raise ValueError("its histogram of degrees is damaged")
+
+    def build(self, observed: Observed) -> Any:
+        if not observed.network.relations:
+            return None
+        rows = training_rows(observed, self.most_rows)
+        return fit_linear(observed, rows, rows.columns(_histograms, self.bins), self.penalty)
+
+    def transform(self, state: Any, query: Query) -> np.ndarray:
+        return rowwise(lambda x: linear(x, state), query.columns(_histograms, self.bins))
+
+    def breakdown(self, state: Any, ties: Ties, direction: np.ndarray, weight: float, total: np.ndarray) -> Breakdown:
+        return Breakdown(0, {(ROLE, ""): total})
+
+
 @record("role-traits")
 @dataclass(frozen=True, eq=False)
 class RoleTraits(TreeColumns):
@@ -166,4 +210,6 @@ def fit_roles(observed: Observed, lean: bool) -> Iterator[Feature]:
     for curved, penalty in ((False, LINEAR_PENALTY), (True, CURVED_PENALTY)):
         x = _basis(rows.columns(traits, *relations), scale, curved)
         yield Role(relations, scale, curved, fit_linear(observed, rows, x, penalty))
+    if not lean:
+        yield DegreeHistogram()
     yield RoleTraits(relations)

@@ -51,9 +51,21 @@ class Ties:
         first = (entities > 0) * (len(self.network) + np.cumsum(entities) - entities)
         return first[self.relation] + self.column
 
+    @cached_property
+    def pooled_weight(self) -> np.ndarray:
+        """Each tie's weight in `links.pooled` and `links.whole`."""
+        weight, temperings = self.weight.astype(float), self.network.links.temperings
+        for number, relation in enumerate(self.network.relations):
+            if relation.id in temperings:
+                own = self.relation == number
+                weight[own] = self.count[own] * temperings[relation.id].weights(weight[own] / self.count[own])
+        return weight
+
     def terms(self, relation: Relation, x: np.ndarray | None) -> np.ndarray:
         """What each tie adds to its owner's sum of `x` over `relation`, or without `x` to its strength, in float64."""
-        weight, rows = self.weight if relation.weighted else self.count, self.vertex
+        weight, rows = self.count, self.vertex
+        if relation.weighted:
+            weight = self.weight if self.network.links.by_id.get(relation.id) is relation else self.pooled_weight
         for number, own in enumerate(self.network.relations):
             if own.id == relation.id:
                 weight, rows = weight * (self.relation == number), self.column * (self.relation == number)
@@ -112,7 +124,7 @@ class TieQuery:
         rows = x.take(group[self.nodes], axis=0) * (self.nodes >= 0)[:, None]
         if len(self.ties) and (self.nodes < 0).all():  # only a newcomer has ties and no place
             near, at = np.unique(group[self.ties.vertex], return_inverse=True)
-            pull = np.bincount(at, self.ties.weight)
+            pull = np.bincount(at, self.ties.pooled_weight)
             rows[:] = x[near[np.isclose(pull, pull.max())]].mean(axis=0)
         return rows
 

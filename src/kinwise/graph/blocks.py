@@ -104,6 +104,11 @@ def keep_rows(block: Block, rows: np.ndarray) -> Block:
     return _links_at(block, indptr, places)._replace(start=int(first))
 
 
+def without(block: Block, rows: np.ndarray, columns: np.ndarray) -> Block:
+    """Without the links of the rows and columns that are marked true. Nothing is renumbered."""
+    return keep_links(block, ~(rows.take(block.row_of_each_link()) | columns.take(block.indices)))
+
+
 def restrict(block: Block, rows: np.ndarray, new_column: np.ndarray) -> Block:
     """Only `rows`, and the columns whose new number is not negative."""
     return keep_columns(keep_rows(block, rows), new_column)
@@ -159,6 +164,14 @@ def row_weights(block: Block) -> np.ndarray:
 def link_times(block: Block) -> np.ndarray:
     """The earliest and latest time in a raw block, NaN if it has none."""
     return np.array([extreme.reduce(block.times, initial=np.nan) for extreme in (np.fmin, np.fmax)])
+
+
+def first_times(block: Block) -> np.ndarray:
+    """The time of each row's earliest dated link in a raw block, NaN if it has none."""
+    first, filled = np.full(len(block.indptr) - 1, np.nan), np.diff(block.indptr) > 0
+    if len(block.times):
+        first[filled] = np.fmin.reduceat(block.times, block.indptr[:-1][filled])
+    return first
 
 
 def as_pairs(block: Block, new_row: np.ndarray | int, new_column: np.ndarray | int) -> Pairs:

@@ -79,6 +79,12 @@ class Layer:
         backward = self.backward and self.backward.transform(row_blocks.until, moment)
         return replace(self, forward=self.forward.transform(row_blocks.until, moment), backward=backward)
 
+    def without(self, nodes: np.ndarray) -> Self:
+        """Without the ties of the nodes that are marked true. All nodes and entities keep their numbers."""
+        columns = nodes if self.entities is None else np.zeros(len(self.entities), bool)
+        backward = self.backward and self.backward.transform(row_blocks.without, columns, nodes)
+        return replace(self, forward=self.forward.transform(row_blocks.without, nodes, columns), backward=backward)
+
     def among(self, kept: np.ndarray) -> Self:
         """Only the nodes where `kept` is true, and the entities that still have a member."""
         columns, layer = kept, self

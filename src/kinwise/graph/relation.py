@@ -57,14 +57,14 @@ class Relation:
     @cached_property
     def plain(self) -> "Relation":
         """The same links, each of weight 1."""
-        if not self.weighted:
-            return self
-        plain = self._like(self.blocks.transform(row_blocks.without_weights), weighted=False)
+        return self.reweighted(row_blocks.without_weights, weighted=False) if self.weighted else self
+
+    def reweighted(self, function: Callable[..., Block], *arguments: Any, weighted: bool = True) -> "Relation":
+        """With `function(block, *arguments)` applied to it and to its transpose."""
+        changed = self._like(self.blocks.transform(function, *arguments), weighted)
         if self.back is self:
-            return plain
-        return plain.paired_with(
-            self.back._like(self.back.blocks.transform(row_blocks.without_weights), weighted=False)
-        )
+            return changed
+        return changed.paired_with(self.back._like(self.back.blocks.transform(function, *arguments), weighted))
 
     def run(self, kernel: Callable[..., None], out: np.ndarray, *arrays: Any) -> np.ndarray:
         """Fill `out` by `kernel(indptr, indices, weights, out rows, *arrays)` on each block.

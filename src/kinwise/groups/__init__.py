@@ -2,5 +2,6 @@
 
 from kinwise.groups.finding import find_groups, named_groups, observed_groups, quick_groups
 from kinwise.groups.partition import Groups
+from kinwise.groups.settings import LouvainSettings
 
-__all__ = ["Groups", "find_groups", "named_groups", "observed_groups", "quick_groups"]
+__all__ = ["Groups", "LouvainSettings", "find_groups", "named_groups", "observed_groups", "quick_groups"]

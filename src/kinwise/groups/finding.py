@@ -9,11 +9,11 @@ from kinwise.caching import per_links
 from kinwise.errors import InputError, hint
 from kinwise.groups.louvain import Louvain
 from kinwise.groups.partition import Groups, renumbered
+from kinwise.groups.settings import DEFAULTS, LouvainSettings
 from kinwise.groups.ties import ties_of, with_unshared_entities
 from kinwise.network import Network, require_network
 
 METHODS = ("modularity", "spectral")
-FAST_LINKS = 1_000_000
 
 
 def find_groups(
@@ -23,6 +23,7 @@ def find_groups(
     largest: int | None = None,
     seed: int = 0,
     fast: bool | None = None,
+    settings: LouvainSettings = DEFAULTS,
 ) -> Groups:
     """Nested groups from the links alone, worked out once for each network and setting.
 
@@ -33,6 +34,7 @@ def find_groups(
         largest: The most nodes that a group may hold.
         seed: The same seed gives the same groups, on any number of threads.
         fast: Take fewer and rougher steps. By default, only past a million links.
+        settings: The constants of the Louvain search.
     """
     require_network(network)
     if method not in METHODS:
@@ -47,26 +49,36 @@ def find_groups(
         raise InputError(f"seed must be a whole number of at least 0, not {seed!r}.")
     if largest is not None and not (isinstance(largest, Integral) and largest >= 1):
         raise InputError(f"largest must be a whole number above 0, not {largest!r}.")
-    return _found(network, method, None if resolution is None else float(resolution), largest, seed, fast)
+    return _found(network, method, None if resolution is None else float(resolution), largest, seed, fast, settings)
 
 
 @per_links(8)
 def _found(
-    network: Network, method: str, resolution: float | None, largest: int | None, seed: int, fast: bool | None
+    network: Network,
+    method: str,
+    resolution: float | None,
+    largest: int | None,
+    seed: int,
+    fast: bool | None,
+    settings: LouvainSettings,
 ) -> Groups:
     graph, most = ties_of(network), None if largest is None else min(largest, len(network))
     if method == "spectral":
         from kinwise.groups.spectral import bisected
 
         return with_unshared_entities(bisected(graph, most, seed), network)
-    fast = graph.entries > 2 * FAST_LINKS if fast is None else fast
-    return with_unshared_entities(Louvain(graph, resolution, most, seed, fast).groups(), network)
+    fast = graph.entries > 2 * settings.fast_links if fast is None else fast
+    return with_unshared_entities(Louvain(graph, resolution, most, seed, fast, settings).groups(), network)
+
+
+def quick_groups(network: Network, settings: LouvainSettings = DEFAULTS) -> Groups | None:
+    """Only the best level of a fast `find_groups`, in less time and memory; None if there are no small groups."""
+    return _quick(network, settings)
 
 
 @per_links(1)
-def quick_groups(network: Network) -> Groups | None:
-    """Only the best level of a fast `find_groups`, in less time and memory; None if there are no small groups."""
-    best = Louvain(ties_of(network), None, None, 0, fast=True).best_if_quick()
+def _quick(network: Network, settings: LouvainSettings) -> Groups | None:
+    best = Louvain(ties_of(network), None, None, 0, True, settings).best_if_quick()
     return None if best is None else with_unshared_entities(Groups([best], 0, len(network)), network)
 
 

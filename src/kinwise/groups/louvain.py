@@ -16,25 +16,11 @@ import numpy as np
 from kinwise.groups.connection import connected_parts
 from kinwise.groups.contraction import Graph
 from kinwise.groups.core import with_core_merged
-from kinwise.groups.local_moves import TOLERANCE, local_moves
+from kinwise.groups.local_moves import local_moves
 from kinwise.groups.nesting import nested
 from kinwise.groups.partition import Groups, count
 from kinwise.groups.planted_partition import description_saved, likeliest_resolution
-
-# These were tuned for modularity and time on generated networks, with `benchmarks/groups.py`.
-# The first resolution is rows / FINEST, at which a group of s nodes must hold over s / FINEST of its members' links.
-FINEST = 64
-LADDER_STEP, FAST_LADDER_STEP = 3, 8  # the factor by which the resolution falls
-FAST_TOLERANCE = 2 * TOLERANCE
-# Above the best level, a contraction must remove this share of the linked rows to be worth its cost.
-LEAST_MERGED = 0.1
-# To bound its memory, a fast search keeps a graph for refinement only if contraction left at most this share of links.
-REFINED_SHARE = 0.6
-# If the first step leaves more than this share of the links, there are no small groups.
-QUICK_SHARE = 0.87
-# In a nearly complete graph all rows propose the same move, so a step merges only a few. The search ends when a step at
-# the last resolution leaves this share of the links.
-STALLED_SHARE = 0.95
+from kinwise.groups.settings import DEFAULTS, LouvainSettings
 
 
 class Step(NamedTuple):
@@ -53,16 +39,19 @@ class Louvain:
     largest: int | None
     seed: int
     fast: bool
+    settings: LouvainSettings = DEFAULTS
 
     def groups(self) -> Groups:
         if self.resolution is not None:
             finer, best = self._at(self.resolution)
-            return nested(self.base, finer, connected_parts(self.base.links, best), [], self.resolution)
+            return nested(
+                self.base, finer, connected_parts(self.base.links, best), [], self.resolution, self.settings.level_ratio
+            )
         finer, best, resolution = self._likeliest(*self._climb(1.0, to_best=True))
-        return nested(self.base, finer, best, self._above(best, resolution), resolution)
+        return nested(self.base, finer, best, self._above(best, resolution), resolution, self.settings.level_ratio)
 
     def best_if_quick(self) -> np.ndarray | None:
-        steps, top = self._climb(1.0, to_best=True, most_left=QUICK_SHARE)
+        steps, top = self._climb(1.0, to_best=True, most_left=self.settings.quick_share)
         return self._likeliest(steps, top)[1] if steps else None
 
     def _likeliest(self, steps: list[Step], top: Graph) -> tuple[list[np.ndarray], np.ndarray, float]:
@@ -95,14 +84,14 @@ class Louvain:
             return graph.modularity(resolution), steps
 
         first = self.base.contracted(group := self._moved(self.base, None, resolution))
-        core = None if self.largest else with_core_merged(first, resolution, TOLERANCE)
+        core = None if self.largest else with_core_merged(first, resolution, self.settings.tolerance)
         climbs = [climb(first, start) for start in ([None] if core is None else [None, core])]
         return [Step(group, first), *max(climbs, key=lambda climbed: climbed[0])[1]]
 
     def _climb(self, least: float, to_best: bool, most_left: float = 1.0) -> tuple[list[Step], Graph]:
         """Steps down the ladder until nothing merges or, if `to_best`, they describe the links worse; and their top."""
         graph, steps, best, worth_refining = self.base, list[Step](), 0.0, True
-        for resolution in self._ladder(graph.linked.sum() / FINEST, least):
+        for resolution in self._ladder(graph.linked.sum() / self.settings.finest, least):
             group = self._moved(graph, None, resolution, self.fast)
             if count(group) < len(graph):
                 above = graph.contracted(group)
@@ -111,7 +100,7 @@ class Louvain:
                     break
                 if not worth_refining:
                     steps[-1] = steps[-1]._replace(graph=None)
-                worth_refining = not self.fast or above.entries <= REFINED_SHARE * graph.entries
+                worth_refining = not self.fast or above.entries <= self.settings.refined_share * graph.entries
                 steps.append(Step(group, above))
                 below, graph, best = graph, above, saved
                 if resolution == least and self._stalled(below, above):
@@ -121,7 +110,7 @@ class Louvain:
         return steps, graph
 
     def _stalled(self, below: Graph, above: Graph) -> bool:
-        return above.entries > max(STALLED_SHARE * below.entries, self.base.entries / 2)
+        return above.entries > max(self.settings.stalled_share * below.entries, self.base.entries / 2)
 
     def _above(self, best: np.ndarray, resolution: float) -> list[np.ndarray]:
         """Levels of connected groups, down the ladder from `best` and its resolution."""
@@ -130,7 +119,7 @@ class Louvain:
         levels, graph, group = [best], self.base.contracted(best), None
         for lower in islice(self._ladder(resolution, 1.0), 1, None):
             group = self._moved(graph, group, lower)
-            worthwhile = len(graph) - count(group) > LEAST_MERGED * np.count_nonzero(graph.links.degree)
+            worthwhile = len(graph) - count(group) > self.settings.least_merged * np.count_nonzero(graph.links.degree)
             if worthwhile or lower == 1:
                 group = connected_parts(graph.links, group)
                 if count(group) == len(graph) and lower == 1:
@@ -154,16 +143,23 @@ class Louvain:
 
     def _moved(self, graph: Graph, start: np.ndarray | None, resolution: float, fast: bool = False) -> np.ndarray:
         # A sweep over fewer links costs less, so a smaller gain justifies another.
-        tolerance = (FAST_TOLERANCE if self.fast else TOLERANCE) * graph.entries / max(self.base.entries, 1)
+        tolerance = self.settings.tolerance * (1 + self.fast) * graph.entries / max(self.base.entries, 1)
         return local_moves(
-            graph, start, resolution, largest=self.largest, seed=self.seed, tolerance=tolerance, fast=fast
+            graph,
+            start,
+            resolution,
+            largest=self.largest,
+            seed=self.seed,
+            tolerance=tolerance,
+            fast=fast,
+            settings=self.settings,
         )
 
     def _ladder(self, resolution: float, least: float) -> Iterator[float]:
         """Ever lower resolutions, and then `least` for ever."""
         while True:
             yield float(max(resolution, least))
-            resolution /= FAST_LADDER_STEP if self.fast else LADDER_STEP
+            resolution /= self.settings.fast_ladder_step if self.fast else self.settings.ladder_step
 
 
 def _composed(steps: list[Step]) -> list[np.ndarray]:

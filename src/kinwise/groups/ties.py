@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from kinwise.caching import per_links
-from kinwise.graph.blocks import Block, keep_links
+from kinwise.graph.blocks import without
 from kinwise.graph.relation import Relation
 from kinwise.groups.contraction import Graph
 from kinwise.groups.partition import Groups, renumbered
@@ -17,7 +17,7 @@ def ties_of(network: Network) -> Graph:
     """`network.links.whole`, where the rows of entities with one member have no links."""
     whole = network.links.whole
     if (unshared := _unshared(network)).any():
-        whole = Relation(whole.blocks.transform(_without, unshared), weighted=whole.weighted)
+        whole = Relation(whole.blocks.transform(without, unshared, unshared), weighted=whole.weighted)
     return Graph.of(whole, len(network))
 
 
@@ -34,7 +34,3 @@ def _unshared(network: Network) -> np.ndarray:
     unshared = network.links.whole.degree == 1
     unshared[: len(network)] = False
     return unshared
-
-
-def _without(block: Block, dropped: np.ndarray) -> Block:
-    return keep_links(block, ~(dropped.take(block.row_of_each_link()) | dropped.take(block.indices)))

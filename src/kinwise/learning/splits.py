@@ -36,6 +36,16 @@ def k_fold(labels: Labels, keys: np.ndarray, count: int, seed: int, *, stratifie
     return [Fold(nodes := np.sort(known[order[fold::count]]), nodes) for fold in range(min(count, len(known)))]
 
 
+def group_k_fold(labels: Labels, keys: np.ndarray, group: np.ndarray, count: int, seed: int) -> list[Fold]:
+    """At most `count` folds of about equal size, each made of whole groups. `group` has a number for every node."""
+    known = labels.known
+    _, first, own, sizes = np.unique(group[known], return_index=True, return_inverse=True, return_counts=True)
+    # The largest groups are dealt first, back and forth.
+    turn = np.argsort(shuffled(keys[known[first]], seed, -sizes)) % (2 * count)
+    number = np.minimum(turn, 2 * count - 1 - turn)[own]
+    return [Fold(nodes := known[number == fold], nodes) for fold in range(min(count, len(sizes)))]
+
+
 def shuffle_split(labels: Labels, keys: np.ndarray, share: float, seed: int) -> Fold:
     """A random `share` of the labelled nodes."""
     order = shuffled(keys[labels.known], seed)

@@ -1,18 +1,27 @@
 """The stated score: how far to trust a fitted model, from labels that it was not fitted on."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kinwise.learning.targets import Estimate, Target
+from kinwise.learning.targets.base import Z, wilson
 from kinwise.storage.records import record
 
 # Labels near each other are each other's evidence, which can double the variance of their errors. This is halfway.
 DEPENDENCE = 1.5
 DEPENDENCE_OF_NOISE = 3  # measured on random labels, where the weights are noise too
-FEWEST_LABELS = 10
+FEWEST_LABELS, FEWEST_OF_A_CLASS = 10, 3
 RELIABILITY_BINS = 8
+LIKE_THE_LABELLED = "nodes like the labelled ones"
+# Student's 97.5% points over the normal one, for 1, 2, ... degrees of freedom. The first two are held at the third.
+STUDENT = np.array([3.18, 3.18, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26]) / Z
+LONE_BLOCK = 8.0  # the design effect where one block gives no way to measure it
+# The spread between a few periods is shrunk towards a usual one, which counts as so many more periods. That is chance,
+# and drift as large as that of a share of so many coin tosses, as measured on dated ratings and generated orders.
+PRIOR_PERIODS, DRIFT_TRIALS = 4, 80
 
 
 @record("Trust")
@@ -30,7 +39,7 @@ class Trust:
     confidence: list[float]
     hit_rate: list[float]
     other_scores: dict[str, float] = field(default_factory=dict)
-    scope: str = "nodes like the labelled ones"  # what the score holds for
+    scope: str = LIKE_THE_LABELLED  # what the score holds for
     withheld: str = ""  # why no score is stated, as a sentence
 
     def withholding(self, why: str) -> "Trust":
@@ -56,11 +65,24 @@ class Trust:
         lines += [f"Expect a {name} of {score:,.4g}." for name, score in self.other_scores.items() if score >= 0]
         if not self.better_than_guessing:
             lines.append(
-                f"By {self.metric}, the network does no better than guessing, as far as these labels can tell."
+                "The labels are too few to be sure that this is better than guessing."
+                if self.expected > self.guess + (1 - self.guess) / 4
+                else f"By {self.metric}, the network does no better than guessing, as far as these labels can tell."
             )
         elif leading := [f"{kind} {share:.0%}" for kind, share in self.evidence.items() if share >= 0.05]:
             lines.append(f"Weight of the evidence: {', '.join(leading)}.")
         return "\n  ".join(lines)
+
+
+class Design(NamedTuple):
+    """How the held-out rows stand to the nodes to be predicted. By default they are a fair sample."""
+
+    blocks: np.ndarray | None = None  # each row's period or region, whose rows are right or wrong together
+    next_block: bool = False  # whether the nodes to predict are one more such block, as the next period is
+    unmatched: float = 0.0  # the share of those nodes that no row resembles
+
+
+FAIR_SAMPLE = Design()
 
 
 def assess(
@@ -71,6 +93,7 @@ def assess(
     unlabelled: int,
     evidence: dict[str, float],
     pessimistic: np.ndarray | None = None,
+    design: Design = FAIR_SAMPLE,
 ) -> Trust:
     """The interval allows for chance both in the held-out labels and in the `unlabelled` nodes to be predicted.
 
@@ -80,26 +103,74 @@ def assess(
     metric, guess = target.metric, target.guess(truth, weights) if len(truth) else np.nan
     evidence = dict(sorted(evidence.items(), key=lambda pair: -pair[1]))
     sizes = target.class_counts(truth)
-    if len(truth) < FEWEST_LABELS or (len(sizes) == 2 and sizes.min() < 3):
+    if len(truth) < FEWEST_LABELS or (len(sizes) == 2 and sizes.min() < FEWEST_OF_A_CLASS):
         return Trust(metric, np.nan, np.nan, np.nan, guess, len(truth), evidence, [], [])
 
     def estimate(said: np.ndarray, dependence: float, rows: Any = slice(None)) -> Estimate:
         inflation = dependence + len(truth) / (unlabelled or np.inf)
         return target.estimate(said[rows], truth[rows], weights[rows], inflation)
 
-    expected, low, high = estimate(outputs, DEPENDENCE)
+    dependence = DEPENDENCE if design.blocks is None else _design_effect(target, outputs, truth, weights, design.blocks)
+    expected, low, high = estimate(outputs, dependence)
+    if design.next_block and design.blocks is not None:
+        expected, low, high = _next_block(target, outputs, truth, weights, design.blocks) or (expected, low, high)
     unbiased, least, _ = estimate(outputs if pessimistic is None else pessimistic, DEPENDENCE_OF_NOISE)
     if least <= guess:
         expected, low = min(expected, max(unbiased, guess, low)), min(low, guess)
+    # Unmatched nodes may score as low as chance. A few are still much like the matched ones, hence the square, with
+    # which the interval held in 67 of 70 runs on public networks.
+    chance = min(guess, low, 1 / len(sizes) if target.exclusive else guess)
+    low -= design.unmatched**2 * (low - chance)
     others = target.other_scores(outputs, truth, weights)
     trust = Trust(metric, expected, low, high, guess, len(truth), evidence, [], [], others)
     if not target.exclusive:
         return trust
     # A class's only label cannot be predicted from the others, though the nodes of its class may be.
     codes = truth.argmax(axis=1)
-    if (checkable := sizes[codes] > 1).any() and not checkable.all():
-        high = max(high, estimate(outputs, DEPENDENCE, checkable).high)
+    if (alone := sizes[codes] == 1).mean() > 1 / 2:
+        return trust.withholding(
+            f"No score is stated: {alone.sum():,} of the {len(codes):,} labels are the only one of their class, so "
+            "they cannot be checked. Label two or more nodes of each class to get one."
+        )
+    if alone.any():  # they are misses at the interval's low end, left out at its high end, and halfway between
+        of_others, _, highest = estimate(outputs, dependence, ~alone)
+        trust = replace(trust, expected=max(expected, (expected + of_others) / 2), high=max(high, highest))
     confidence, right = outputs.max(axis=1), outputs.argmax(axis=1) == codes
     bins = np.array_split(np.argsort(confidence, kind="stable"), int(np.clip(len(codes) // 25, 1, RELIABILITY_BINS)))
     said, hit = ([float(np.average(x[rows], weights=weights[rows])) for rows in bins] for x in (confidence, right))
-    return replace(trust, high=high, confidence=said, hit_rate=hit)
+    return replace(trust, confidence=said, hit_rate=hit)
+
+
+def _scores(
+    target: Target, outputs: np.ndarray, truth: np.ndarray, weights: np.ndarray, parts: Iterable[np.ndarray]
+) -> np.ndarray:
+    """A row for each part that can be scored: its score, and the variance that independent rows would give that."""
+    scorable = (rows for rows in parts if np.count_nonzero(target.class_counts(truth[rows]) >= FEWEST_OF_A_CLASS) > 1)
+    found = (target.estimate(outputs[rows], truth[rows], weights[rows], 1.0) for rows in scorable)
+    return np.array([(score, ((high - low) / (2 * Z)) ** 2 + 1e-12) for score, low, high in found]).reshape(-1, 2)
+
+
+def _design_effect(
+    target: Target, outputs: np.ndarray, truth: np.ndarray, weights: np.ndarray, blocks: np.ndarray
+) -> float:
+    """How many times that of independent rows the score's variance is, by a jackknife that leaves out whole blocks."""
+    scores, by_chance = _scores(target, outputs, truth, weights, (blocks != block for block in np.unique(blocks))).T
+    if (count := len(scores)) < 2:
+        return LONE_BLOCK
+    variance = count * np.var(scores) * STUDENT[min(count - 2, len(STUDENT) - 1)] ** 2
+    return max(float(variance / np.median(by_chance)), DEPENDENCE)
+
+
+def _next_block(
+    target: Target, outputs: np.ndarray, truth: np.ndarray, weights: np.ndarray, blocks: np.ndarray
+) -> Estimate | None:
+    """A prediction interval for the score of one more period. Each is scored by itself, as that one will be."""
+    scores, by_chance = _scores(target, outputs, truth, weights, (blocks == block for block in np.unique(blocks))).T
+    if (count := len(scores)) < 2:
+        return None
+    mean = float(scores.mean())
+    usual = DEPENDENCE * np.median(by_chance) + abs(mean) * (1 - mean) / DRIFT_TRIALS
+    variance = (count * scores.var() + PRIOR_PERIODS * usual) / (count - 1 + PRIOR_PERIODS) * (1 + 1 / count)
+    if 0 < mean < 1:
+        return wilson(mean, mean * (1 - mean) / variance)
+    return Estimate(mean, mean - Z * float(variance) ** 0.5, min(mean + Z * float(variance) ** 0.5, 1.0))

@@ -13,6 +13,7 @@ from kinwise.learning.trust import Trust
 from kinwise.models.base import Model
 from kinwise.network import Network
 from kinwise.stacking.ensemble import Ensemble, Fitted, fit_ensemble
+from kinwise.stacking.hold_out import plan_hold_out, taught_labels
 from kinwise.stacking.migration import from_format_1
 from kinwise.stacking.scoring import Scoring
 
@@ -43,7 +44,7 @@ class Stack(Model):
         return self.ensemble_.half_life
 
     def _fit(self, network: Network, labels: Labels) -> None:
-        target = fit_target(labels.hiding(~network.settled))
+        target = fit_target(taught_labels(network, labels))
         fitted = self._fit_ensemble(network, labels, target)
         self.ensemble_ = fitted.ensemble
         self.target_, outputs, self.trust_ = fitted.calibrated(target, len(network) - len(labels.known))
@@ -60,6 +61,7 @@ class Stack(Model):
             labels,
             target,
             self._families(),
+            plan_hold_out(network, labels, self._families(), self.seed, lean),
             seed=self.seed,
             lean=lean,
             trees=self._trees(),
@@ -73,7 +75,7 @@ class Stack(Model):
                 f"The model was fitted on {', '.join(ensemble.relations)}, but this network has {', '.join(present)}. "
                 "Read both with the same kinds and direction."
             )
-        scoring = Scoring(ensemble, self.target_, self.classes_, ensemble.faded(network), labels)
+        scoring = Scoring(ensemble, self.target_, self.classes_, ensemble.reweighted(network), labels)
         return scoring.all_outputs(), scoring
 
     def input_weights(self) -> dict[str, float]:

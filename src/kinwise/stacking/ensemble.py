@@ -1,7 +1,7 @@
 """A fitted stack, and the loop that fits one: read features on held-out labels, weigh them, and check the result."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,15 +12,27 @@ from kinwise.features.registry import fit_features
 from kinwise.graph.labels import Labels
 from kinwise.learning.forest import Forest
 from kinwise.learning.targets import Target
-from kinwise.learning.trust import Trust, assess
+from kinwise.learning.trust import Design, Trust, assess
 from kinwise.network import Network
 from kinwise.stacking import residual_trees
 from kinwise.stacking.cross_validation import HeldOut, cross_validate
-from kinwise.stacking.half_life import best_half_life
-from kinwise.stacking.weights import needed_families, weigh
+from kinwise.stacking.hold_out import HoldOut
+from kinwise.stacking.link_weights import best_half_life, best_powers, reweighted
+from kinwise.stacking.weights import needed_families, weigh, worth
 from kinwise.storage.records import has_form, record
 
 FEWEST_LABELS_FOR_TREES = 400  # with fewer, they did not help on public networks
+# The families that read all kinds of tie at once, and so need one answer to how far weights count.
+POOLING = {"groups", "diffusion", "long range", "collective", "position", "friends of friends", "attributes"}
+# Under `lean`, a family is read again in full if the one named beside it adds this much log-likelihood per label.
+WORTH_MORE_WORK = 0.02
+DEEPENED = {
+    "groups": "collective",
+    "collective": "collective",
+    "position": "position",
+    "own row of links": "own row of links",
+    "friends of friends": "own row of links",
+}
 
 
 @record("ensemble")
@@ -36,6 +48,8 @@ class Ensemble:
     half_life: float | None  # in seconds
     speaks_without_labels: bool  # whether a node that no label reaches may differ from the usual
     kind_shares: dict[str, float] = field(default_factory=dict)  # of the weight, by kind of tie
+    powers: dict[str, float] = field(default_factory=dict)  # of the weights of ties, by relation
+    sifts_labels: bool = False  # whether regressions are fitted on `taught_labels`, or on all
 
     def __post_init__(self) -> None:
         scored = [feature.id for feature in self.features if not isinstance(feature, TreeColumns)]
@@ -47,6 +61,8 @@ class Ensemble:
             has_form(self.offsets, (None,)) and has_form(self.weights, {str: float}) and len(scored) == len({*scored})
         ):
             raise ValueError("its weights are damaged")
+        if not all(0 <= power <= 1 for power in self.powers.values()):
+            raise ValueError("its powers of the weights of links are damaged")
 
     @cached_property
     def places(self) -> tuple[dict[str, int], dict[str, int]]:
@@ -57,7 +73,11 @@ class Ensemble:
         return {id: at for at, id in enumerate(scores)}, {id: at for at, id in enumerate(columns)}
 
     def faded(self, network: Network) -> Network:
-        return network if self.half_life is None else network.faded(self.half_life)
+        return self.reweighted(network)
+
+    def reweighted(self, network: Network) -> Network:
+        """With its links faded and their weights tempered, as they were for the fit."""
+        return reweighted(network, self.half_life, self.powers)
 
 
 class Fitted(NamedTuple):
@@ -71,12 +91,14 @@ class Fitted(NamedTuple):
 
     def calibrated(self, target: Target, unlabelled: int) -> tuple[Target, np.ndarray, Trust]:
         """The calibrated target, its outputs for the held-out rows, and the score that they promise."""
-        held = self.held
-        calibrated = target.calibrated(self.margins, held.truth, held.weights, held.support)
+        held, plan = self.held, self.held.plan
+        calibrated = target.calibrated(self.margins, held.truth, held.effective_weights()[0], held.support)
         outputs = calibrated.outputs(self.margins, held.support)
         pessimistic = (target if target.exclusive else calibrated).outputs(self.pessimistic, held.support)
-        trust = assess(calibrated, outputs, held.truth, held.weights, unlabelled, self.shares, pessimistic)
-        return calibrated, outputs, trust
+        design = Design(held.blocks, plan.forward is not None, plan.unmatched)
+        trust = assess(calibrated, outputs, held.truth, held.weights, unlabelled, self.shares, pessimistic, design)
+        trust = replace(trust, scope=plan.scope)
+        return calibrated, outputs, trust.withholding(plan.withheld) if plan.withheld else trust
 
 
 def fit_ensemble(
@@ -84,6 +106,7 @@ def fit_ensemble(
     labels: Labels,
     target: Target,
     families: Sequence[str],
+    plan: HoldOut,
     *,
     seed: int,
     lean: bool,
@@ -91,9 +114,13 @@ def fit_ensemble(
     speaks_without_labels: bool,
 ) -> Fitted:
     """With `trees` None, the number of labels decides whether to try them."""
-    half_life = best_half_life(network, labels, target, seed)
-    network = network if half_life is None else network.faded(half_life)
-    held = cross_validate(network, labels, target, families, seed, lean)
+    half_life = best_half_life(network, labels, target, plan)
+    powers = best_powers(reweighted(network, half_life, {}), labels, target, plan) if POOLING & {*families} else {}
+    network = reweighted(network, half_life, powers)
+    held, in_full = cross_validate(network, labels, target, families, plan, lean), list[str]()
+    while lean and (more := _worth_more_work(held, target, [name for name in families if name not in in_full])):
+        in_full += more
+        held = held.replacing(cross_validate(network, labels, target, more, plan, lean, more))
     if trees is None:
         trees = len(held.nodes) >= FEWEST_LABELS_FOR_TREES and ("attributes" in held.families or not lean)
     trees = trees and bool(held.features)
@@ -103,14 +130,19 @@ def fit_ensemble(
     forest, margins = residual_trees.grow(held, target, weighed, seed, lean) if trees else (None, weighed.margins)
 
     kept: list[Feature] = [*held.features, *(held.tree_features if forest else ())]
-    if len(held.folds) > 1:  # where one fold was enough, so were the labels outside it
-        observed, ids = Observed(network, target.soft_labels(labels)), {feature.id for feature in kept}
-        refitted = fit_features(observed, dict.fromkeys(feature.family for feature in kept), lean)
+    if len(held.folds) > 1 or not plan.at_random:  # where one fold was enough, so were the labels outside it
+        observed, ids = (
+            Observed(network, target.soft_labels(labels), target.soft_labels(plan.taught)),
+            {feature.id for feature in kept},
+        )
+        refitted = fit_features(observed, dict.fromkeys(feature.family for feature in kept), lean, in_full)
         kept = list(({f.id: f for f in kept} | {f.id: f for f in refitted if f.id in ids}).values())
     weights = dict(zip((feature.id for feature in held.features), weighed.weights.tolist(), strict=True))
     relations = list(network.links.by_id)
     kinds = _kind_shares(network, held.features, weighed.by_feature)
-    ensemble = Ensemble(kept, weights, weighed.offsets, forest, relations, half_life, speaks_without_labels, kinds)
+    ensemble = Ensemble(
+        kept, weights, weighed.offsets, forest, relations, half_life, speaks_without_labels, kinds, powers, True
+    )
 
     y = target.encode(held.truth)
     before, after = (target.loss(x, y, held.weights) for x in (weighed.margins, margins))
@@ -118,6 +150,16 @@ def fit_ensemble(
     # A label also pulls on the weights as evidence in its neighbours' rows, by up to as much as through its own.
     pessimistic = (margins if clear_gain else weighed.margins) - weighed.influence
     return Fitted(ensemble, held, margins, pessimistic, weighed.shares)
+
+
+def _worth_more_work(held: HeldOut, target: Target, still_lean: Sequence[str]) -> list[str]:
+    """The families to read in full next. Groups come first, since they often leave the others nothing to add."""
+    open_ = [name for name in DEEPENED if name in still_lean and not (name == "groups" and name in held.families)]
+    if not open_ or not held.features:
+        return []
+    worth_of = worth(held, target)
+    paying = [name for name in open_ if worth_of([DEEPENED[name]]) > WORTH_MORE_WORK]
+    return ["groups"] if "groups" in paying else paying
 
 
 def _kind_shares(network: Network, features: list[Feature], shares: np.ndarray) -> dict[str, float]:

@@ -21,6 +21,7 @@ from kinwise.network import Network
 from kinwise.progress import track
 from kinwise.stacking import residual_trees
 from kinwise.stacking.ensemble import Ensemble
+from kinwise.stacking.hold_out import taught_labels
 
 MOST_TREE_INPUTS = 20_000_000  # values held at once
 ROWS_FOR_TREES = 2_048  # so that their inputs stay in the cache
@@ -41,7 +42,7 @@ class Shares:
 
 @dataclass(eq=False)
 class Scoring:
-    """`network` has its links faded as the ensemble asks."""
+    """`network` has its links reweighted as the ensemble asks."""
 
     ensemble: Ensemble
     target: Target
@@ -53,7 +54,9 @@ class Scoring:
         return Scoring, (self.ensemble, self.target, self.classes, self.network, self.labels)
 
     def _observe(self) -> Observed:
-        return Observed(self.network, self.target.soft_labels(self.labels))
+        soft_labels = self.target.soft_labels
+        taught = soft_labels(taught_labels(self.network, self.labels)) if self.ensemble.sifts_labels else None
+        return Observed(self.network, soft_labels(self.labels), taught)
 
     def _build(self, observed: Observed, features: Iterable[Feature]) -> Iterator[Built]:
         """A feature of a kind of tie that this network lacks has no state, and no opinion."""

@@ -5,6 +5,7 @@ weight is its posterior mean under a sparse prior, by expectation propagation (M
 """
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -26,6 +27,16 @@ EXPECTED_FACTOR, FACTOR_PRECISION = 0.95, 20.0
 UNSEEN_SPREAD = 1.0  # stands in for a feature that a handful of labels never set off
 # A family is worth its passes over a large network if it adds this much log-likelihood per label.
 LEAST_WORTH = 0.001
+
+# A feature with a `usual_weight` draws it from a half-normal of that mean, in place of the widest one above.
+SHARES_WITH_USUAL = np.array([0.1, 0.1, 0.8])
+# Such a feature is calibrated as it is, so offsets from a few rows only add noise. Divided by the number of rows.
+OFFSET_PRECISION_WITH_USUAL = 4_000.0
+# Importance weights are flattened to this power for the fit (Shimodaira, 2000), and count in full for calibration.
+FLATTENING = 0.5
+# The work grows with the cube of the features. This many are what a dozen kinds of tie give.
+MOST_FEATURES = 96
+FEWEST_ROWS_TO_DROP = 1_000  # with fewer, a family may look worthless only because no label set it off
 
 NEWTON_STEPS, EP_ROUNDS, EP_DAMPING = 30, 20, 0.4
 INNER_FOLDS, MANY_ROWS = 8, 4_000  # half as many folds do for many rows
@@ -54,9 +65,29 @@ class SharedRegression:
     row_weights: np.ndarray
     expected: float = EXPECTED
     precision: float = PRECISION
+    information: float = 1.0  # the effective share of the rows
+    offset_precision: float = OFFSET_PRECISION
+    usual: np.ndarray | float = 0.0  # each feature's usual weight, or 0
 
     def rows(self, chosen: np.ndarray) -> "SharedRegression":
         return replace(self, scores=self.scores[chosen], y=self.y[chosen], row_weights=self.row_weights[chosen])
+
+    def screened(self) -> tuple["SharedRegression", np.ndarray]:
+        """With only the features that score tests rank highest (Fan and Lv, 2008), and which those are."""
+        features = self.scores.shape[2]
+        if features <= MOST_FEATURES:
+            return self, np.arange(features)
+        errors = (self.y - np.average(self.y, axis=0, weights=self.row_weights)) * self.row_weights[:, None]
+        strength, usual = np.abs(np.tensordot(errors, self.scores, 2)), np.broadcast_to(self.usual, features)
+        kept = np.sort(np.lexsort((-strength, usual == 0))[:MOST_FEATURES])
+        return replace(self, scores=self.scores[:, :, kept], usual=usual[kept]), kept
+
+    def fit(self, start: Fit | None = None) -> tuple[Fit, np.ndarray, np.ndarray]:
+        """The mode among the screened features, and the posterior mean of all the weights and of the offsets."""
+        screened, kept = self.screened()
+        mode, weights = screened.mode(start if screened is self else None), np.zeros(self.scores.shape[2])
+        weights[kept], offsets = screened.posterior(mode)[:2]
+        return mode, weights, offsets
 
     def margins(self, weights: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         rows, width, features = self.scores.shape
@@ -66,7 +97,7 @@ class SharedRegression:
     def mode(self, start: Fit | None = None) -> Fit:
         """The posterior mode, by Newton's method."""
         _, width, features = self.scores.shape
-        weights, offsets = start[:2] if start else (np.full(features, self.expected), np.zeros(width))
+        weights, offsets = start[:2] if start else (np.zeros(features) + self._centre, np.zeros(width))
         loss, margins = self._loss(weights, offsets)
         for _ in range(NEWTON_STEPS):
             step = self._newton_step(weights, offsets, self.target.mean(margins))
@@ -83,20 +114,25 @@ class SharedRegression:
     def posterior(self, mode: Fit) -> Fit:
         """The posterior mean, with the sparse prior in place of the normal one."""
         hessian = mode.hessian - self.precision * np.eye(len(mode.weights))
-        pull = mode.hessian @ mode.weights - self.precision * self.expected
-        return mode.moved_to(posterior_mean(hessian, pull, sparse_prior(self.target.class_counts(self.y))))
+        pull = mode.hessian @ mode.weights - self.precision * self._centre
+        return mode.moved_to(
+            posterior_mean(hessian, pull, sparse_prior(self.target.class_counts(self.y) * self.information, self.usual))
+        )
 
     def out_of_fold(self, mode: Fit, fold: np.ndarray) -> np.ndarray:
         """Each row's margins, under weights fitted on the other folds."""
         margins = np.empty(self.scores.shape[:2])
         for number in np.unique(fold):
-            others = self.rows(fold != number)
-            margins[fold == number] = self.rows(fold == number).margins(*others.posterior(others.mode(mode))[:2])
+            margins[fold == number] = self.rows(fold == number).margins(*self.rows(fold != number).fit(mode)[1:])
         return margins
+
+    @property
+    def _centre(self) -> np.ndarray | float:
+        return self.expected + self.usual / 2
 
     def _loss(self, weights: np.ndarray, offsets: np.ndarray) -> tuple[float, np.ndarray]:
         margins = self.margins(weights, offsets)
-        penalty = self.precision * np.sum((weights - self.expected) ** 2) + OFFSET_PRECISION * np.sum(offsets**2)
+        penalty = self.precision * np.sum((weights - self._centre) ** 2) + self.offset_precision * np.sum(offsets**2)
         return self.target.loss(margins, self.y, self.row_weights) + float(penalty) / 2, margins
 
     def _newton_step(self, weights: np.ndarray, offsets: np.ndarray, p: np.ndarray) -> Fit:
@@ -107,7 +143,7 @@ class SharedRegression:
         tilted = flat * diagonal.reshape(-1, 1)
         hessian = tilted.T @ flat + self.precision * np.eye(features)
         crossed = tilted.reshape(rows, width, features).sum(axis=0)
-        of_offsets = np.diag(diagonal.sum(axis=0) + OFFSET_PRECISION)
+        of_offsets = np.diag(diagonal.sum(axis=0) + self.offset_precision)
         if self.target.exclusive:
             means = (p[:, None, :] @ self.scores)[:, 0]
             hessian -= (means.T * self.row_weights) @ means
@@ -115,10 +151,10 @@ class SharedRegression:
             of_offsets -= diagonal.T @ p
 
         # The Schur complement solves the offsets out, which leaves a small problem in the weights.
-        solved = -np.linalg.solve(of_offsets, np.c_[crossed, errors.sum(axis=0) + OFFSET_PRECISION * offsets])
+        solved = -np.linalg.solve(of_offsets, np.c_[crossed, errors.sum(axis=0) + self.offset_precision * offsets])
         following, alone = solved[:, :-1], solved[:, -1]
         hessian += crossed.T @ following
-        slope = errors.ravel() @ flat + self.precision * (weights - self.expected) + crossed.T @ alone
+        slope = errors.ravel() @ flat + self.precision * (weights - self._centre) + crossed.T @ alone
         step = -np.linalg.solve(hessian, slope)
         return Fit(step, alone + following @ step, hessian, following)
 
@@ -130,11 +166,13 @@ class Prior(NamedTuple):
     shares: np.ndarray
 
 
-def sparse_prior(counts: np.ndarray) -> Prior:
-    """For this many labels in each class."""
+def sparse_prior(counts: np.ndarray, usual: np.ndarray | float = 0.0) -> Prior:
+    """For this many labels in each class, with a row for each feature's `usual` weight."""
     informative = max(counts.sum() - counts.max(), 1) / np.sqrt(len(counts) - 1)
     below = (NEGATIVE_PRECISION + NEGATIVE_PRECISION_WHEN_FEW / informative**2) ** -0.5
-    return Prior(np.r_[SPREADS, -below], np.r_[SHARES, below])
+    mean = np.asarray(usual)[..., None]
+    spreads = np.where((mean > 0) & (np.arange(4) == 2), mean * np.sqrt(np.pi / 2), np.r_[SPREADS, -below])
+    return Prior(spreads, np.where(mean > 0, np.r_[SHARES_WITH_USUAL, below], np.r_[SHARES, below]))
 
 
 def posterior_mean(hessian: np.ndarray, pull: np.ndarray, prior: Prior) -> np.ndarray:
@@ -188,54 +226,77 @@ def standardised(held: HeldOut, target: Target) -> tuple[SharedRegression, np.nd
     shares = _margin_shares(target)
     centred = held.scores - (shares @ held.scores)[:, None] * target.exclusive
     spread = np.sqrt((held.weights @ (shares @ centred**2) + UNSEEN_SPREAD) / (len(centred) + UNSEEN_SPREAD))
-    regression = SharedRegression(target, centred / spread, target.encode(held.truth), held.weights)
+    usual = spread * [feature.usual_weight for feature in held.features]
+    firmness = OFFSET_PRECISION + OFFSET_PRECISION_WITH_USUAL / len(centred) * usual.any()
+    y, (row_weights, information) = target.encode(held.truth), held.effective_weights(FLATTENING)
+    regression = SharedRegression(
+        target, centred / spread, y, row_weights, information=information, offset_precision=firmness, usual=usual
+    )
     if target.has_dispersion:
-        dispersion = target.dispersion(regression.margins(*regression.mode()[:2]), regression.y, held.weights)
-        regression = replace(regression, row_weights=held.weights / dispersion)
+        screened = regression.screened()[0]
+        dispersion = target.dispersion(screened.margins(*screened.mode()[:2]), regression.y, held.weights)
+        regression = replace(regression, row_weights=row_weights / dispersion)
     return regression, spread
 
 
 def weigh(held: HeldOut, target: Target, seed: int) -> Weighed:
     """By nested cross-validation, so that the margins that calibrate the weights were not fitted on their own rows."""
     regression, spread = standardised(held, target)
-    mode, rows = regression.mode(), np.arange(len(held.nodes), dtype=np.uint64)
-    fit, strata = regression.posterior(mode), held.truth.argmax(axis=1) * target.exclusive
+    mode, weights, offsets = regression.fit()
+    rows, strata = np.arange(len(held.nodes), dtype=np.uint64), held.truth.argmax(axis=1) * target.exclusive
     fold = fold_numbers(rows, INNER_FOLDS // 2 if len(rows) > MANY_ROWS else INNER_FOLDS, seed, strata)
-    said = regression.out_of_fold(mode, fold) - target.base
+    if (blocks := held.blocks) is not None and blocks.max() >= 2:
+        fold = blocks
+    # A row without evidence would say only that its class is rarer in the other folds, which is no evidence either.
+    said = (regression.out_of_fold(mode, fold) - target.base) * held.scores.any(axis=(1, 2))[:, None]
 
     # Temperature scaling: the prior leaves the weights too small where the signal is strong, and too large without one.
-    scaling = replace(regression, scores=said[:, :, None], expected=EXPECTED_FACTOR, precision=FACTOR_PRECISION)
+    scaling = replace(
+        regression, scores=said[:, :, None], expected=EXPECTED_FACTOR, precision=FACTOR_PRECISION, usual=0.0
+    )
+    full, flattened = held.effective_weights()[0], held.effective_weights(FLATTENING)[0]
+    scaling = replace(scaling, row_weights=full * (regression.row_weights.sum() / flattened.sum()))
     calibration = scaling.mode()
     calibration = calibration.moved_to(np.maximum(calibration.weights, 0))
     factor = calibration.weights[0]
 
-    terms, families = regression.scores * fit.weights, held.families
+    terms, families = regression.scores * weights, held.families
     along = np.einsum("rc,rck->k", terms.sum(axis=2) * _margin_shares(target), terms)
     by_family = {name: max(float(along[np.equal(families, name)].sum()), 0) for name in dict.fromkeys(families)}
     return Weighed(
-        weights=factor * fit.weights / spread,
-        offsets=target.base + factor * fit.offsets + calibration.offsets,
+        weights=factor * weights / spread,
+        offsets=target.base + factor * offsets + calibration.offsets,
         margins=scaling.margins(calibration.weights, calibration.offsets),
-        influence=factor * (regression.margins(fit.weights, fit.offsets) - target.base - said),
+        influence=factor * (regression.margins(weights, offsets) - target.base - said),
         fold=fold,
         shares={name: part / (sum(by_family.values()) or 1) for name, part in by_family.items()},
         by_feature=np.maximum(along, 0) / (np.maximum(along, 0).sum() or 1),
     )
 
 
+def worth(held: HeldOut, target: Target) -> Callable[[Sequence[str]], float]:
+    """A function that gives the log-likelihood per label that some families add to the rest, by Wald's statistic."""
+    regression, kept = standardised(held, target)[0].screened()
+    fit, families = regression.mode(), np.array(held.families)[kept]
+    covariance = np.linalg.inv(fit.hessian)
+
+    def of(dropped: Sequence[str]) -> float:
+        gone = np.isin(families, dropped)
+        weights = fit.weights[gone]
+        return float(weights @ np.linalg.solve(covariance[np.ix_(gone, gone)], weights)) / 2 / len(held.nodes)
+
+    return of
+
+
 def needed_families(held: HeldOut, target: Target) -> list[str]:
-    """Backward elimination by Wald's statistic: drop families while the others can make up for them."""
-    fit = standardised(held, target)[0].mode()
-    covariance, families = np.linalg.inv(fit.hessian), list(dict.fromkeys(held.families))
-
-    def loss_without(dropped: list[str]) -> float:
-        gone = np.isin(held.families, dropped)
-        return float(fit.weights[gone] @ np.linalg.solve(covariance[np.ix_(gone, gone)], fit.weights[gone])) / 2
-
-    dropped: list[str] = []
+    """Backward elimination: drop families while the others can make up for them."""
+    families = list(dict.fromkeys(held.families))
+    if np.count_nonzero(held.scores.any(axis=(1, 2))) < FEWEST_ROWS_TO_DROP:
+        return families
+    worth_of, dropped = worth(held, target), list[str]()
     while len(families) > 1:
-        least = min(families, key=lambda family: loss_without([*dropped, family]))
-        if loss_without([*dropped, least]) > LEAST_WORTH * len(held.nodes):
+        least = min(families, key=lambda family: worth_of([*dropped, family]))
+        if worth_of([*dropped, least]) > LEAST_WORTH:
             break
         dropped.append(least)
         families.remove(least)

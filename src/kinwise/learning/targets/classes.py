@@ -1,14 +1,14 @@
 """One class for each node."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import polars as pl
 
 from kinwise.graph.labels import Labels, LabelType
 from kinwise.kernels.dense import rowwise, softmax
-from kinwise.learning.metrics import log_loss, placements
+from kinwise.learning.metrics import log_loss
 from kinwise.learning.targets.base import Estimate, Target, probability_columns, wilson
 from kinwise.learning.top_ranks import top_ranks
 from kinwise.storage.records import has_form, record
@@ -17,6 +17,7 @@ from kinwise.storage.records import has_form, record
 SHARPNESSES = 2.0 ** np.arange(0, 1.7, 0.125)
 NOISE_RATES = 0.6 * 0.8 ** np.arange(20)
 LEAST_GAIN = 3.0  # in log-likelihood: the 5% level of a likelihood-ratio test of two parameters
+SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")  # ties count as half
 
 
 @record("classes")
@@ -95,16 +96,22 @@ class Classes(Target):
     def estimate(self, outputs: np.ndarray, truth: np.ndarray, weights: np.ndarray, inflation: float) -> Estimate:
         codes = truth.argmax(axis=1)
         if self.width == 2:
-            score, trials = _auc_and_trials(outputs[:, 1] - outputs[:, 0], codes == 1)
+            score, trials = _auc_and_trials(outputs[:, 1] - outputs[:, 0], codes == 1, weights)
         else:
             score = float(np.average(outputs.argmax(axis=1) == codes, weights=weights))
             trials = weights.sum() ** 2 / (weights**2).sum()
         return wilson(score, trials / inflation)
 
 
-def _auc_and_trials(scores: np.ndarray, positive: np.ndarray) -> tuple[float, float]:
+def _auc_and_trials(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     """The AUC, and the number of coin tosses whose mean has the variance that DeLong et al. (1988) give it."""
-    above, below = placements(scores[positive], scores[~positive]), placements(scores[~positive], scores[positive])
-    auc, variance = float(above.mean()), above.var(ddof=1) / len(above) + below.var(ddof=1) / len(below)
-    fewest = min(len(above), len(below))
-    return auc, float(np.clip(auc * (1 - auc) / max(variance, 1e-12), fewest, 4 * len(scores)))
+    means, variance, sizes = [], 0.0, []
+    for own in (positive, ~positive):
+        order, share = np.argsort(scores[~own]), weights[own] / weights[own].sum()
+        others, below = scores[~own][order], np.r_[0, np.cumsum(weights[~own][order])]
+        placed = sum(below[others.searchsorted(scores[own], side)] for side in SIDES) / (2 * below[-1])
+        means.append(float(share @ placed))
+        sizes.append(1 / np.sum(share**2))
+        variance += np.sum((share * (placed - means[-1])) ** 2) * sizes[-1] / max(sizes[-1] - 1, 1e-9)
+    auc = min(means[0], 1.0)
+    return auc, float(np.clip(auc * (1 - auc) / max(variance, 1e-12), min(sizes), 4 * sum(sizes)))
