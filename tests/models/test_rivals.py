@@ -276,3 +276,13 @@ def test_settings_are_never_ignored():
         kw.classify(sketch("a=A b=B a-u"), SimpleNamespace(fit=None, predict=None), seed=1)
     with pytest.raises(kw.InputError, match="candidates must list"):
         kw.classify(sketch("a=A b=B a-u"), "shrinkage-two-branch", candidates=())
+
+
+def test_labels_that_are_not_settled_do_not_tilt_a_prior():
+    days = np.arange(200)
+    nodes = pl.DataFrame({"id": days, "time": days, "label": np.where(days % 4, "ok", "fraud")})
+    nodes = nodes.with_columns(label_time=pl.when(label="fraud").then("time"))
+    model = kw.GaussianField().fit(
+        kw.Network(nodes, pl.DataFrame({"source": days[1:], "target": days[:-1]}), label_delay=100)
+    )
+    assert sorted(model.prior_) == [0.25, 0.75]

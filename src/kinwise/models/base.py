@@ -34,6 +34,7 @@ class Model(ForkSafe):
     label_types: ClassVar[tuple[LabelType, ...]] = ("class",)
     scores_at_arrival: ClassVar[bool] = False
     reads_weights: ClassVar[bool] = False  # those of sampled labels
+    reads_unsettled: ClassVar[bool] = False  # as evidence, without training on them
     local_only: ClassVar[bool] = False
     arrays_held: ClassVar[int] = 3  # of nodes by classes, at the least
 
@@ -49,7 +50,9 @@ class Model(ForkSafe):
         order = np.argsort(first_node) if labels.type == "class" else np.arange(labels.n_classes)
         self.classes_: pl.Series = network.nodes.classes.gather(order)
         try:
-            self._fit(network, self.labels_of(network))
+            # Of the rows younger than the label delay only one class may be known, which would tilt the prior.
+            known = self.labels_of(network)
+            self._fit(network, known if self.reads_unsettled else known.hiding(~network.settled))
         except BaseException:  # what an earlier fit learned must not be read under the new order of classes
             del self.classes_
             raise

@@ -27,6 +27,7 @@ class Stack(Model):
 
     label_types: ClassVar[tuple[LabelType, ...]] = ("class", "number", "set")
     reads_weights: ClassVar[bool] = True
+    reads_unsettled: ClassVar[bool] = True
     speaks_without_labels: ClassVar[bool]  # whether a node that no label reaches may differ from the class shares
 
     lean: bool | None = None
