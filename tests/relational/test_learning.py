@@ -199,6 +199,26 @@ def test_a_price_is_compared_with_its_products_usual_one():
     )
 
 
+def test_a_word_in_the_child_rows_is_found():
+    rng = np.random.default_rng(0)
+    truth, owner = rng.random(300) < 0.3, rng.integers(300, size=1_500)
+    notes = [
+        f"w{a} w{b} {'退款' if truth[at] and a % 3 else 'w0'}"
+        for at, a, b in np.c_[owner, rng.integers(60, size=(1_500, 2))]
+    ]
+    users = pl.DataFrame({"id": range(300), "label": [None] * 100 + truth[100:].tolist()})
+    tickets = {
+        "file": pl.DataFrame({"user": owner, "note": notes}),
+        "refers": {"user": "users"},
+        "attributes": ["note"],
+    }
+    network = kw.Network.from_schema({"users": {"file": users, "id": "id", "label": "label"}, "tickets": tickets})
+    prediction = kw.classify(network, quick())
+    chances = prediction.to_polars()["p_True"]
+    assert roc_auc_score(truth[:100], chances) > 0.93
+    assert '"退款" in note' in prediction.explain(chances.arg_max(), True).table["reason"][0]
+
+
 def test_the_sign_of_a_rating_says_whether_its_ends_are_alike():
     rng = np.random.default_rng(0)
     truth, ends = rng.integers(2, size=450), rng.integers(450, size=(2, 2_000))

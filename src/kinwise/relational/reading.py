@@ -117,7 +117,8 @@ def values_of(database: Database, table: Table, value: Value, labels: Labels, ro
             return np.append(keys == np.uint64(value.level), np.nan)[codes[rows]]
         case "word":
             row, keys = words_of(table, name)
-            return (np.bincount(row[keys == np.uint64(value.level)], minlength=table.size)[rows] > 0).astype(float)
+            first, stop = (keys.searchsorted(np.uint64(value.level), side) for side in ("left", "right"))
+            return np.bincount(row[first:stop], minlength=table.size)[rows].clip(0, 1).astype(float)
         case "key":
             codes = codes_of(table, value.columns)[rows]
             return np.where(codes < 0, np.nan, codes)
@@ -188,4 +189,7 @@ def categories_of(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
 
 @cached_on(lambda table: table, 2)
 def words_of(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
-    return word_keys(attribute_of(table, name))
+    """The row and the hash of each word of an attribute, in the order of the hashes."""
+    rows, keys = word_keys(attribute_of(table, name))
+    order = keys.argsort()
+    return rows[order], keys[order]

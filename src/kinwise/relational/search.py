@@ -20,7 +20,7 @@ from kinwise.schema.database import Database
 
 BASIC = ("row", "label")  # the kinds of value that every path has
 # The budget of one round. These limits bound the work, and were not tuned for accuracy.
-MOST_PATHS, MOST_LATER_COLUMNS = 200, 80
+MOST_PATHS, MOST_FIRST_COLUMNS, MOST_LATER_COLUMNS = 200, 240, 80
 # A round may read each row of the database this many times, and a small database as much as one of the least size.
 PASSES, LEAST_ROWS = 1_000, 15_000
 LEAST_WORK = 10_000  # reading a feature costs as much as this many rows, however few there are
@@ -60,10 +60,10 @@ class PathSearch:
     Trees that are checked on a fold may use only what passed without it. Otherwise the choice would flatter them.
     """
 
-    def __init__(self, examples: Examples, test: ScoreTest, most: int) -> None:
+    def __init__(self, examples: Examples, test: ScoreTest, untested: int) -> None:
         """Starts with the row's values and its parents', and those one join to several rows away.
 
-        Of each of the two kinds, the `most` with the shortest paths need no test, as some help only in combination.
+        Of each of the two kinds, the `untested` with the shortest paths need no test, as some help only together.
         """
         self._examples, self._synthesis = examples, Synthesis(examples.database, examples.labels)
         self._promise: dict[Path | tuple[str, str], float] = {}  # the best statistic of each path and each value
@@ -72,8 +72,9 @@ class PathSearch:
         self._newest = [path for start in own for path in self._synthesis.longer(start)]
         for paths in (own, self._newest):
             features = self._features_of(paths)
-            ranked = sorted(features, key=lambda feature: (len(feature.path), feature.value.kind not in BASIC))
-            self._choose(features, test, 2 * most, exempt=set(ranked[:most]))
+            plain = (feature for feature in features if feature.value.kind != "word")
+            ranked = sorted(plain, key=lambda feature: (len(feature.path), feature.value.kind not in BASIC))
+            self._choose(features, test, MOST_FIRST_COLUMNS, exempt=set(ranked[:untested]))
 
     @property
     def can_extend(self) -> bool:
@@ -142,6 +143,8 @@ class PathSearch:
             """Counts and labels have not been seen by themselves, and are as promising as the best value."""
             first = block[0]
             of_value = best if first.value.kind in BASIC else self._promise.get(self._value_key(first), 0)
+            if first.value.kind == "word":  # there are many, so they get what is left
+                return 0
             return (1 + self._promise.get(first.path, 0)) * (1 + of_value) * len(block) / work(block)
 
         best = max(self._promise.values(), default=0)

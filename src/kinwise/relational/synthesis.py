@@ -14,7 +14,8 @@ from kinwise.relational.summaries import COMPARISONS, Statistic
 from kinwise.schema.database import Database, Table
 
 MOST_PARENTS = 2  # in one path, which is what makes circular references end
-MOST_CATEGORIES, MOST_WORDS, MOST_RATIOS, MOST_LABEL_COLUMNS = 24, 100, 3, 8
+# These limits bound the work, and were not tuned for accuracy.
+MOST_CATEGORIES, MOST_WORDS, MOST_RATIOS, MOST_LABEL_COLUMNS = 24, 500, 3, 8
 FEWEST_ROWS = 5  # of a category or a word
 SAMPLE_ROWS = 50_000
 POSITIVE_SHARE = 0.9  # of a column's values, for it to be compared by ratios
@@ -22,7 +23,7 @@ LEAST_CORRELATION = 0.3  # of two columns' logarithms, for their ratio to be tri
 MOST_CENTRE_FOR_SUMS = 2.0  # in standard deviations
 CUTS = (0.02, 0.1, 0.5, 0.9, 0.98)  # the quantiles at which conditions cut a number
 MOST_CONDITIONS = 40  # on one table
-STRENGTH, LABEL_STRENGTH = 1.0, 2.0
+STRENGTH, LABEL_STRENGTH = 1.0, 2.0  # not tuned: the trees also see the number of rows, and can correct them
 
 
 class Synthesis:
@@ -70,9 +71,15 @@ class Synthesis:
 
     def longer(self, path: Path) -> Iterator[Path]:
         """The paths with one more join to several rows."""
-        for join in self._joins(path):
+        for join in () if self._is_coarse(path) else self._joins(path):
             if join.to != "parent":
-                yield from self.with_parents((*path, join))
+                yield from [(*path, join)] if self._is_coarse((*path, join)) else self.with_parents((*path, join))
+
+    def _is_coarse(self, path: Path) -> bool:
+        """Whether it ends among the rows of one of a few categories, whose summary would only name the category."""
+        if not path or len(names := path[-1].far) > 1 or names[0] in (table := self._end(path)).keys:
+            return False
+        return len(categories_of(table, names[0])[0]) <= MOST_CATEGORIES
 
     def narrower(self, path: Path) -> Iterator[Path]:
         """For a path to the siblings by some columns, those to the siblings that share one column more."""
@@ -85,18 +92,20 @@ class Synthesis:
 
     def features(self, path: Path) -> list[Feature]:
         table, depth = self._end(path), fan_outs(path)
-        values = list(self._values[table.name])
+        values = [value for value in self._values[table.name] if depth < 2 or value.kind != "word"]
         if path and table is self.database.rows:
             values += self._labels
         if path and path[-1].to != "parent":
             others = [column for column in self._keys[table.name] if column not in path[-1].far]
             values += [Value("row"), *(Value("key", (column,)) for column in others)]
+        is_coarse = self._is_coarse(path)
         by_siblings = [join.to == "siblings" for join in path if join.to != "parent"]
         return [
             Feature(path, value, statistics, LABEL_STRENGTH if value.kind == "label" else STRENGTH)
             for value in values
             for statistics in (_statistics(value, by_siblings) if depth else [()])
-            if depth or value.kind != "log" or len(value.columns) > 1
+            if depth or value.kind != "log" or len(value.columns) > 1  # trees see a number as they do its logarithm
+            if not is_coarse or statistics[-1] == "z-score"
         ]
 
     def conditional(self, path: Path) -> list[Feature]:
@@ -143,7 +152,9 @@ def _statistics(value: Value, by_siblings: list[bool]) -> list[tuple[Statistic, 
             innermost = ("distinct",)
         case "label":
             innermost = ("mean", "count", "sum") if depth == 1 else ("mean",)
-        case "category" | "word" | "missing":
+        case "word":
+            innermost = () if siblings else ("mean",)
+        case "category" | "missing":
             innermost = ("mean", "sum") if depth == 1 and not siblings else ("mean",)
         case _ if siblings:
             innermost = ("mean", "std", *COMPARISONS) if depth == 1 else ("mean", "z-score")
@@ -157,7 +168,7 @@ def _statistics(value: Value, by_siblings: list[bool]) -> list[tuple[Statistic, 
         return [(statistic,) for statistic in innermost if (adds_up and value.kind != "age") or statistic != "sum"]
     found: list[tuple[Statistic, ...]] = []
     for inner in innermost:
-        outers: tuple[Statistic, ...] = ("mean",) if value.kind in ("category", "word") else ("mean", "min", "max")
+        outers: tuple[Statistic, ...] = ("mean",) if value.kind == "category" else ("mean", "min", "max")
         between: Statistic = inner if inner in ("min", "max") else "mean"
         found += [(outer, *[between] * (depth - 2), inner) for outer in outers if between in ("mean", outer)]
     return found
