@@ -50,6 +50,12 @@ def test_weights_equal_scikit_learns():
     np.testing.assert_allclose(ours @ ours.T, theirs @ theirs.T, atol=1e-5)
 
 
+def test_forms_of_one_word_meet_in_their_stem():
+    texts = pl.Series(["refunds", "refunded", "refer", "refer"])
+    rows = Vocabulary.fit(texts).transform(texts).toarray()
+    assert (rows @ rows[0]).tolist() == pytest.approx([1, 1, 0, 0])
+
+
 def test_a_word_decides_and_the_model_does_not_hold_it(tmp_path):
     rng = np.random.default_rng(0)
     truth = rng.random(200) < 0.5

@@ -10,9 +10,11 @@ import pytest
 from relational import shops
 
 import kinwise as kw
+from kinwise.learning.splits import Fold
 from kinwise.learning.text import category_keys
 from kinwise.relational.features import INDICATORS, Feature, Join, Value
 from kinwise.relational.reading import read
+from kinwise.relational.search import Examples
 from kinwise.relational.summaries import LEAST_SPREAD
 from kinwise.relational.synthesis import Synthesis
 
@@ -144,3 +146,6 @@ def test_rows_later_than_now_are_not_read():
     path = (Join(("id",), "orders", ("customer",), "children"),)
     features = [Feature(path, Value("row"), ("count",)), Feature(path, Value("age"), ("min",))]
     assert read(replace(network.database, now=25), features, network.locate([1]), network.labels).tolist() == [[2, 5]]
+    first = network.locate([1])
+    examples = Examples(network.database, network.labels, first, [Fold(first, first)], moments=[12])
+    assert examples.read(features).tolist() == [[1, 2]]

@@ -18,6 +18,7 @@ from kinwise.storage.records import has_form, record
 MOST_NARROW_COLUMNS = 100
 SAMPLE_ROWS = 50_000
 KNOTS = 64
+STEM = 5  # on the titles of papers, 4 and 5 both gained a point over whole words alone
 MOST_WORDS = 50_000  # of one column; the commonest are kept
 LEAST_REPEATED = 0.5  # the share of a text column that must repeat other cells, for whole cells to be categories too
 
@@ -30,10 +31,11 @@ class Encoded(NamedTuple):
 @record("vocabulary")
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
-    """The ascending hashes of a text column's words, and their inverse document frequencies."""
+    """The ascending hashes of a text column's words and stems, and their inverse document frequencies."""
 
     keys: np.ndarray
     factors: np.ndarray
+    stem: int = 0
 
     def __post_init__(self) -> None:
         if not (self.keys.dtype == np.uint64 and self.keys.ndim == 1 and has_form(self.factors, self.keys.shape)):
@@ -42,14 +44,14 @@ class Vocabulary:
     @classmethod
     def fit(cls, column: pl.Series) -> Self:
         """A word of one cell alone can tell nothing about another node, and its hash could name that cell."""
-        rows, keys = word_keys(column)
+        rows, keys = word_keys(column, STEM)
         cells = pl.DataFrame({"row": rows, "key": keys}).unique()["key"].value_counts().filter(pl.col("count") > 1)
         kept = cells.sort("count", "key", descending=True).head(MOST_WORDS).sort("key")
-        return cls(kept["key"].to_numpy(), _inverse_frequency(kept["count"].to_numpy(), len(column)))
+        return cls(kept["key"].to_numpy(), _inverse_frequency(kept["count"].to_numpy(), len(column)), STEM)
 
     def transform(self, column: pl.Series) -> Any:
         """Rows of unit length. A word counts by the logarithm of its repeats."""
-        counts = _counts(*word_keys(column), self.keys, len(column))
+        counts = _counts(*word_keys(column, self.stem), self.keys, len(column))
         counts.data = 1 + np.log(counts.data)
         return _scaled(counts, np.zeros(1), self.factors)
 

@@ -42,9 +42,14 @@ def words(column: pl.Series) -> pl.DataFrame:
     return pl.concat([spaced, *pairs])
 
 
-def word_keys(column: pl.Series) -> tuple[np.ndarray, np.ndarray]:
-    """The row and the lasting 64-bit hash of each word, repeats included."""
-    found = words(column)
+def word_keys(column: pl.Series, stem: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """The row and the lasting 64-bit hash of each word, repeats included.
+
+    With `stem`, a longer word also counts as its first so many characters: stemming by truncation, in any language.
+    """
+    found, word = words(column), pl.col("word")
+    if stem:
+        found = pl.concat([found, found.filter(word.str.len_chars() > stem).with_columns(word.str.head(stem))])
     return found["row"].to_numpy(), text_keys(found["word"])
 
 

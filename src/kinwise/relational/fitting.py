@@ -17,6 +17,7 @@ from kinwise.relational.screening import ScoreTest
 from kinwise.relational.search import Candidate, Examples, PathSearch
 from kinwise.schema.database import Database
 from kinwise.stacking.ensemble import Fitted
+from kinwise.stacking.weights import FLATTENING
 
 FEWEST_LABELS = 20  # no tree can split fewer
 FOLDS = 4
@@ -39,8 +40,10 @@ def fit_tables(
     held = stack.held
     if len(held.nodes) < FEWEST_LABELS:
         return None, stack
-    examples = Examples(database, encoded(labels, target), held.nodes, held.folds)
-    learner = Learner(target, target.encode(held.truth), held.weights, stack.margins, None, seed)
+    moments = None if held.plan.forward is None else [moment for _, moment in held.plan.forward.periods]
+    examples = Examples(database, encoded(labels, target), held.nodes, held.folds, moments)
+    weights = held.effective_weights(FLATTENING)[0]
+    learner = Learner(target, target.encode(held.truth), weights, stack.margins, held.blocks, seed)
     trees, margins = learner.fit(examples)
     if trees is None:
         return None, stack

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from itertools import groupby
 from typing import NamedTuple
@@ -36,15 +36,20 @@ class Examples:
     labels: Labels
     nodes: np.ndarray  # ascending
     folds: Sequence[Fold]
+    moments: Sequence[float] | None = None  # where folds are periods, when each is read
+
+    def reads_by_fold(self, feature: Feature) -> bool:
+        return feature.reads_labels or self.moments is not None
 
     def read(self, features: Sequence[Feature]) -> np.ndarray:
         """For features that all read labels, or of which none does."""
-        if not features[0].reads_labels:
+        if not self.reads_by_fold(features[0]):
             return read(self.database, features, self.nodes, self.labels)
         x = np.full((len(self.nodes), len(features)), np.nan, np.float32)
-        for fold in self.folds:
+        for number, fold in enumerate(self.folds):
+            database = self.database if self.moments is None else replace(self.database, now=self.moments[number])
             rows = np.flatnonzero(np.isin(self.nodes, fold.scored))
-            x[rows] = read(self.database, features, self.nodes[rows], self.labels.hiding(fold.hidden))
+            x[rows] = read(database, features, self.nodes[rows], self.labels.hiding(fold.hidden))
         return x
 
 
@@ -137,7 +142,7 @@ class PathSearch:
 
         def work(block: list[Feature]) -> int:
             rows = max(sum(database.tables[join.table].size for join in block[0].path), LEAST_WORK)
-            return rows * (len(self._examples.folds) if block[0].reads_labels else len(block))
+            return rows * max(len(block), len(self._examples.folds) * self._examples.reads_by_fold(block[0]))
 
         def worth(block: list[Feature]) -> float:
             """Counts and labels have not been seen by themselves, and are as promising as the best value."""
