@@ -107,3 +107,12 @@ def test_an_edited_schema_is_kept_and_a_wrong_label_is_named(draft, tmp_path, ca
     (path := tmp_path / "schema.toml").write_text("# mine")
     assert "exists" in run(capsys, "schema", tmp_path, "--label", "t.y", "-o", path)[2] and path.read_text() == "# mine"
     assert "Did you mean 't.y'" in run(capsys, "schema", tmp_path, "--label", "t.yy")[2]
+
+
+def test_a_time_with_a_gap_is_pointed_out(draft):
+    days = [f"{day} March 2024" for day in range(1, 31)]
+    rows = {"id": range(30), "y": [0, 1] * 15}
+    schema, text = draft(
+        "t.y", "--label-delay", 0, t=rows | {"date": days}, u={"t_id": range(30), "date": [None, *days[1:]]}
+    )
+    assert schema["t"]["time"] == "date" and "time" not in schema["u"] and '# Undated: "date" may be its time' in text

@@ -100,6 +100,10 @@ def test_bad_input_is_named(rows, options, message):
         read(rows, **options)
 
 
+def test_values_that_differ_only_in_case_are_pointed_out():
+    assert "'C1' and 'c1' differ only in case" in read(changed("card", 0, "C1")).summary()
+
+
 def test_a_history_shorter_than_the_delay_can_be_read_but_not_learned_from():
     with pytest.raises(kw.InputError, match="history is shorter than the label delay"):
         kw.Auto().fit(read(label_delay=12))

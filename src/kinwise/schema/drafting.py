@@ -47,6 +47,7 @@ class Plan:
     attributes: list[str] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)  # the reason, by column
     leaks: list[str] = field(default_factory=list)
+    doubt: str | None = None  # why it has no time, although it seems dated
     dropped: str | None = None  # why the whole table is left out
 
     @property
@@ -85,6 +86,7 @@ def draft_schema(source: str, label: str, folder: Path, options: ReadOptions, la
     if target.time is not None:
         sections[0] += _timing_advice(target, label_delay, notes)
     for plan in plans.values():
+        notes += [f"The table {plan.name} is drafted as undated: {plan.doubt}."] * bool(plan.doubt and not plan.dropped)
         notes += [f"Left out the table {plan.name}: {plan.dropped}."] * bool(plan.dropped)
         notes += [f"Left out {plan.name}.{name}, which {plan.left_out[name]}." for name in plan.leaks]
     return Draft("\n\n".join("\n".join(lines) for lines in sections) + "\n", notes)
@@ -174,7 +176,9 @@ def _choose_ids(plans: dict[str, Plan], declared: list[DeclaredKey], target: Pla
         ranked += [column for column in columns if _stem(column) in {"", *_names_of(name)} and column.words]
         ranked += [column for column in columns if column.position == 0 or folded(column.name).endswith("id")]
         ranked += columns if plan is target else []
-        plan.id = next((column for column in ranked if column.is_unique and column.times is None), None)
+        plan.id = next((column for column in ranked if _could_be_ids(column) and column.is_unique), None)
+    if not target.sample.size:
+        raise InputError(f"The table {target.name} has no rows.")
     if target.id is None:
         raise InputError(f"The table {target.name} needs an id, but none of its columns differs in every row. Add one.")
 
@@ -289,6 +293,10 @@ def _choose_time(plan: Plan, judge: _Judge) -> None:
         if not column.words & OTHER_DATES and column.is_always_dated
     ]
     plan.time = min(dates)[-1] if dates else None
+    for column in () if dates else plan.sample:
+        is_named = set() < column.words <= TIME_WORDS or (column.words & TIME_WORDS and column.times is not None)
+        if is_named and not column.words & OTHER_DATES and column.values.count() > 0.9 * len(column.values):
+            plan.doubt = f"{toml_value(column.name)} may be its time, but does not hold a date in every row"
 
 
 def _drop_unconnected(plans: dict[str, Plan], target: Plan) -> None:
@@ -331,11 +339,11 @@ def _is_later(column: Column, time: Column | None) -> bool:
 
 
 def _is_shared(column: Column) -> bool:
-    if column.ids is None or column.times is not None or column.is_prose:
+    if column.ids is None or column.is_prose or not _could_be_ids(column):
         return False
     filled = column.ids.drop_nulls()
     distinct = filled.n_unique()
-    if distinct == len(filled) or (isinstance(column.attribute, pl.Series) and not _could_be_ids(column.attribute)):
+    if distinct == len(filled):
         return False
     if column.is_named_like_an_id:
         return distinct > 5 if column.words & ID_WORDS else distinct > MOST_CATEGORIES / 5
@@ -346,8 +354,11 @@ def _is_shared(column: Column) -> bool:
     return are_long and 5 < distinct < len(numbers) / 3 and (numbers % 10 == 0).sum() < 0.5 * len(numbers)
 
 
-def _could_be_ids(attribute: pl.Series) -> bool:
-    return attribute.dtype == pl.String or (attribute == attribute.floor()).all()
+def _could_be_ids(column: Column) -> bool:
+    """Neither dates nor fractions."""
+    values = column.attribute
+    is_fraction = isinstance(values, pl.Series) and values.dtype.is_float() and (values != values.floor()).any()
+    return column.times is None and not is_fraction
 
 
 def _tells_rows_apart(column: Column) -> bool:
@@ -368,6 +379,7 @@ def _section(plan: Plan, more: dict[str, Any], needs_id: bool) -> list[str]:
     lines = [f"[{toml_key(plan.name)}]", *(f"{key} = {toml_value(value)}" for key, value in entry.items() if value)]
     if plan.dropped:
         return [_comment(line) for line in (f"Left out: {plan.dropped}.", *lines)]
+    lines += [_comment(f"Undated: {plan.doubt}. If it is, mend those rows and name it as time.")] * bool(plan.doubt)
     return lines + [_comment(f"Left out: {toml_value(name)} {reason}") for name, reason in plan.left_out.items()]
 
 

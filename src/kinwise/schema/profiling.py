@@ -94,15 +94,11 @@ class Column:
         is_bare = numbers.dtype.is_numeric() and numbers.null_count() == self.values.null_count()
         if is_bare and not (self.words & TIME_WORDS and numbers.cast(pl.Float64).fill_nan(None).ge(1e7).all()):
             return None
-        if not isinstance(self.attribute, pl.Series) or self.attribute.dtype == pl.String:
-            return None
         with suppress(InputError):
-            times = parse_times(self.cells(), self.table.options)
-            return (
-                times
-                if times.count() and (is_bare or times.equals(self.attribute)) and times.abs().gt(1e7).any()
-                else None
-            )
+            # A few values first, since trying every format on many words is slow.
+            for values in (self.values.drop_nulls().head(20), self.values):
+                times = parse_times(self.cells(values), self.table.options)
+            return times if times.abs().gt(1e7).any() else None
         return None
 
     @cached_property

@@ -19,9 +19,11 @@ from kinwise.tables.checks import check_keys
 from kinwise.tables.dates import parse_times
 from kinwise.tables.labels import check_labels
 from kinwise.tables.leftovers import refuse_false_nodes, refuse_rounded_ids
-from kinwise.tables.raw import EXTRA, KEY, Cells, RawTable
+from kinwise.tables.raw import EXTRA, KEY, Cells, RawTable, shown
 from kinwise.tables.read import open_table
 from kinwise.tables.roles import NODES, find_extra, has_column, telltale
+
+MOST_COMPARED = 20_000  # a habit of spelling shows in this many values
 
 
 @dataclass
@@ -74,6 +76,7 @@ def read_table(section: Section, raw: RawTable, options: ReadOptions) -> Rows:
     for name in section.ties:
         values, codes = spools.pop(KEY + name).encoded()
         keys[name] = Numbered(_checked_key(values, pl.Series(), raw, options), codes)
+        _note_case(values, name, raw)
     words = {}
     for name in (name for name in section.attributes if spools[EXTRA + name].is_encoded and name not in section.types):
         values, codes = spools[EXTRA + name].encoded()
@@ -88,6 +91,16 @@ def read_table(section: Section, raw: RawTable, options: ReadOptions) -> Rows:
     _check_whole_columns(section, columns, raw, positions, options)
     dates = tuple(name.removeprefix(EXTRA) for name in like_dates if columns[name].dtype.is_float())
     return Rows(raw.name, columns, keys, raw.notes, dates, words)
+
+
+def _note_case(distinct: pl.Series, column: str, raw: RawTable) -> None:
+    """Emails are one address in any case, but tokens are not, so only the user can tell."""
+    if distinct.dtype == pl.String:
+        texts = distinct.head(MOST_COMPARED).str.strip_chars().unique().sort()
+        folded = texts.str.to_lowercase()
+        for again in folded.filter(folded.is_duplicated()).head(1):
+            pair = " and ".join(map(shown, texts.filter(folded == again).head(2)))
+            raw.note(f"in the column {column!r}, values such as {pair} differ only in case, and count as different")
 
 
 def _starts_with_a_date(values: pl.Series) -> bool:
