@@ -12,7 +12,6 @@ from helpers import dense, sketch
 
 import kinwise as kw
 from kinwise.kernels import sums
-from kinwise.prepared import storing
 from kinwise.prepared.archive import CONTENTS, DATA
 
 
@@ -215,7 +214,7 @@ def test_an_interrupted_run_leaves_the_earlier_folder(prepared, monkeypatch):
         raise KeyboardInterrupt
 
     before = sorted(Path().rglob("*"))
-    monkeypatch.setattr(storing, "_nodes", interrupt)
+    monkeypatch.setattr("kinwise.prepared.folder._write_nodes", interrupt)
     with pytest.raises(KeyboardInterrupt):
         sketch("a-b").prepare(prepared)
     assert (sorted(Path().rglob("*")), len(kw.Network(prepared))) == (before, 300)

@@ -132,6 +132,10 @@ def test_the_command_takes_shared_columns_and_missing_values(tmp_path, capsys):
     options = ("--shared", "card, device", "--label-delay", 0, "--missing", "device=d1", "--missing", "card=c3")
     status, _, err = run(capsys, "classify", path, *options, "--score-at", "now", "--model", "wvrn")
     assert status == 0 and "card: 2 values; empty in 2" in err and "device: 1 values; empty in 5" in err
+    pl.DataFrame({"id": list("abc"), "verdict": ["x", "y", "open"]}).write_csv(labels := tmp_path / "labels.csv")
+    options += ("--labels", labels, "--label", "verdict", "--missing", "verdict=open")
+    status, _, err = run(capsys, "classify", path, *options, "--score-at", "now", "--model", "wvrn")
+    assert status == 0 and "card: 2 values; empty in 2" in err and "labels: x 1, y 1\n" in err
 
 
 @pytest.mark.parametrize("size", [2000, 30_000])

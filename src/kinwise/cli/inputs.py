@@ -150,10 +150,15 @@ class Inputs:
 
     def _options_by_file(self, prepared: bool) -> tuple[dict[str, Any], dict[str, Any]]:
         """The options of the network, and those of --labels. A prepared folder has no spelling of its own."""
+        from kinwise.tables.roles import folded
+
         if self.labels is None:
             return self.options, {}
-        only_labels = ("label", "label_time", "label_type", "missing", *(("id", *SPELLING) if prepared else ()))
+        only_labels = ("label", "label_time", *(("id", "label_type", *SPELLING) if prepared else ()))
         of_network = {name: value for name, value in self.options.items() if name not in only_labels}
+        if missing := of_network.get("missing"):
+            of_labels = {folded(name) for name in ("label", "label_time", self.label, self.label_time) if name}
+            of_network["missing"] = [pair for pair in missing if folded(pair.partition("=")[0]) not in of_labels]
         return of_network, {name: value for name, value in self.options.items() if name not in OF_NETWORK}
 
     def read_folder(self, folder: Path) -> "Network":

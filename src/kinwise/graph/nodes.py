@@ -101,8 +101,8 @@ class Nodes:
             values = np.where(codes[:, None] < 0, np.float32(0), self.values)
             present = np.logical_or(values.any(axis=0), self.label_type == "number")
             values = values if present.all() else np.ascontiguousarray(values[:, present])
-            codes = codes.astype(np.int16)
-            return replace(self, classes=self.classes.filter(pl.Series(present)), codes=codes, values=values, label_times=times)
+            classes, codes = self.classes.filter(pl.Series(present)), codes.astype(np.int16)
+            return replace(self, classes=classes, codes=codes, values=values, label_times=times)
         present = np.bincount(codes[codes >= 0], minlength=len(self.classes)) > 0
         new_code = np.append(np.cumsum(present) - 1, UNKNOWN).astype(np.int16)
         return replace(self, classes=self.classes.filter(present), codes=new_code[codes], label_times=times)

@@ -81,6 +81,8 @@ def load(
     nodes, links, memberships, declared = _unpack_graph_files(nodes, links, memberships, columns, options)
     if nodes is None and links is None and memberships is None:
         raise InputError("Give at least one of nodes, links and memberships.")
+    if settings.link_attributes is not None and links is None:
+        raise InputError("--link-attributes names columns of the links table. Give that with --links.")
     if session := session_for(spark, (nodes, links, memberships)):
         from kinwise.spark.frames import opened
 

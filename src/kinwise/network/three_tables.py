@@ -47,8 +47,6 @@ def load_three_tables(
     names += [] if weight is None else [weight]
     shared = column_names("shared", settings.shared or ())
     on_links = column_names("link_attributes", settings.link_attributes or ())
-    if on_links and links is None:
-        raise InputError("--link-attributes names columns of the links table. Give that with --links.")
     if session and (shared or on_links):
         raise InputError("On Spark, links take neither --link-attributes nor --shared beside them. Use one machine.")
     if columns.weight is None and "weight" in map(folded, on_links):  # so that it may be negative

@@ -129,7 +129,7 @@ def _number_space(own: Ids | None, columns: list[Numbered]) -> pl.Series:
     if not columns:
         assert own is not None
         return own.values
-    as_text = any(column.values.dtype == pl.String for column in columns)
+    as_text = any(column.values.dtype in (pl.String, pl.UInt64, pl.Int128, pl.UInt128) for column in columns)
     values = pl.concat([canonical_ids(column.values).cast(pl.String if as_text else pl.Int64) for column in columns])
     keys = id_keys(values.fill_null("") if as_text else values)
     codes = np.full(len(values), EMPTY, np.int32) if own is None else _rows_with(own, keys)

@@ -78,19 +78,25 @@ def read_table(section: Section, raw: RawTable, options: ReadOptions) -> Rows:
         keys[name] = Numbered(_checked_key(values, pl.Series(), raw, options), codes)
         _note_case(values, name, raw)
     words = {}
-    for name in (name for name in section.attributes if spools[EXTRA + name].is_encoded and name not in section.types):
-        values, codes = spools[EXTRA + name].encoded()
-        # Where no value starts like a number or a date, how often each occurs decides nothing.
-        if len(values) and values.str.contains(r"^\p{L}").all() and not values.str.contains("(?i)^inf").any():
-            words[name] = Numbered(
-                check_attribute(Cells(values, pl.Series(range(len(values))), raw.name), options), codes
-            )
+    for name in (name for name in section.attributes if name not in section.types):
+        if encoded := _as_words(spools[EXTRA + name], raw, options):
+            words[name] = encoded
             del spools[EXTRA + name]
     columns = {name: spools.pop(name).column() for name in list(spools)}
     like_dates = [name for name in columns if name.startswith(EXTRA) and _starts_with_a_date(columns[name])]
     _check_whole_columns(section, columns, raw, positions, options)
     dates = tuple(name.removeprefix(EXTRA) for name in like_dates if columns[name].dtype.is_float())
     return Rows(raw.name, columns, keys, raw.notes, dates, words)
+
+
+def _as_words(spool: Spool, raw: RawTable, options: ReadOptions) -> Numbered | None:
+    """Where no value starts like a number or a date, checking each distinct one gives what the whole column would."""
+    if not spool.is_encoded:
+        return None
+    values, codes = spool.encoded()
+    if values.is_empty() or not values.str.contains(r"^\p{L}").all() or values.str.contains("(?i)^inf").any():
+        return None
+    return Numbered(check_attribute(Cells(values, pl.int_range(len(values), eager=True), raw.name), options), codes)
 
 
 def _note_case(distinct: pl.Series, column: str, raw: RawTable) -> None:
