@@ -57,6 +57,8 @@ def test_orders_show_only_the_chargebacks_that_have_come():
     assert (rows["chargeback_ts"] - rows["ts"]).dt.total_days().is_between(7, 45).all()
     settled = (rows["ts"].max() - rows["ts"]).dt.total_days() >= 45
     assert (rows["is_fraud"] == rows["label"]).filter(settled).all() and (rows["is_fraud"] < rows["label"]).any()
+    per_day = rows["ts"].dt.ordinal_day().value_counts()["count"]
+    assert per_day.max() < 1.7 * per_day.median()
     assert rows["ip"].value_counts()["count"].max() == pytest.approx(9000, rel=0.05)
     cards = rows.filter(pl.col("device") != "unknown").with_columns(n=pl.col("card").n_unique().over("device"))
     in_rings, good = (cards.filter(which)["n"].mean() for which in (pl.col("ring").is_not_null(), pl.col("label") == 0))

@@ -125,8 +125,10 @@ class _Customers:
 
     def __init__(self, rng: np.random.Generator, count: int, span: float, first_unused: int) -> None:
         self.rng, self.count, self.span, self._unused = rng, count, span, first_unused
-        self._activity = np.cumsum(np.minimum(rng.pareto(1.8, count) + 0.2, 60))
-        self._joined = span * np.maximum(rng.uniform(-1, 1, count), 0)
+        # Each orders at a steady rate for one span, which may reach past either end. So no date is busier than another.
+        rate, joined = np.minimum(rng.pareto(1.8, count) + 0.2, 60), rng.uniform(-span, span, count)
+        self._first, self._stay = np.maximum(joined, 0), span - np.abs(joined)
+        self._activity = np.cumsum(rate * self._stay)
         self._usual = rng.normal(3.7, 0.7, count)
         self._household = rng.integers(max(1, count * 3 // 2), size=count, dtype=np.int32)
 
@@ -147,7 +149,7 @@ class _Customers:
         home = self._household[who]
         carrier = 2 * count + rng.integers(max(1, count // 200), size=size, dtype=np.int32)
         return {
-            "ts": self._joined[who] + rng.random(size) * (self.span - self._joined[who]),
+            "ts": self._first[who] + rng.random(size) * self._stay[who],
             "card": self.mixed(self.mixed(who, 0.15, who + count), 0.03),
             "email": self.mixed(who, 0.02),
             "device": self.mixed(self.mixed(who, 0.2, home + count), 0.08),
