@@ -60,9 +60,11 @@ def test_orders_show_only_the_chargebacks_that_have_come():
     per_day = rows["ts"].dt.ordinal_day().value_counts()["count"]
     assert per_day.max() < 1.7 * per_day.median()
     assert rows["ip"].value_counts()["count"].max() == pytest.approx(9000, rel=0.05)
-    cards = rows.filter(pl.col("device") != "unknown").with_columns(n=pl.col("card").n_unique().over("device"))
-    in_rings, good = (cards.filter(which)["n"].mean() for which in (pl.col("ring").is_not_null(), pl.col("label") == 0))
-    assert in_rings > 1.5 * good
+    devices = rows.group_by("device").agg(
+        pl.len(), cards=pl.col("card").n_unique() / pl.len(), ring=pl.col("ring").max()
+    )
+    busy = devices.filter(pl.col("len").is_between(4, 100))
+    assert busy.drop_nulls("ring")["cards"].mean() > 0.9 and busy.filter(pl.col("ring").is_null())["cards"].mean() < 0.5
 
 
 @pytest.mark.parametrize("options", [(), ("--integer-ids", "--format", "parquet")])
