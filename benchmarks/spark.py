@@ -1,4 +1,4 @@
-"""Time and memory on Spark, printed as the tables of docs/spark.md.
+"""Time and memory on Spark, for the benchmarks page.
 
 python -m benchmarks.spark            # up to 100 million links
 python -m benchmarks.spark 0.01       # a hundredth of every size

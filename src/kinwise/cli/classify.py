@@ -2,6 +2,7 @@
 
 from kinwise.cli.choosing import DEFAULT_CHOICE, ModelChoice
 from kinwise.cli.inputs import DEFAULT_INPUTS, Inputs, NodesPath
+from kinwise.cli.on_spark import classify_on_spark
 from kinwise.cli.output import GraphOutputPath, JsonFlag, ReportPath, emit, say
 
 
@@ -25,15 +26,18 @@ def classify(
     """
     from kinwise.learning.decisions import check_precision
     from kinwise.models.classify import finished
+    from kinwise.spark.session import as_url
     from kinwise.tables import check_output
     from kinwise.tables.output import PAGE_SUFFIXES, TABLE_OR_GRAPH_SUFFIXES
 
     inputs.refuse_overwriting(nodes, output, report, *choice.files)
-    check_output(output, TABLE_OR_GRAPH_SUFFIXES)
+    check_output(None if inputs.spark and as_url(output) else output, TABLE_OR_GRAPH_SUFFIXES)
     check_output(report, PAGE_SUFFIXES)
     check_precision(precision)
     model = choice.chosen()
     network = inputs.read(nodes, output)
+    if (precision, replay_from, report) == (None,) * 3 and classify_on_spark(model, network, choice, output, json):
+        return
     prediction = finished(choice.predict(model, network, inputs, replay_from), precision, replay_from)
     emit(prediction.to_polars(), output, prediction.figures() if json else None, network)
     if report:

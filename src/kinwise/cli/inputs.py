@@ -140,7 +140,7 @@ class Inputs:
         if self.labels is not None:
             network = network.with_labels(self.labels, **of_labels)
         say(network.summary())
-        if network.database is None and not network.relations and not self.attributes:
+        if not network.on_spark and network.database is None and not network.relations and not self.attributes:
             say("Warning: nothing ties these nodes together. Name the ties with --shared, --links or --memberships.")
         if self.as_of is not None:
             network = network.as_of(self.as_of)

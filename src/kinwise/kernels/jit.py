@@ -6,9 +6,11 @@ from typing import Any
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils, config, types
+from numba.core import cgutils, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
+
+config: Any = numba.config  # its settings are made at run time
 
 # How many links ahead a kernel asks for memory: enough to cover one trip to DRAM.
 AHEAD = 32

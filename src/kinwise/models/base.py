@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import polars as pl
 
+from kinwise import cluster
 from kinwise.errors import InputError, hint
 from kinwise.forks import ForkSafe
 from kinwise.graph.labels import UNKNOWN, Labels, LabelType
@@ -41,14 +42,9 @@ class Model(ForkSafe):
     @serial_blas
     def fit(self, network: Network) -> Self:
         """Learn from the network's visible labels."""
-        self._require_network(network)
-        network.require_settled()
-        self._require_labels(network)
-        require_room_for_scores(len(network), len(network.classes), self.arrays_held)
-        labels = network.labels
-        _, first_node = np.unique(labels.codes[labels.known], return_index=True)
-        order = np.argsort(first_node) if labels.type == "class" else np.arange(labels.n_classes)
-        self.classes_: pl.Series = network.nodes.classes.gather(order)
+        if cluster.fits(self, network):
+            return self._fit_on_spark(network)
+        self._choose_classes(network)
         try:
             # Of the rows younger than the label delay only one class may be known, which would tilt the prior.
             known = self.labels_of(network)
@@ -59,12 +55,44 @@ class Model(ForkSafe):
         self.profile_ = Profile.of(network, self.classes_)
         return self
 
+    def _choose_classes(self, network: Network) -> None:
+        self._require_network(network)
+        network.require_settled()
+        self._require_labels(network)
+        require_room_for_scores(len(network), len(network.classes), self.arrays_held)
+        labels = network.labels
+        _, first_node = np.unique(labels.codes[labels.known], return_index=True)
+        order = np.argsort(first_node) if labels.type == "class" else np.arange(labels.n_classes)
+        self.classes_: pl.Series = network.nodes.classes.gather(order)
+
+    def _fit_on_spark(self: Any, network: Network) -> Any:
+        """As `Auto` fits a dated table. A sample's ids would look unseen, so there is no profile for drift."""
+        from kinwise.cluster.fitting import fit, sample_of
+        from kinwise.cluster.tables import tables_of
+        from kinwise.spark.jobs import plain_errors
+
+        fresh = replace(self)
+        fresh._require("seed", 0, whole=True)
+        with plain_errors():
+            sample = sample_of(tables := tables_of(network))
+            fresh._choose_classes(sample.network)
+            labels, classes = fresh.labels_of(sample.network), [str(name) for name in fresh.classes_]
+            sought = fresh._sought(labels.hiding(~sample.is_uniform))
+            fresh.history_, fresh.trust_, fresh.top_ranks_ = fit(tables, sample, labels, classes, sought, self.seed)
+        vars(self).clear()
+        vars(self).update(vars(fresh), target_=fresh.history_.target)
+        return self
+
     @serial_blas
     def predict(self, network: Network) -> Prediction:
         """Predict the unlabelled nodes of this or another network from its visible labels."""
-        self._require_network(network)
         if not hasattr(self, "classes_"):
             raise InputError(f"Fit the {self.name} model before predicting with it.")
+        if cluster.serves(self, network):
+            from kinwise.cluster.prediction import predict
+
+            return predict(self, network)  # type: ignore[return-value]
+        self._require_network(network)
         if network.labels.type != self.label_type:
             raise InputError(f"The model was fitted with --label-type {self.label_type}. Read this network so too.")
         if profile := getattr(self, "profile_", None):  # files of format 1 have none

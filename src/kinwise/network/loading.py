@@ -1,6 +1,7 @@
 """From whatever the user gave to the parts of a network."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from kinwise.graph.attributes import names_or_matrix, with_other_attributes
 from kinwise.graph.label_delay import parse_delay
 from kinwise.graph.memory import require_room_to_read
 from kinwise.graph.nodes import Nodes
+from kinwise.network.on_spark import OnSpark
 from kinwise.network.options import Settings, split_options
 from kinwise.network.parts import Parts, in_time
 from kinwise.network.three_tables import load_three_tables, with_database
@@ -29,8 +31,19 @@ from kinwise.tables.roles import NODES, find_columns
 WIDE_TABLE = "rows"  # the same for every file, since saved models know tables by name
 
 
-def load_schema(source: Any, overrides: Mapping[str, Any]) -> Parts:
-    return _from_schema(parse_schema(source, {key: value for key, value in overrides.items() if value is not None}))
+def load_schema(source: Any, overrides: Mapping[str, Any]) -> Parts | OnSpark:
+    given = {key: value for key, value in overrides.items() if value is not None and key != "spark"}
+    schema = parse_schema(source, given)
+    if session := session_for(overrides.get("spark"), schema.sources.values()):
+        from kinwise.spark.frames import opened
+
+        schema = schema._replace(sources={name: opened(session, one, name) for name, one in schema.sources.items()})
+    return _read_or_leave(schema, session)
+
+
+def _read_or_leave(schema: Schema, session: Any, opened: dict[str, RawTable] | None = None) -> Parts | OnSpark:
+    read = partial(_from_schema, schema, opened)
+    return OnSpark(session, schema, read) if session and OnSpark.suits(schema) else read()
 
 
 def _from_schema(schema: Schema, opened: dict[str, RawTable] | None = None) -> Parts:
@@ -39,7 +52,9 @@ def _from_schema(schema: Schema, opened: dict[str, RawTable] | None = None) -> P
     return in_time(Parts(nodes, LazyLinks(database, nodes.keys), tuple(notes), database), schema.label_delay, score_at)
 
 
-def _load_wide(source: Any, attributes: Any, columns: Columns, options: ReadOptions, settings: Settings) -> Parts:
+def _load_wide(
+    source: Any, attributes: Any, session: Any, columns: Columns, options: ReadOptions, settings: Settings
+) -> Parts | OnSpark:
     """One table whose rows are tied by its shared columns: a schema with one section."""
     names, matrix = names_or_matrix(attributes)
     if matrix is not None:
@@ -57,18 +72,18 @@ def _load_wide(source: Any, attributes: Any, columns: Columns, options: ReadOpti
         options=options,
     )
     schema = Schema({WIDE_TABLE: section}, {WIDE_TABLE: source}, WIDE_TABLE, settings.label_delay, settings.score_at)
-    return _from_schema(schema, {WIDE_TABLE: raw})
+    return _read_or_leave(schema, session, {WIDE_TABLE: raw})
 
 
 def load(
     nodes: Any, links: Any, memberships: Any, directed: bool | None, attributes: Any, spark: Any = None, **given: Any
-) -> Parts:
+) -> Parts | OnSpark:
     """The one place that picks a back end: Spark if `spark` is given or a table is a Spark frame, else this machine."""
     columns, options, settings = split_options(given)
     if is_schema(nodes):
         if links is not None or memberships is not None or directed is not None:
             raise InputError(f"{nodes} describes every table. Add links or memberships to it, as a table with refers.")
-        return load_schema(nodes, given | {"attributes": attributes})
+        return load_schema(nodes, given | {"attributes": attributes, "spark": spark})
     if folder := next(filter(is_prepared, (nodes, links, memberships)), None):
         if folder is not nodes or links is not None or memberships is not None:
             raise InputError(
@@ -92,7 +107,7 @@ def load(
         require_room_to_read((nodes, links, memberships))
     nodes = pinned(nodes, "the nodes table")
     if settings.shared is not None and links is None and memberships is None:
-        return _load_wide(nodes, attributes, columns, options, settings)
+        return _load_wide(nodes, attributes, session, columns, options, settings)
     directed = declared if directed is None else directed
     return load_three_tables((nodes, links, memberships), directed, attributes, session, columns, options, settings)
 

@@ -19,6 +19,7 @@ from kinwise.graph.links import Links
 from kinwise.graph.nodes import Nodes
 from kinwise.graph.relation import Relation
 from kinwise.network.loading import load, load_schema
+from kinwise.network.on_spark import OnSpark
 from kinwise.network.parts import Parts, among, describe, until
 from kinwise.network.relabelling import relabelled
 from kinwise.prepared import Stored, store
@@ -53,13 +54,24 @@ class Network(ForkSafe):
         attributes: Any = None,
         **options: Any,
     ) -> None:
-        self.parts = load(nodes, links, memberships, directed, attributes, **options)
+        self._hold(load(nodes, links, memberships, directed, attributes, **options))
 
     @classmethod
-    def from_parts(cls, parts: Parts) -> Self:
+    def from_parts(cls, parts: Parts | OnSpark) -> Self:
         network = cls.__new__(cls)
-        network.parts = parts
+        network._hold(parts)
         return network
+
+    def _hold(self, parts: Parts | OnSpark) -> None:
+        self.on_spark = parts if isinstance(parts, OnSpark) else None
+        if isinstance(parts, Parts):
+            self.parts = parts
+
+    @cached_property
+    def parts(self) -> Parts:
+        """Tables that were left on Spark come to the driver when something first needs them here."""
+        assert self.on_spark
+        return self.on_spark.collect()
 
     @classmethod
     def from_schema(cls, schema: Any, **options: Any) -> Self:
@@ -102,7 +114,7 @@ class Network(ForkSafe):
         return len(self.nodes.keys)
 
     def __repr__(self) -> str:
-        return f"<Network: {self.headline()}>"
+        return f"<Network: {'on Spark' if self.on_spark else self.headline()}>"
 
     def headline(self) -> str:
         return summary.headline(self.figures())
@@ -115,6 +127,8 @@ class Network(ForkSafe):
 
     def summary(self) -> str:
         """What was read: nodes, labels per class, links, and what was merged or dropped."""
+        if self.on_spark and "parts" not in vars(self):
+            return self.on_spark.summary()
         return "\n  ".join([f"Read {self.headline()}.", *describe(self.parts)])
 
     @property

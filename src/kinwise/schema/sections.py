@@ -214,7 +214,8 @@ def _source(table: str, entry: Mapping[str, Any], folder: Path) -> Any:
     source = given["file"]
     if isinstance(source, str | os.PathLike) and is_database(source, folder):
         raise InputError('That is a database. Name it with database = "...", in place of file.')
-    return folder / Path(source).expanduser() if isinstance(source, str | os.PathLike) else source
+    is_path = isinstance(source, os.PathLike) or (isinstance(source, str) and "://" not in source)  # Spark reads URLs
+    return folder / Path(source).expanduser() if is_path else source
 
 
 def _check_section(table: str, entry: Mapping[str, Any], entries: Mapping[str, Any], is_target: bool) -> None:

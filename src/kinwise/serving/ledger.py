@@ -4,7 +4,7 @@ A batch is first staged, which changes nothing, and then committed, which cannot
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -245,8 +245,12 @@ class Ledger:
             role: np.where(again & ~_filled(given[role][rows]), held, given[role][rows])
             for role, held in before.items()
         }
-        if "time" in given:
-            after["label_time"] = self._known_at(after["label_time"], batch.standing(log, "time")[rows], ids, rows)
+        layout = self.layout
+        # Three tables that are scored on arrival know a label at once, unless they are told otherwise.
+        delay = layout.label_delay or 0.0 if layout.is_graph and layout.score_at == "arrival" else layout.label_delay
+        if "time" in given and (delay is not None or layout.score_at == "arrival"):
+            times = batch.standing(log, "time")[rows]
+            after["label_time"] = known_at(after["label_time"], times, delay, layout.in_steps, lambda at: ids[rows[at]])
         positions = batch.positions[rows]
         is_new = positions >= log.size
         changed = ~is_new & ~np.logical_and.reduce([_same(before[role], after[role]) for role in before])
@@ -268,24 +272,24 @@ class Ledger:
             raise InputError(f"A new row of {table} has no {self.layout.sections[table].time}. Every row needs one.")
         return new
 
-    def _known_at(self, stated: np.ndarray, times: np.ndarray, ids: Sequence[str], rows: np.ndarray) -> np.ndarray:
-        """When these labels became known, by the rules of `with_label_times`."""
-        layout, known_at = self.layout, stated
-        if layout.label_delay is None and layout.score_at != "arrival":
-            return stated
-        if (early := stated < times).any():
-            same_day = early & (stated % DAY == 0) & (times - stated < DAY) & (not layout.in_steps)
-            known_at = np.where(same_day, np.nextafter(stated + DAY, -np.inf), stated)
-            for at in np.flatnonzero(early & ~same_day)[:1]:
-                raise InputError(
-                    f"The label of id {shown(ids[rows[at]])} is dated {spoken_time(stated[at], layout.in_steps)}, "
-                    f"before its row ({spoken_time(times[at], layout.in_steps)}). Correct its time, or empty it."
-                )
-        if layout.label_delay is not None:
-            return np.where(np.isnan(known_at), times + layout.label_delay, known_at)
-        for at in np.flatnonzero(np.isnan(known_at))[:1]:
-            raise InputError(f"The id {shown(ids[rows[at]])} has a label but no {layout.section.label_time}.")
-        return known_at
+
+def known_at(
+    stated: np.ndarray, times: np.ndarray, delay: float | None, in_steps: bool, id_at: Callable[[int], str]
+) -> np.ndarray:
+    """When some labels became known: the rules of `with_label_times`, for rows that are judged each on its own."""
+    if (early := stated < times).any():
+        same_day = early & (stated % DAY == 0) & (times - stated < DAY) & (not in_steps)
+        for at in np.flatnonzero(early & ~same_day)[:1]:
+            raise InputError(
+                f"The label of id {shown(id_at(at))} is dated {spoken_time(stated[at], in_steps)}, "
+                f"before its row ({spoken_time(times[at], in_steps)}). Correct its time, or empty it."
+            )
+        stated = np.where(same_day, np.nextafter(stated + DAY, -np.inf), stated)
+    if delay is not None:
+        return np.where(np.isnan(stated), times + delay, stated)
+    for at in np.flatnonzero(np.isnan(stated))[:1]:
+        raise InputError(f"The id {shown(id_at(at))} has a label but no label_time, and there is no label delay.")
+    return stated
 
 
 def require_columns(table: str, missing: list[str], why: str = "") -> None:

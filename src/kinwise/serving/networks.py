@@ -202,6 +202,13 @@ def decoded(texts: pl.Series, codes: np.ndarray) -> pl.Series:
     return texts.gather(pl.Series(codes).set(pl.Series(codes < 0), None))
 
 
+def checked_entry(section: Section, label_delay: float | None = None, in_steps: bool = False) -> dict[str, Any]:
+    """The section of a schema for rows that have been checked, so that no word in them means unknown."""
+    entry = section.for_checked_rows().as_dict()
+    entry["missing"] = dict.fromkeys(filter(None, (section.id, section.label, *section.ties)), "")
+    return entry if label_delay is None else entry | {"label_delay": f"{label_delay:f}{'' if in_steps else 's'}"}
+
+
 @fork_safe
 def network_of(ledger: Ledger) -> Network:
     """The network that reading all the ledger's rows gives."""
@@ -217,26 +224,20 @@ def network_of(ledger: Ledger) -> Network:
             columns.setdefault(column or role, values.cast(pl.Categorical) if is_category else values)
         frames[name] = pl.DataFrame(columns)
 
-    def exactly(name: str) -> dict[str, Any]:
-        """The rows have been checked, so no word in them means unknown."""
-        section = layout.sections[name]
-        words = {field.column: "" for field in layout.fields[name] if field.column and not field.role.startswith(EXTRA)}
-        return section.for_checked_rows().as_dict() | {"missing": words}
-
-    own = exactly(layout.target) | {"label_type": layout.label_type}
+    entries = {name: checked_entry(section) for name, section in layout.sections.items()}
+    own = entries[layout.target] = checked_entry(layout.section, layout.label_delay, layout.in_steps)
+    own["label_type"] = layout.label_type
     if layout.section.time:
         own["label_time"] = layout.section.label_time or "label_time"
-    if layout.label_delay is not None:
-        own["label_delay"] = f"{layout.label_delay:f}{'' if layout.in_steps else 's'}"
     if layout.is_graph:
-        own["missing"] = {column: "" for name in frames for column in exactly(name)["missing"]}
+        own["missing"] = {column: "" for entry in entries.values() for column in entry["missing"]}
         own.pop("types", None)
         own |= {"score_at": layout.score_at, "link_attributes": layout.link_attributes or None}
         if MEMBERSHIPS in frames:
             frames[MEMBERSHIPS] = frames[MEMBERSHIPS].rename({"id": own["id"]})
         network = Network(frames[NODES], frames.get(LINKS), frames.get(MEMBERSHIPS), layout.directed, **own)
     else:
-        schema = {name: (own if name == layout.target else exactly(name)) | {"file": frames[name]} for name in frames}
+        schema = {name: entries[name] | {"file": frames[name]} for name in frames}
         network = Network.from_schema(schema, score_at=layout.score_at)
     if layout.now is not None and network.nodes.now is not None and layout.now > network.nodes.now:
         times = [log["time"] for log in ledger.logs.values() if "time" in log.arrays and layout.is_graph]

@@ -156,7 +156,7 @@ def _read_table(layout: Layout, table: str, source: Any, spelling: dict[str, Any
     section = replace(section, options=replace(section.options, label_type=layout.label_type, **settled | spelling))  # type: ignore[arg-type]
     source = pinned(_as_frame(source) if isinstance(source, list | tuple) else source, f"the {table} table")
     rows = _graph_rows(layout, table, section, source) if layout.is_graph else read_rows(section, source, table)
-    columns = {kind: rows[kind].to_list() for kind in layout.shared_kinds if table == NODES and kind in rows}
+    columns: Rows = {kind: rows[kind].to_list() for kind in layout.shared_kinds if table == NODES and kind in rows}
     for field in layout.fields[table]:
         if field.column in rows.columns and field.column not in columns:
             values = rows[field.column]

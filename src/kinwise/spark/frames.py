@@ -17,8 +17,8 @@ from pyspark.sql.types import StructType
 from kinwise.errors import InputError
 from kinwise.spark.jobs import plain_errors
 from kinwise.spark.limit import refuse_too_many_nodes
-from kinwise.spark.parquet import as_url, read_parquet, require_in_every_part
-from kinwise.spark.session import is_spark_frame
+from kinwise.spark.parquet import read_parquet, require_in_every_part
+from kinwise.spark.session import CATALOG, as_url, is_spark_frame
 from kinwise.tables.arrow import from_arrow
 from kinwise.tables.raw import BATCH_ROWS, RawTable, check_width
 
@@ -31,15 +31,18 @@ class SparkTable(RawTable):
 
 
 def opened(session: SparkSession, source: Any, noun: str) -> Any:
-    """A Spark frame or the URL of a Parquet table as a `SparkTable`. Any other source is left as it is."""
+    """A Spark frame, a catalog's table or the URL of a Parquet table as a `SparkTable`. Others stay as they are."""
     if is_spark_frame(source):
         return _table(source, f"the {noun} table")
     if url := as_url(source):
         try:
             with plain_errors():
+                if url.startswith(CATALOG):
+                    return _table(session.table(url.removeprefix(CATALOG)), url.removeprefix(CATALOG))
                 return _table(read_parquet(session, url), url.rstrip("/").rpartition("/")[2], in_parts=True)
         except (InputError, PySparkException) as error:
-            raise InputError(f"Cannot read {url} as Parquet. {str(error).splitlines()[0]}") from None
+            as_what = "" if url.startswith(CATALOG) else " as Parquet"
+            raise InputError(f"Cannot read {url}{as_what}. {str(error).splitlines()[0]}") from None
     return source
 
 

@@ -1,6 +1,5 @@
 """A Parquet table at a URL, read by Spark under the rules of the local reader."""
 
-import os
 import re
 from collections.abc import Iterable
 from urllib.parse import unquote
@@ -12,15 +11,6 @@ from pyspark.sql.types import LongType, StringType, StructField, StructType
 
 from kinwise.errors import InputError
 from kinwise.tables.parquet import TABLE_LOGS, partition_keys
-
-
-def as_url(source: object) -> str | None:
-    if not isinstance(source, str | os.PathLike):
-        return None
-    if not (match := re.match(r"([a-z][a-z0-9+]+):/+(.*)", text := os.fspath(source))):
-        return None
-    # A Path has lost the second slash of `s3a://bucket`.
-    return text if isinstance(source, str) or match[1] == "file" else f"{match[1]}://{match[2]}"
 
 
 def read_parquet(session: SparkSession, url: str) -> DataFrame:

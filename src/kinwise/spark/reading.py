@@ -20,6 +20,7 @@ from kinwise.spark.ids import MEMBER, NODES, SOURCE, TARGET, Directory, Space, d
 from kinwise.spark.jobs import Kept, results
 from kinwise.spark.limit import refuse_too_many_nodes
 from kinwise.spark.messages import Step
+from kinwise.spark.session import is_connect
 from kinwise.spark.spreading import Input
 from kinwise.tables import Table
 
@@ -34,6 +35,8 @@ class Part(NamedTuple):
 
 def read_on_spark(session: SparkSession, nodes: Table, rows: pl.DataFrame, inputs: list[Input], directed: bool) -> Read:
     """Number every id, and build a layer for each kind."""
+    if is_connect(session):
+        raise InputError("Spark Connect cannot keep links on its executors. Use spark-submit or a classic session.")
     refuse_too_many_nodes(len(rows))
     dtypes = node_id_dtypes([nodes, *(given.table for given in inputs)])
     staged = [stage(session.sparkContext, given, dtypes) for given in inputs]

@@ -24,10 +24,20 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 LOOPBACK = "127.0.0.1"
+CATALOG = "catalog://"
 
 
 def is_spark_frame(source: Any) -> bool:
     return hasattr(type(source), "sparkSession") and type(source).__module__.startswith("pyspark.")
+
+
+def as_url(source: object) -> str | None:
+    if not isinstance(source, str | os.PathLike):
+        return None
+    if not (match := re.match(r"([a-z][a-z0-9+]+):/+(.*)", text := os.fspath(source))):
+        return None
+    # A Path has lost the second slash of `s3a://bucket`.
+    return text if isinstance(source, str) or match[1] == "file" else f"{match[1]}://{match[2]}"
 
 
 def session_for(spark: Any, sources: Iterable[Any]) -> "SparkSession | None":
@@ -38,10 +48,8 @@ def session_for(spark: Any, sources: Iterable[Any]) -> "SparkSession | None":
     if any(frame.isStreaming for frame in frames):
         raise InputError("A streaming DataFrame has no end to read to. Give a batch DataFrame.")
     session = frames[0].sparkSession if frames else start(spark) if isinstance(spark, str) else spark
-    if type(session).__module__.startswith("pyspark.sql.connect"):
-        raise InputError(
-            "Spark Connect cannot keep kinwise's blocks on executors. Use spark-submit or a classic session."
-        )
+    if is_connect(session):
+        return session
     if not hasattr(session, "sparkContext"):
         raise InputError(f"spark must be a master such as 'local[*]', or a SparkSession, not {type(spark).__name__}.")
     if session.sparkContext._jsc is None:
@@ -52,8 +60,14 @@ def session_for(spark: Any, sources: Iterable[Any]) -> "SparkSession | None":
     return session
 
 
+def is_connect(session: Any) -> bool:
+    return type(session).__module__.startswith("pyspark.sql.connect")
+
+
 def start(master: str) -> "SparkSession":
     """The session that this process has, or a new one on `master`."""
+    if master.startswith("sc://"):
+        return _connect(master)
     if missing := what_to_install():
         raise InputError(missing)
     from py4j.protocol import Py4JJavaError
@@ -81,6 +95,14 @@ def start(master: str) -> "SparkSession":
     session.sparkContext.setLogLevel(level)
     atexit.register(session.stop)
     return session
+
+
+def _connect(url: str) -> "SparkSession":
+    if not all(find_spec(package) for package in ("pyspark", "pandas", "grpc", "grpc_status", "zstandard")):
+        raise InputError("Spark Connect needs more packages: run `pip install 'pyspark[connect]'`.")
+    from pyspark.sql import SparkSession
+
+    return SparkSession.builder.remote(url).getOrCreate()
 
 
 def _launch_java(one_machine: bool) -> None:

@@ -1,0 +1,182 @@
+"""Dated tables whose rows stay on the executors get a local run's features and probabilities."""
+
+import json
+import os
+import pkgutil
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import psutil
+import pytest
+from helpers import run
+from polars.testing import assert_frame_equal
+from spark.agreeing import as_frames, assert_same_prediction
+
+import kinwise as kw
+
+pytestmark = [pytest.mark.spark, pytest.mark.slow]
+
+OPTIONS = {
+    **{"id": "order_id", "label": "is_fraud", "time": "ts", "label_time": "chargeback_ts", "label_delay": "45d"},
+    **{"shared": ["card", "email", "device", "ip", "address"], "attributes": ["amount", "category"]},
+}
+FLAGS = [f"--{key.replace('_', '-')}={one if isinstance(one, str) else ','.join(one)}" for key, one in OPTIONS.items()]
+
+
+@pytest.fixture(scope="module")
+def orders():
+    """A third of them share one ip, and many share their time."""
+    return kw.generate_orders(5000, fraud=0.08, hub=0.33, seed=1).orders.with_columns(pl.col("ts").dt.truncate("3h"))
+
+
+@pytest.fixture(scope="module")
+def model(orders):
+    return kw.Auto().fit(kw.Network(orders, **OPTIONS))
+
+
+def test_a_wide_table_is_fitted_and_scored_as_on_one_machine(spark, orders, model):
+    network = kw.Network(*as_frames(spark, orders), **OPTIONS)
+    prediction, local = kw.classify(network), model.predict(kw.Network(orders, **OPTIONS))
+    assert_same_prediction(prediction, local)
+    assert prediction.figures()["expected_score"] == pytest.approx(local.figures()["expected_score"], abs=1e-4)
+    assert prediction.to_spark().columns == local.to_polars().columns
+    assert "parts" not in vars(network)  # no row came to the driver but the sample
+    assert len(network) == len(orders)  # any other use reads them there
+
+
+def test_a_model_that_is_fitted_on_a_sample_does_about_as_well(spark, orders, model, monkeypatch):
+    monkeypatch.setattr("kinwise.cluster.fitting.UNIFORM_ROWS", 1000)
+    monkeypatch.setattr("kinwise.cluster.fitting.LABELLED_ROWS", 2000)
+    sampled = kw.Auto().fit(kw.Network(*as_frames(spark, orders), **OPTIONS))
+    ours, theirs = (each.predict(kw.Network(orders, **OPTIONS)).to_polars()["p_1"] for each in (sampled, model))
+    assert ours.mean() == pytest.approx(theirs.mean(), rel=0.3)  # the weights undo the sampling
+    assert sampled.trust_.expected == pytest.approx(model.trust_.expected, abs=0.05)
+    assert sampled.trust_.labels < model.trust_.labels
+
+
+def shop(files):
+    """Parents, dated children, undated children of the target, two keys in one space, and a category of many values."""
+    rng, size = np.random.default_rng(0), 2500
+    risk, payer, payee = rng.random(120) ** 3, rng.integers(120, size=size), rng.integers(120, size=size)
+    loss = 10 * risk[payer] + rng.random(size)
+    tables = {
+        "loans": {
+            "loan": range(size),
+            "payer": payer,
+            "payee": payee,
+            "day": rng.integers(300, size=size),
+            "loss": loss,
+        }
+        | {"desk": [f"d{desk}" for desk in rng.integers(30, size=size)]},
+        "people": {"person": range(110), "town": rng.integers(8, size=110), "age": risk[:110]},
+        "towns": {"town": range(8), "size": rng.random(8)},
+        "visits": {
+            "person": payee,
+            "town": rng.integers(8, size=size),
+            "day": rng.integers(300, size=size),
+            "spent": loss,
+        },
+        "items": {"loan": rng.integers(size + 50, size=size), "sku": rng.integers(400, size=size), "price": loss},
+    }
+    target = {"id": "loan", "label": "loss", "label_type": "number", "time": "day", "label_delay": 20}
+    sections = {
+        "loans": target | {"refers": {"payer": "people", "payee": "people"}, "attributes": ["desk"]},
+        "people": {"id": "person", "refers": {"town": "towns"}, "attributes": ["age"]},
+        "towns": {"id": "town", "attributes": ["size"]},
+        "visits": {"time": "day", "refers": {"person": "people", "town": "towns"}, "attributes": ["spent"]},
+        "items": {"refers": {"loan": "loans"}, "shared": ["sku"], "attributes": ["price"]},
+    }
+    return {name: sections[name] | {"file": files(pl.DataFrame(columns))} for name, columns in tables.items()}
+
+
+def test_a_schema_has_every_feature_of_a_local_run_but_those_that_do_not_split(spark):
+    from kinwise.cluster.features import features
+    from kinwise.cluster.fitting import _packed
+    from kinwise.cluster.tables import tables_of
+    from kinwise.history.columns import columns
+
+    local, network = (
+        kw.Network.from_schema(shop(files)) for files in (lambda rows: rows, lambda rows: as_frames(spark, rows)[0])
+    )
+    model = kw.Auto().fit(local)
+    history = model.predict(local).scoring.history
+    plan = replace(history.plan, readings=[reading for reading in history.plan.readings if not reading.through])
+    assert {tie.kind for tie in plan.ties} == {"latest", "pair", "category"} and len(plan.ids) < len(history.plan.ids)
+    found = features(tables_of(network), plan, ["value"], -np.inf, _packed, "key long, x array<float>")
+    x = np.array(pl.DataFrame(found.toArrow()).sort("key")["x"].to_list(), np.float32)
+    np.testing.assert_allclose(x, columns(history.under(plan), history.row_of_node), rtol=1e-5, atol=1e-5)
+    assert_same_prediction(model.predict(network), model.predict(local))  # this model needs the rows on the driver
+
+
+def test_the_command_reads_a_catalog_table_and_writes_a_folder(spark, orders, model, tmp_path, capsys):
+    as_frames(spark, orders)[0].createOrReplaceTempView("orders")
+    model.save(tmp_path / "model")
+    (tmp_path / "scores").mkdir()
+    more = ["--spark", "local", "--use-model", tmp_path / "model", "-o", tmp_path / "scores", "--json"]
+    status, out, err = run(capsys, "classify", "catalog://orders", *FLAGS, *more)
+    assert status == 0 and "on Spark" in err, err
+    expected = model.predict(kw.Network(orders, **OPTIONS)).to_polars()
+    assert json.loads(out)["predicted"] == len(expected)
+    assert_frame_equal(
+        pl.read_parquet(tmp_path / "scores"), expected, check_row_order=False, check_dtypes=False, abs_tol=1e-4
+    )
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [(pl.col("order_id").first(), "is repeated"), (pl.lit(None, pl.Datetime).alias("ts"), "has no ts")],
+)
+def test_a_fault_after_the_first_rows_is_named(spark, orders, model, monkeypatch, fault, message):
+    monkeypatch.setattr("kinwise.cluster.tables.HEAD_ROWS", 100)
+    faulty = pl.concat([orders[:200], orders[200:202].with_columns(fault)], how="vertical_relaxed")
+    with pytest.raises(kw.InputError, match=message):
+        model.predict(kw.Network(*as_frames(spark, faulty), **OPTIONS))
+
+
+def test_a_killed_executor_changes_no_result(spark, orders, model, tmp_path, monkeypatch):
+    from kinwise.cluster import workers
+
+    if not spark.sparkContext.master.startswith("local-cluster"):
+        pytest.skip("needs executors in processes of their own")
+    driver = os.getpid()
+
+    def kill_own_executor_once(*arguments):
+        """Its cached rows and its part of both shuffles go with it."""
+        executor = next(one for one in psutil.Process().parents() if "CoarseGrainedExecutor" in " ".join(one.cmdline()))
+        assert driver in [one.pid for one in executor.parents()]
+        with suppress(FileExistsError):
+            (tmp_path / "killed").touch(exist_ok=False)
+            executor.kill()
+        return pkgutil.resolve_name("kinwise.cluster.workers:assemble")(*arguments)
+
+    monkeypatch.setattr(workers, "assemble", kill_own_executor_once)
+    prediction = model.predict(kw.Network(*as_frames(spark, orders), **OPTIONS))
+    assert_same_prediction(prediction, model.predict(kw.Network(orders, **OPTIONS)))
+    assert (tmp_path / "killed").exists()
+
+
+def test_the_command_works_through_spark_connect(installed, orders, model, tmp_path):
+    pytest.importorskip("grpc")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    settings = {"plugins": "org.apache.spark.sql.connect.SparkConnectPlugin"}
+    settings |= {"connect.grpc.binding.address": "127.0.0.1", "connect.grpc.binding.port": port}
+    submit = " ".join(f"--conf spark.{name}={value}" for name, value in settings.items())
+    environment = os.environ | {"PYSPARK_SUBMIT_ARGS": f"{submit} pyspark-shell", "PYSPARK_PYTHON": sys.executable}
+    script = "from kinwise.spark import session_for; session_for('local[1]', ()); print('ready', flush=True); input()"
+    orders.write_parquet(tmp_path / "orders.parquet")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "cwd": tmp_path}
+    with subprocess.Popen([sys.executable, "-c", script], env=environment, **pipes) as server:
+        assert server.stdout.readline() == "ready\n"
+        command = ["classify", "orders.parquet", *FLAGS, "--spark", f"sc://127.0.0.1:{port}", "-o", "scores.parquet"]
+        done = subprocess.run([sys.executable, "-m", "kinwise", *command], cwd=tmp_path, capture_output=True, text=True)
+        server.communicate("\n")
+    assert done.returncode == 0 and "on Spark." in done.stderr, done.stderr[-3000:]
+    expected = model.predict(kw.Network(orders, **OPTIONS)).to_polars()
+    assert_frame_equal(pl.read_parquet(tmp_path / "scores.parquet"), expected, rel_tol=0, abs_tol=1e-4)
