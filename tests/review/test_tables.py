@@ -8,6 +8,7 @@ import pytest
 
 import kinwise as kw
 from kinwise.explanation.entity_history import histories
+from kinwise.review.hits import still_unlabelled
 from kinwise.schema.graph import LazyLinks
 from kinwise.synthetic import generate_orders
 
@@ -59,6 +60,19 @@ def test_a_history_holds_what_was_known_when_the_row_arrived(shop, replay):
             earlier = shop.orders.filter(pl.col(column) == row[column], pl.col("ts") < row["ts"])
             assert len(history.times) == len(earlier) and row[column] != "unknown"
             assert (history.outcomes == 1).sum() == (earlier["chargeback_ts"] < row["ts"]).sum()
+
+
+def test_a_row_that_has_long_gone_unreported_is_less_likely_to_be_fraud(shop, replay):
+    prediction = replay.model.predict(shop.network())
+    queue, now = kw.queue(prediction, top=5000), shop.orders["ts"].max()
+    ages = (now - queue.table.join(shop.orders, left_on="id", right_on="order_id", maintain_order="left")["ts"]).dt
+    settled = shop.orders.filter(now - pl.col("ts") >= pl.duration(days=45), is_fraud=1)
+    lags = (settled["chargeback_ts"] - settled["ts"]).dt.total_seconds().to_numpy()
+    unreported = (lags > ages.total_seconds().to_numpy()[:, None]).mean(axis=1)
+    is_waiting = ages.total_days().is_between(20, 43).to_numpy()
+    odds = np.exp(still_unlabelled(queue.target, queue.nodes))
+    np.testing.assert_allclose(odds[is_waiting], unreported[is_waiting], atol=0.01)
+    assert odds.min() < 0.2 and not still_unlabelled(kw.queue(replay).target, replay.rows).any()
 
 
 @pytest.mark.slow

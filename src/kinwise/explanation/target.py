@@ -9,7 +9,7 @@ import numpy as np
 
 from kinwise.errors import InputError
 from kinwise.groups import find_groups
-from kinwise.learning.classes import find_class
+from kinwise.learning.classes import class_word, find_class
 from kinwise.learning.recalibration import Recalibration
 from kinwise.network import Network
 from kinwise.scores import RankScores, Scores
@@ -149,12 +149,6 @@ class Target:
 def amount_text(amount: float) -> str:
     """Whole from a thousand up, and three significant digits below."""
     return f"{amount:,.0f}" if abs(amount) >= 999.5 else f"{amount:.3g}"
-
-
-def class_word(name: Any) -> str:
-    """A class as it reads in a sentence, where a bare 1 would pass for a count, and "is True" for a claim."""
-    is_bare = str(name).lstrip("+-")[:1].isdigit() or str(name).casefold() in ("true", "false", "yes", "no")
-    return f"class {name}" if is_bare else str(name)
 
 
 def group_numbers(network: Network) -> np.ndarray:

@@ -8,9 +8,10 @@ import polars as pl
 
 from kinwise.explanation.causes import ENTITY, NEIGHBOUR, causes, ties_of
 from kinwise.explanation.table_causes import table_causes
-from kinwise.explanation.target import Target, class_word
+from kinwise.explanation.target import Target
 from kinwise.features.base import AROUND, BASE, COMBINATION, DEGREE, GROUPS, OWN, ROLE
 from kinwise.features.ties import batches
+from kinwise.learning.classes import class_word
 
 MOST_REASONS = 3
 LEAST_SHARE = 0.1  # of the leading reason's contribution

@@ -26,3 +26,9 @@ def log_odds(probabilities: np.ndarray, column: int) -> np.ndarray:
     least = float(np.finfo(np.float32).smallest_subnormal)
     rest = np.delete(probabilities, column, axis=1).sum(axis=1, dtype=float)
     return np.log(probabilities[:, column].astype(float) + least) - np.log(rest + least)
+
+
+def class_word(name: Any) -> str:
+    """A class as it reads in a sentence, where a bare 1 would pass for a count, and "is True" for a claim."""
+    is_bare = str(name).lstrip("+-")[:1].isdigit() or str(name).casefold() in ("true", "false", "yes", "no")
+    return f"class {name}" if is_bare else str(name)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -96,26 +96,29 @@ class Recalibration:
         excess = _excess(claimed, above / len(scores) * counts[1].sum())
         return cls(centres, *_laplace(claimed, excess, above - sizes / 2, SAMPLED, poisson))
 
-    def chances(self, scores: np.ndarray) -> np.ndarray:
-        """The posterior mean of each node's probability. No node is surer than the best held-out labels were."""
-        mean, variance = (np.interp(scores, self.scores, x) for x in (self.log_odds, self.covariance.diagonal()))
-        return sigmoid(mean / np.sqrt(1 + np.pi * variance / 8))
+    def chances(self, scores: np.ndarray, offsets: Any = 0.0) -> np.ndarray:
+        """The posterior mean of each node's probability. No node is surer than the best held-out labels were.
 
-    def hits(self, scores: np.ndarray, design_effect: float, drift: float = 0.0) -> Hits:
+        `offsets` are log-odds from evidence that the model did not see.
+        """
+        mean, variance = (np.interp(scores, self.scores, x) for x in (self.log_odds, self.covariance.diagonal()))
+        return sigmoid(mean / np.sqrt(1 + np.pi * variance / 8) + offsets)
+
+    def hits(self, scores: np.ndarray, design_effect: float, drift: float = 0.0, offsets: Any = 0.0) -> Hits:
         """A beta-binomial with three sources of variance: each node's luck, luck that nodes share, and the correction.
 
         `drift` is a further deviation of all the log-odds together.
         """
-        chances = self.chances(scores)
+        chances = self.chances(scores, offsets)
         luck, rate = chances * (1 - chances), float(chances.mean())
         nearest = np.interp(scores, self.scores, np.arange(len(self.scores))).round().astype(int)
         slope = np.bincount(nearest, luck, len(self.scores))
         variance = design_effect * luck.sum() + slope @ (self.covariance + drift**2) @ slope
         return Hits(rate * len(scores), *beta_binomial_interval(len(scores), rate, variance))
 
-    def longest_list(self, scores: np.ndarray, precision: float) -> int:
-        """How many of these descending scores can be taken with an expected `precision`."""
-        holds = np.cumsum(self.chances(scores) - precision) >= 0
+    def longest_list(self, scores: np.ndarray, precision: float, offsets: Any = 0.0) -> int:
+        """How many of these scores, from the first on, can be taken with an expected `precision`."""
+        holds = np.cumsum(self.chances(scores, offsets) - precision) >= 0
         return int(np.flatnonzero(holds).max(initial=-1)) + 1
 
 

@@ -12,6 +12,7 @@ from kinwise.explanation.wording import counted
 from kinwise.learning.decisions import check_cost, check_precision, losses_of
 from kinwise.network import Network
 from kinwise.review.arguments import check_top
+from kinwise.review.hits import still_unlabelled
 
 USUAL_TOP = 100
 
@@ -59,6 +60,8 @@ class Cutoff:
         is_rough = not target.prediction.trust or self.network.labels.weights is not None
         if is_rough and target.recalibration:
             chances = target.recalibration.chances(target.scores[nodes])
+        gain = np.exp(still_unlabelled(target, nodes))
+        chances = chances * gain / (1 + chances * (gain - 1))
         return chances * self.losses[0][nodes] - (self.review_cost or 0)
 
     def apply(self, target: Target, is_open: np.ndarray) -> np.ndarray:
@@ -71,7 +74,9 @@ class Cutoff:
             return nodes
         if target.recalibration is None:
             raise InputError(f"--precision cannot be checked here. {why_unchecked(target)} Use --top.")
-        return nodes[: target.recalibration.longest_list(target.scores[nodes], self.precision)]
+        return nodes[
+            : target.recalibration.longest_list(target.scores[nodes], self.precision, still_unlabelled(target, nodes))
+        ]
 
     def remarks(self, target: Target, nodes: np.ndarray) -> list[str]:
         lines, is_capped = [], len(nodes) == self.most
