@@ -103,7 +103,8 @@ def test_as_of_is_deleting_the_later_rows(kinwise, drawn, command):
     tables["nodes"] = nodes.with_columns(pl.when(pl.col("label_time") <= 2004).then(pl.col("label", "label_time")))
     for name, rows in tables.items():
         rows.filter(pl.col("time") <= 2004).write_csv(f"{name}.csv")
-    assert len(table(cut)) > 3 and kinwise(f"{command} {FILES}") == cut
+    # The date also says how long each node has waited for its label, so the second run needs it too.
+    assert len(table(cut)) > 3 and kinwise(f"{command} {FILES} --as-of 2004") == cut
 
 
 def test_stale_links_fade_and_the_saved_model_keeps_the_rate(kinwise, drawn):

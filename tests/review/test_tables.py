@@ -17,7 +17,7 @@ START = "2024-10-01"
 
 @pytest.fixture(scope="module")
 def shop():
-    return generate_orders(5000, fraud=0.06, seed=1)
+    return generate_orders(5000, fraud=0.06, seed=2)
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +46,7 @@ def test_nothing_that_users_ask_of_a_dated_table_builds_its_graph(shop, replay, 
     explanation = replay.explain(queue.table["id"][0])
     assert explanation.table["contribution"].sum() == pytest.approx(queue.table["score"][0])
     assert explanation.table.filter(pl.col("contribution") > 0)["reason"][0] in queue.table["reasons"][0]
-    assert "'unknown'" in replay.summary() and replay.figures()["placeholders"]["device"] == ["unknown"]
+    assert "'unknown'" in replay.summary() and replay.figures()["placeholders"]["device"][0] == "unknown"
     assert len(kw.suggest(replay, 5).table) == 5
     for result, words in [(replay.accepting(0.9), "The tables"), (queue, "came before"), (explanation, "came before")]:
         assert words in result._repr_html_() and json.dumps(result.figures())

@@ -31,15 +31,14 @@ def node_sections(
     if not len(nodes):
         return []
     groups = group_numbers(target.network)[nodes] if target.prediction.read_the_graph else None
-    charts = [
-        _fall(target, nodes) if savings is None else _saved(savings),
-        *([] if groups is None else [_groups(groups)]),
-    ]
+    charts = [_fall(target, nodes) if savings is None else _saved(savings)] if len(nodes) > 1 else []
+    if groups is not None and len(nodes) > 1:
+        charts.append(_groups(groups))
     text = "A steep fall says that the first cases are much surer than the last." * (savings is None)
     ids = target.network.ids.gather(first := nodes[:TIMELINES])
     timelines = [chart for node, id_ in zip(first, ids, strict=True) for chart in timeline(target, node, short(id_))]
     return [
-        Section("What is in the queue?", text, charts * (len(nodes) > 1)),
+        Section("What is in the queue?", text, charts),
         Section("What came before the first cases?", "The other rows of each one's entities.", timelines),
         _nodes(target, nodes, groups, reasons, savings),
     ]
