@@ -3,8 +3,9 @@
 python -m benchmarks.several_tables growth [--purchases 50000]
 python -m benchmarks.several_tables featuretools [--purchases 100000] [--peer-python PYTHON]
 
-Each run goes from Parquet files to a file of scores in a process of its own. Featuretools needs pandas 2 and
-setuptools below 81, so `--peer-python` can name the interpreter of another environment.
+Each run goes from Parquet files to a file of scores in a process of its own. Featuretools 1.31 needs older
+packages than kinwise is tested with, so `--peer-python` names the interpreter of another environment, made with
+pip install featuretools "pandas<3" "setuptools<81" lightgbm pyarrow
 """
 
 import argparse

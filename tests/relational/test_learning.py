@@ -1,5 +1,7 @@
 """`auto` on databases whose answer is planted at a known place."""
 
+import pickle
+
 import numpy as np
 import polars as pl
 import pytest
@@ -109,6 +111,11 @@ def test_causes_add_up_and_the_leading_one_is_a_fact(fitted):
     assert explanation.table["reason"][0].startswith(
         f"over its {len(orders)} orders, the weight of the product is at most {most:,.0f}, against"
     )
+
+
+def test_a_prediction_survives_pickling(fitted):
+    copy = pickle.loads(pickle.dumps(fitted[1]))
+    assert copy.explain("c0", "bad").table.equals(fitted[1].explain("c0", "bad").table)
 
 
 def test_new_rows_may_have_no_child_rows_at_all(fitted):

@@ -46,6 +46,11 @@ def clinics():
         (Feature((OWNER,), FRAUD), "the label of its owner is fraud", "the label of its owner is unknown"),
         (Feature((CLAIMS,), Value("row"), ("count",)), "it has 3 claims, against a usual 1", "it has no claims"),
         (
+            Feature((CLAIMS,), Value("key", ("doctor",)), ("distinct",)),
+            "among its 3 claims, doctor has 2 values, against a usual 1",
+            "it has no claims",
+        ),
+        (
             Feature((CLAIMS,), DAYS, ("mean",), strength=5),
             "over its 3 claims, the days averages 8, against a usual 4",
             "it has no claims",

@@ -81,6 +81,10 @@ class Condition:
     cut: float
     above: bool
 
+    def __post_init__(self) -> None:
+        if self.value.kind == "label":
+            raise ValueError("one of its conditions reads a label")
+
     @property
     def id(self) -> str:
         return f"{self.value.id}{'>' if self.above else '<='}{self.cut!r}"

@@ -13,7 +13,7 @@ from kinwise.learning.targets import Target
 from kinwise.relational.features import Feature, Path
 from kinwise.relational.reading import read
 from kinwise.schema.database import Database
-from kinwise.storage.records import record
+from kinwise.storage.records import has_form, record
 
 MOST_NETWORK_COLUMNS = 12  # with more margins than this, the network is only the trees' starting point
 
@@ -34,11 +34,13 @@ class TableTrees:
     share: float  # of the variance of the margins that the trees account for
 
     def __post_init__(self) -> None:
-        width = len(self.trees.base)
-        if self.trees.forest.columns[: len(self.features)] != [feature.id for feature in self.features] or any(
-            feature.reads_labels and feature.value.level >= width for feature in self.features
-        ):
+        if self.trees.forest.columns[: len(self.features)] != [feature.id for feature in self.features]:
             raise ValueError("its trees were grown on other features")
+        for feature in (feature for feature in self.features if feature.reads_labels):
+            if not feature.path or feature.path[-1].table != self.table or feature.value.level >= len(self.trees.base):
+                raise ValueError("one of its features reads a label that there is not")
+        if not has_form([self.network_weight, self.weight, self.share], [float]):
+            raise ValueError("its weights are damaged")
 
     @cached_property
     def used(self) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from types import SimpleNamespace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
@@ -172,14 +174,22 @@ def codes_of(table: Table, names: tuple[str, ...]) -> np.ndarray:
     return table.keys[names[0]].codes if names[0] in table.keys else categories_of(table, names[0])[1]
 
 
-@cached_on(lambda table: table, 2)
+_shelves: WeakKeyDictionary[Table, SimpleNamespace] = WeakKeyDictionary()
+
+
+def _shelf(table: Table) -> SimpleNamespace:
+    """Results are kept beside a table and not on it, so that it can still be pickled."""
+    return _shelves.setdefault(table, SimpleNamespace())
+
+
+@cached_on(_shelf, 2)
 def _joint_codes(table: Table, names: tuple[str, ...]) -> np.ndarray:
     first, rest = codes_of(table, names[:1]), codes_of(table, names[1:])
     codes = np.unique(first.astype(np.int64) << 32 | rest, return_inverse=True)[1]
     return np.where((first < 0) | (rest < 0), EMPTY, codes).astype(np.int32)
 
 
-@cached_on(lambda table: table, 32)
+@cached_on(_shelf, 32)
 def categories_of(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
     """The ascending hashes of an attribute's categories, and each row's position among them or -1."""
     column = attribute_of(table, name)
@@ -187,7 +197,7 @@ def categories_of(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
     return keys, np.where(column.is_null().to_numpy(), EMPTY, codes).astype(np.int32)
 
 
-@cached_on(lambda table: table, 2)
+@cached_on(_shelf, 2)
 def words_of(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
     """The row and the hash of each word of an attribute, in the order of the hashes."""
     rows, keys = word_keys(attribute_of(table, name))

@@ -14,6 +14,7 @@ from kinwise.relational.features import INDICATORS, Condition, Feature, Join, Pa
 from kinwise.relational.reading import DAY, columns, is_date, parents_of
 from kinwise.relational.summaries import COMPARISONS, Statistic
 from kinwise.schema.database import Database, Table
+from kinwise.tables.raw import counted
 
 OWN_ATTRIBUTES = "own attributes"
 EPOCH = datetime(1970, 1, 1)
@@ -68,13 +69,7 @@ class Reasons:
         elif statistic in COMPARISONS:
             facts = self._comparison(feature, Feature((*lead, *rest), value), nodes, rows)
         elif value.kind in ("row", "key"):
-            values, usual = self._with_usual(feature, nodes)
-            different = [f" with {_number(x)} different {value_name(value)}" * (value.kind == "key") for x in values]
-            facts = [
-                f"{'it has' if among.startswith('its ') else 'it is tied to'} {among.split(' ', 1)[1]}{detail}"
-                f", against a usual {_number(usual)}"
-                for among, detail in zip(rows, different, strict=True)
-            ]
+            facts = self._count(feature, nodes, rows)
         elif self._is_share(value):
             facts = self._shares(feature, nodes, rows, counts, rest)
         else:
@@ -151,6 +146,18 @@ class Reasons:
             return [f"{subject} is {'unknown' if x != x else name if x else f'not {name}'}" for x in values]
         none = "missing or not above 0" if value.kind == "log" else "missing"
         return [f"{subject} is {self._text(self._table(path), value, x) if x == x else none}" for x in values]
+
+    def _count(self, feature: Feature, nodes: np.ndarray, rows: list[str]) -> list[str]:
+        values, usual = self._with_usual(feature, nodes)
+        if feature.value.kind == "key":
+            name = value_name(feature.value)
+            facts = [
+                f"among {among}, {name} has {counted(int(x), 'value')}"
+                for among, x in zip(rows, np.nan_to_num(values), strict=True)
+            ]
+        else:
+            facts = [f"it {'has' if among.startswith('its') else 'is tied to'} {among[4:]}" for among in rows]
+        return [f"{fact}, against a usual {_number(usual)}" for fact in facts]
 
     def _comparison(self, feature: Feature, own: Feature, nodes: np.ndarray, rows: list[str]) -> list[str]:
         medians = self._read(own, nodes) - self._read(replace(feature, statistics=("deviation",)), nodes)
