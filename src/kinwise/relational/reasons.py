@@ -77,7 +77,7 @@ class Reasons:
         absent = f"{_of(' or '.join(join.near), lead, 'its')} is missing"
         alone = f"it has no {'other ' * (join.to == 'siblings')}{self._noun(lead, join)}{_of('', lead, 'its', True)}"
         alone += only
-        return [absent if n != n else fact if n else alone for fact, n in zip(facts, counts, strict=True)]
+        return [absent if np.isnan(n) else fact if n else alone for fact, n in zip(facts, counts, strict=True)]
 
     def _read(self, feature: Feature, nodes: np.ndarray) -> np.ndarray:
         return next(columns(self.database, [feature], nodes, self.labels))
@@ -135,8 +135,9 @@ class Reasons:
         value, path = feature.value, feature.path
         subject = _of("label" if value.kind == "label" else value_name(value), path, "its")
         if value.kind in ("category", "missing"):
-            cells = self._cells(path, value.columns[0], nodes)
-            return [f"{subject} is {_number(cell) if isinstance(cell, float) else cell or 'missing'}" for cell in cells]
+            if (cells := self._cells(path, value.columns[0], nodes)).dtype.is_float():
+                return self._single(Feature(path, Value("number", value.columns)), nodes)
+            return [f"{subject} is {cell or 'missing'}" for cell in cells]
         values = self._read(feature, nodes)
         if value.kind == "word":
             word = self._level(self._table(path), value)

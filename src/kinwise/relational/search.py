@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
-from itertools import groupby
+from itertools import chain, groupby, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -89,10 +89,10 @@ class PathSearch:
         """Try the paths that go on from the newest, and keep the features that explain what `test` has left over."""
         paths: list[Path] = []
         for start in sorted(self._newest, key=lambda path: -self._promise.get(path, 0)):
-            for path in (*self._synthesis.narrower(start), *self._synthesis.longer(start)):
-                if path not in self._promise and len(paths) < MOST_PATHS:
-                    self._promise[path] = self._promise.get(start, 0)
-                    paths.append(path)
+            further = chain(self._synthesis.narrower(start), self._synthesis.longer(start))
+            for path in islice((path for path in further if path not in self._promise), MOST_PATHS - len(paths)):
+                self._promise[path] = self._promise.get(start, 0)
+                paths.append(path)
         conditional = [feature for path in self._newest for feature in self._synthesis.conditional(path)]
         added = self._choose([*conditional, *self._features_of(paths)], test, MOST_LATER_COLUMNS)
         clear = (one.feature.path for one in added if one.excess[0] > CLEAR_EXCESS and one.feature.where is None)

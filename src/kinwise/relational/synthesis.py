@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache, partial
 from itertools import combinations, islice, pairwise
 
 import numpy as np
 
+from kinwise.graph.hashing import mix
 from kinwise.graph.labels import Labels
 from kinwise.learning.text import is_text
 from kinwise.relational.features import INDICATORS, Condition, Feature, Join, Path, Value, fan_outs
@@ -15,14 +17,14 @@ from kinwise.schema.database import Database, Table
 
 MOST_PARENTS = 2  # in one path, which is what makes circular references end
 # These limits bound the work, and were not tuned for accuracy.
-MOST_CATEGORIES, MOST_WORDS, MOST_RATIOS, MOST_LABEL_COLUMNS = 24, 500, 3, 8
+MOST_CATEGORIES, MOST_WORDS, MOST_RATIOS, MOST_CONDITIONS, MOST_LABEL_COLUMNS = 24, 500, 3, 40, 8
 FEWEST_ROWS = 5  # of a category or a word
 SAMPLE_ROWS = 50_000
+# These only say what is offered to the test on held-out labels, so they are loose.
 POSITIVE_SHARE = 0.9  # of a column's values, for it to be compared by ratios
 LEAST_CORRELATION = 0.3  # of two columns' logarithms, for their ratio to be tried
 MOST_CENTRE_FOR_SUMS = 2.0  # in standard deviations
 CUTS = (0.02, 0.1, 0.5, 0.9, 0.98)  # the quantiles at which conditions cut a number
-MOST_CONDITIONS = 40  # on one table
 STRENGTH, LABEL_STRENGTH = 1.0, 2.0  # not tuned: the trees also see the number of rows, and can correct them
 
 
@@ -36,6 +38,7 @@ class Synthesis:
         self._values = {
             table.name: [self._fitted(table, value) for value in _values(database, table)] for table in tables
         }
+        self._groups = cache(partial(_count_groups, database.rows))
         self._labels = [self._fitted(database.rows, Value("label", level=level)) for level in _label_columns(labels)]
 
     def _fitted(self, table: Table, value: Value) -> Value:
@@ -87,7 +90,8 @@ class Synthesis:
             table, shared = self.database.rows, path[0].near
             for column in self._keys[table.name]:
                 names = tuple(sorted({*shared, column}))
-                if _splits(table, names):
+                fewer = combinations(names, len(shared))  # a column that follows from the others splits no group
+                if column not in shared and self._groups(names) > max(map(self._groups, fewer)):
                     yield (Join(names, table.name, names, "siblings"),)
 
     def features(self, path: Path) -> list[Feature]:
@@ -187,16 +191,12 @@ def _grouping_columns(table: Table) -> list[str]:
     return list(found.values())
 
 
-def _splits(table: Table, names: tuple[str, ...]) -> bool:
-    """Whether these columns together make more groups than any fewer of them, and still put some rows together."""
-
-    def groups(names: tuple[str, ...]) -> np.ndarray:
-        sizes = np.bincount(codes_of(table, names)[:SAMPLE_ROWS] + 1)[1:]
-        return sizes[sizes > 0]
-
-    return len(names) > 1 and all(
-        len(groups(names)) > len(groups(fewer)) for fewer in combinations(names, len(names) - 1)
-    )
+def _count_groups(table: Table, names: tuple[str, ...]) -> int:
+    """Among the first rows, which are a random sample."""
+    joint = np.zeros(min(table.size, SAMPLE_ROWS), np.uint64)
+    for name in names:
+        joint = mix(joint + codes_of(table, (name,))[:SAMPLE_ROWS].astype(np.uint64), 0)
+    return int(np.count_nonzero(np.diff(np.sort(joint)))) + 1
 
 
 def _label_columns(labels: Labels) -> list[int]:
