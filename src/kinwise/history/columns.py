@@ -58,6 +58,8 @@ def own_columns(
     for place, (kind, column, category) in enumerate(plan.own):
         if kind == "number":
             out[:, place] = values[:, column]
+        elif kind == "elapsed":
+            out[:, place] = times - plan.layout.attributes[column].decode(values[:, column])  # type: ignore[union-attr]
         elif kind == "category":
             out[:, place] = values[:, column] == category
         elif kind == "new pair":

@@ -11,14 +11,14 @@ import polars as pl
 
 from kinwise.features.base import BASE, COMBINATION, OWN
 from kinwise.graph.label_delay import spoken_time
-from kinwise.history.attributes import Category, Number
+from kinwise.history.attributes import Category, Number, Word
 from kinwise.history.columns import Review, columns
 from kinwise.history.logs import Events, History
 from kinwise.history.model import HistoryModel, support
 from kinwise.history.naming import Names, Topic
-from kinwise.history.plan import EVER, LATEST, Feature, Reading
+from kinwise.history.plan import EVER, INSTANT, LATEST, Feature, Reading
 from kinwise.kernels.history import MET_BEFORE, NEVER
-from kinwise.learning.classes import log_odds
+from kinwise.learning.classes import class_word, log_odds
 from kinwise.tables.raw import counted
 
 ENTITY, TIME = "entity", "time"
@@ -54,7 +54,7 @@ def causes(
     by_topic = np.column_stack([parts[:, places].sum(axis=1) for places in names.topics.values()])
     faint = abs(by_topic) <= FAINT * abs(by_topic).max(axis=1, keepdims=True)
     rest += (by_topic * faint).sum(axis=1)
-    facts, found = _Facts(history, rows, review, column, words), []
+    facts, found = _Facts(history, rows, review, column, words), list[tuple[Any, ...]]()
     for place in range(len(rows)):
         found.append((place, BASE, None, None, base[place], "a typical row"))
         for topic, part, is_faint in zip(names.topics, by_topic[place], faint[place], strict=True):
@@ -133,10 +133,10 @@ class _Facts:
         for one in reading.features:
             if one.of_partners and one.statistic != "partner-share":
                 wanted.append(Feature(one.statistic, EVER, one.column))
-            elif one.statistic == "usual":
-                wanted.append(one)
-            elif one.statistic == "mean":
-                wanted += [Feature("mean", level, one.column, one.category) for level in (EVER, LATEST)]
+            elif one.column >= 0 and not one.of_partners:
+                attribute = self.plan.layouts[reading.table].attributes[one.column]
+                codes = range(len(attribute.hashes)) if isinstance(attribute, Category) else [-1]
+                wanted += [Feature("mean", level, one.column, code) for level in (EVER, LATEST) for code in codes]
         return list(dict.fromkeys(wanted))
 
     def tell(self, topic: Topic, place: int) -> tuple[str, str | None, str | None, str]:
@@ -151,9 +151,11 @@ class _Facts:
             return ENTITY, None, relation, f"it has no {self.names.tie(reading.tie)}"
         if np.isnan(facts[Feature("total")]):
             return ENTITY, None, relation, f"it has no {relation}"
-        subject = "it" if reading.tie == self.plan.layout.id else f"{self.names.tie(reading.tie)} {name}"
-        subject = f"the most for one {reading.key} of its {reading.table}" if reading.through else subject
-        if topic.about == "labels":
+        is_it = reading.tie == self.plan.layout.id
+        subject = "it" if is_it else f"{self.names.tie(reading.tie)} {name}"
+        if reading.through:
+            reason = self._pooled(reading, topic, facts)
+        elif topic.about == "labels":
             reason = self._labels(reading, subject, facts)
         elif facts[Feature("total")] >= reading.hub_rows:
             reason = f"{subject} is on {facts[Feature('total')]:,.0f} rows, too many to tell whose this one is"
@@ -161,33 +163,24 @@ class _Facts:
             reason = self._attribute(reading, topic.column, subject, facts, row)
         else:
             reason = self._activity(reading, topic, subject, facts)
-        is_named = subject != "it" and not reading.through
-        return ENTITY, name if is_named else None, relation, ("by now, " * reading.later) + reason
+        return ENTITY, None if is_it or reading.through else name, relation, "by now, " * reading.later + reason
 
     def _own(self, topic: Topic, place: int) -> tuple[str, str | None, str | None, str]:
         row, rows, layout = self.rows[place], self.history.rows, self.plan.layout
         if topic.about == "attribute":
             name = layout.attributes[topic.column].name
-            return (
-                OWN,
-                name,
-                None,
-                f"{name} is {self._value(layout.name, topic.column, rows.values[row, topic.column])}",
-            )
+            return OWN, name, None, self._is(layout.name, topic.column, rows.values[row, topic.column])
         if topic.about == "new pair":
             pair = layout.pairs[topic.column]
             both = " and ".join(f"{key} {self._id(key, row) or '(empty)'}" for key in pair)
-            is_new = rows.meetings[row, topic.column] != MET_BEFORE
-            return (
-                ENTITY,
-                None,
-                " and ".join(pair),
-                f"{both} are {'together for the first time' if is_new else 'no new pair'}",
-            )
+            state = "no new pair" if rows.meetings[row, topic.column] == MET_BEFORE else "together for the first time"
+            return ENTITY, None, " and ".join(pair), f"{both} are {state}"
         if topic.about == "waited":
             waited = 0 if self.review is None else self.review.times[place] - rows.times[row]
             return TIME, "age", None, f"it is {self._span(waited)} old"
-        return TIME, topic.about, None, f"its {topic.about}: it is dated {spoken_time(rows.times[row], False)}"
+        moment = np.datetime64(int(rows.times[row] // 1), "s").item()
+        form = {"hour": "at %H:%M UTC", "weekday": "on a %A", "season": "in %B"}[topic.about]
+        return TIME, topic.about, None, f"it came {moment:{form}}"
 
     def _id(self, name: str, row: int) -> str | None:
         if (code := int(self.history.keys[self.plan.target][name][row])) < 0:
@@ -207,83 +200,108 @@ class _Facts:
         noun = counted(round(count), "earlier row" if before else "row") + f" of {reading.table}" * (not is_target)
         return noun + f" as {self.names.tie(reading.key)}" * (is_target and reading.key != reading.tie)
 
+    def _pooled(self, reading: Reading, topic: Topic, facts: dict[Feature, float]) -> str:
+        """Of a row's many entities: the largest count, or the mean of their means."""
+        assert reading.through
+        those = f"the {reading.through[1]} values of its {reading.through[0]}"
+        if topic.about == "labels" and not self.plan.label_scale:
+            hits = counted(round(facts[Feature("total", EVER, *self.label)]), "known row")
+            return f"one of {those} has {hits} of {self._word}, and none has more"
+        if topic.about in ("rows", "partners"):
+            return f"the busiest of {those} has {self._rows(reading, facts[Feature('total')])}"
+        column, layout = max(topic.column, 0), self.plan.layouts[reading.table]
+        attribute = self.plan.label_scale if topic.about == "labels" else layout.attributes[column]
+        assert attribute
+        code = 0 if isinstance(attribute, Category) else -1
+        if np.isnan(mean := facts[Feature("mean", EVER, column, code)]):
+            return f"{those} have no {attribute.name}"
+        if isinstance(attribute, Number):
+            return f"{those} have a mean {attribute.name} of {_shown(attribute, mean)}"
+        return f"for {those}, {self._is(layout.name, column, 0)} in {mean:.0%} of the rows"
+
+    @property
+    def _word(self) -> str:
+        return class_word(self.words.classes[self.column])
+
     def _labels(self, reading: Reading, subject: str, facts: dict[Feature, float]) -> str:
         known = round(facts[Feature("total")])
         hits, since, mean = (facts[Feature(name, EVER, *self.label)] for name in ("total", "since", "mean"))
         where = f" as {self.names.tie(reading.key)}" * (reading.key != reading.tie)
-        where = where if reading.table == self.plan.target else f" through {reading.table}" * (not reading.through)
+        where = where if reading.table == self.plan.target else f" through {reading.table}"
         if not known:
-            return f"{subject} has no known label{where}"
+            return f"{subject} has no record yet{where}: none of its rows has a known label"
         if self.plan.label_scale:
             return f"{subject} has {counted(known, 'known label')}{where}, with a mean of {_number(mean)}"
-        word = self.words.classes[self.column]
-        word = f"labelled {word}" if str(word).isdigit() or isinstance(word, bool) else word
-        latest = f", the latest known for {self._span(since)}" if hits else ""
-        if reading.through:
-            return f"{subject} is {counted(round(hits), 'row')} known to be {word}{latest}"
-        verb = "is" if hits == 1 else "are"
-        return f"{subject}{where}: {round(hits):,} of its {counted(known, 'known row')} {verb} {word}{latest}"
+        share = f"{round(hits):,} of {counted(known, 'known row')} {'is' if hits == 1 else 'are'} {self._word}"
+        latest = f", the latest known for {self._span(since)}" if hits and since > INSTANT else ""
+        return f"{subject}{where}: {share}{latest}"
 
     def _activity(self, reading: Reading, topic: Topic, subject: str, facts: dict[Feature, float]) -> str:
         count, since, age = (facts[Feature(name)] for name in ("total", "since", "age"))
-        has = "is" if reading.through else "has"
         if not count:
-            return f"{subject} {has} {self._rows(reading, 0).replace('0', 'no', 1)}"
-        within = f" in {self._span(age)}" * (0 < age < NEVER / 2 and not reading.through)
+            is_new = self.plan.is_own(reading)
+            return f"{subject} is new" if is_new else f"{subject} has {self._rows(reading, 0).replace('0', 'no', 1)}"
+        within = f" in {self._span(age)}" if INSTANT < age < NEVER / 2 else ""
         if topic.about == "partners":
-            met = next(value for one, value in facts.items() if one.of_partners and one.column == topic.column)
-            partners = counted(round(met), f"different {self.names.partner(reading, topic.column)} value")
-            return f"{subject} {'is' if reading.through else 'was used with'} {partners}{within}"
-        latest = f", the latest {self._span(since)} before" * (since < NEVER / 2 and not reading.through)
-        return f"{subject} {has} {self._rows(reading, count)}{within * (count > 1)}{latest}"
+            met = round(next(n for one, n in facts.items() if one.of_partners and one.column == topic.column))
+            partner = self.names.partner(reading, topic.column)
+            partners = f"only one {partner}" if met == 1 else f"{met:,} different {partner} values"
+            return f"{subject} was used with {partners}{within}"
+        latest = f", {'the latest ' * (count > 1)}{self._span(since)} before" if INSTANT < since < NEVER / 2 else ""
+        return f"{subject} has {self._rows(reading, count)}{within * (count > 1)}{latest}"
 
     def _attribute(self, reading: Reading, column: int, subject: str, facts: dict[Feature, float], row: int) -> str:
         layout, count = self.plan.layouts[reading.table], facts[Feature("total")]
         attribute, is_parent = layout.attributes[column], reading.key == layout.id
-        subject = f"each {reading.key} of its {reading.table}" if reading.through else subject
-        level = LATEST if is_parent else EVER
         means = {
             one.category: value
             for one, value in facts.items()
-            if (one.statistic, one.level, one.column) == ("mean", level, column) and not np.isnan(value)
+            if (one.statistic, one.level, one.column) == ("mean", EVER, column) and not np.isnan(value)
         }
         if not means:
             return f"{subject} has no {attribute.name}{' in earlier rows' * (not is_parent)}"
-        over = "its rows" if reading.through else self._rows(reading, count)
-        own = self.history.rows.values[row, column] if reading.table == self.plan.target else None
+        over = f" in {self._rows(reading, count)}"
         if isinstance(attribute, Category):
-            if len(attribute.hashes) == 2 and means[0] < 0.5:
-                return (
-                    f"{subject}: {attribute.name} is {self._value(layout.name, column, 0)} in {means[0]:.0%} of {over}"
-                )
+            means[len(means)] = 1 - sum(means.values())
             code = max(means, key=means.__getitem__)
-            value = self._value(layout.name, column, code if means[code] else len(attribute.hashes))
-            return f"{subject}: {attribute.name} is {value}" + f" in {means[code] or 1:.0%} of {over}" * (not is_parent)
-        if is_parent:
-            return f"{subject}: {attribute.name} is {_number(means[-1])}"
-        reason = f"{subject}: {attribute.name} has a mean of {_number(means[-1])} in {over}"
-        if count > 1 and layout.dated and not np.isnan(latest := facts[Feature("mean", LATEST, column)]):
-            reason += f", and was {_number(latest)} most recently"
-        return reason if own is None else f"{reason}; here it is {self._value(layout.name, column, own)}"
+            share = f" in {means[code]:.0%} of those with one, out of {self._rows(reading, count)}"
+            return f"{subject}: {self._is(layout.name, column, code)}{share * (not is_parent)}"
+        if is_parent or count == 1:
+            reason = f"{subject}: {attribute.name} is {_shown(attribute, means[-1])}{over * (not is_parent)}"
+        else:
+            reason = f"{subject}: {attribute.name} has a mean of {_shown(attribute, means[-1])}{over}"
+            if layout.dated and not np.isnan(latest := facts[Feature("mean", LATEST, column)]):
+                reason += f", and was {_shown(attribute, latest)} most recently"
+        if self.plan.is_own(reading):
+            reason += f"; here {self._is(layout.name, column, self.history.rows.values[row, column])}"
+        return reason
 
-    def _value(self, table: str, column: int, encoded: float) -> str:
+    def _is(self, table: str, column: int, encoded: float) -> str:
+        """Such as "amount is 40"."""
         attribute = self.plan.layouts[table].attributes[column]
         if np.isnan(encoded):
-            return "empty"
+            return f"{attribute.name} is empty"
         if isinstance(attribute, Number):
-            return _number(float(attribute.decode(encoded)))
+            return f"{attribute.name} is {_shown(attribute, float(attribute.decode(encoded)))}"
+        if isinstance(attribute, Word):
+            word = self.words.category_of(table, attribute.name, int(attribute.hashes[0]))
+            return (
+                f"{attribute.name} {'lacks' if encoded else 'has'} {f'the word {word!r}' if word else 'a telling word'}"
+            )
         if encoded == len(attribute.hashes):
-            return "a rare value"
-        return (
-            self.words.category_of(table, attribute.name, int(attribute.hashes[int(encoded)]))
-            or "a value not seen here"
-        )
+            return f"{attribute.name} is a rare value"
+        value = self.words.category_of(table, attribute.name, int(attribute.hashes[int(encoded)]))
+        return f"{attribute.name} is {value or 'a value that is not in these tables'}"
 
     def _span(self, span: float) -> str:
         if self.words.in_steps:
             return f"{round(span, 1):g} step{'s' * (span != 1)}"
         name, _, unit = next((unit for unit in _UNITS if span >= unit[1]), ("second", 0, 1))
         return counted(round(span / unit), name)
+
+
+def _shown(attribute: Number, value: float) -> str:
+    return spoken_time(round(value / 3_600) * 3_600, False)[:10] if attribute.is_date else _number(value)
 
 
 def _number(value: float) -> str:

@@ -1,7 +1,7 @@
 """Learns from the settled rows of a dated table, and checks the result on splits forward in time."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,9 +19,8 @@ from kinwise.history.plan import LATEST, Plan
 from kinwise.history.planning import SAMPLE_ROWS, complete, outline
 from kinwise.kernels.history import NEVER
 from kinwise.learning.boosting import MOST_ROUNDS, Boosted, boost, case_control_sample, hard_rows
-from kinwise.learning.targets import Estimate, Target, fit_target
-from kinwise.learning.targets.base import Z
-from kinwise.learning.trust import Trust, assess
+from kinwise.learning.targets import Target, fit_target
+from kinwise.learning.trust import Design, Trust, assess
 from kinwise.network import Network
 
 # Features are read for a pool of the settled rows, and the trees are grown on the hardest of those.
@@ -32,7 +31,7 @@ LONGEST_GAP = 0.15  # of the settled history: the most that is left out before a
 # The first rows had little history to see and are the least like the next ones, so their weight rises from the least.
 WARM_UP_SHARE, LEAST_EMPHASIS = 0.6, 0.1
 UNCHECKED_ROUNDS = 50
-PERIODS = 6
+PERIODS = 4  # into which the held-out rows are cut, to see how the score varies in time
 REVIEW_FOLDS = 8
 FEWEST_EMPTY = 20
 SCOPE = "the rows that arrive next, with labels arriving as they have"
@@ -83,19 +82,21 @@ def history_of(network: Network, labels: Labels, plan: Plan) -> History:
     return history
 
 
-def planned(network: Network, labels: Labels, sought: int) -> History:
+def planned(network: Network, labels: Labels, sought: int, later: bool) -> History:
     """The network's history under a plan that is made for it."""
     assert network.database
-    history = history_of(network, labels, outline(network.database, labels))
+    settled = labels.hiding(~network.settled)
+    history = history_of(network, labels, outline(network.database, settled))
     spacing = columns(history, history.row_of_node[:SAMPLE_ROWS])
-    plan = complete(history.plan, spacing, labels.hiding(~network.settled), sought, network.database.score_at == "now")
+    plan = complete(history.plan, spacing, settled, sought, later)
     if not plan.ids:
         raise InputError("No two rows share an id, and there are no attributes, so there is nothing to learn from.")
     return history.under(plan)
 
 
 def fit(network: Network, labels: Labels, sought: int, seed: int) -> Fitted:
-    history = planned(network, labels, sought)
+    assert network.database
+    history = planned(network, labels, sought, network.database.score_at == "now")
     nodes, weights = sampled(network, labels, np.flatnonzero(network.settled), history.plan, seed)
     if history.plan.is_reviewed:
         sample = _as_reviewed(network, history, nodes, weights, seed)
@@ -118,9 +119,11 @@ def fit_sample(network: Network, labels: Labels, plan: Plan, sample: Sample, see
     if len(held):
         target = target.calibrated(margins, truth, weights, tied[held])
     outputs = target.outputs(margins, tied[held])
-    trust = assess(target, outputs, truth, weights, len(held), _evidence(model))
-    if not np.isnan(trust.expected):
-        trust = _allowing_for_change(trust, target, outputs, truth, weights, _times(network)[sample.nodes[held]])
+    times = _times(network)[sample.nodes[held]]
+    periods = np.sort(times).searchsorted(times) * PERIODS // max(len(times), 1)
+    trust = assess(
+        target, outputs, truth, weights, len(held), _evidence(model), design=Design(periods, next_block=True)
+    )
     trust = replace(trust, scope=trust.scope if model.plan.is_reviewed else SCOPE)
     return Fitted(
         replace(model, target=target), trust, target.top_ranks(outputs, truth, weights) if len(held) else None
@@ -266,33 +269,3 @@ def _evidence(model: HistoryModel) -> dict[str, float]:
     for topic, places in names.topics.items():
         shares[names.heading(topic)] += model.trees.gains[places].sum()
     return {name: float(share) for name, share in shares.items() if share}
-
-
-def _allowing_for_change(
-    trust: Trust, target: Target, outputs: np.ndarray, truth: np.ndarray, weights: np.ndarray, times: np.ndarray
-) -> Trust:
-    """Widens the interval by how much more the held-out periods differ than chance would have them.
-
-    That is the between-study variance of a random-effects model, by the method of moments.
-    """
-    periods = np.array(list(_scores_by_period(target, outputs, truth, weights, times))).reshape(-1, 3)
-    if len(periods) < 3:
-        return trust
-    scores, lows, highs = periods.T
-    between = Z * np.sqrt(max(scores.var(ddof=1) - np.mean(((highs - lows) / (2 * Z)) ** 2), 0))
-    low, high = (
-        trust.expected + np.sign(end - trust.expected) * np.hypot(end - trust.expected, between)
-        for end in (trust.low, trust.high)
-    )
-    # The sum must not reach past what a score can be, nor take back that the model beats guessing.
-    floor = (trust.low + trust.guess) / 2 if trust.better_than_guessing else trust.low
-    return replace(trust, low=float(max(low, floor)), high=float(min(high, (1 + trust.high) / 2)))
-
-
-def _scores_by_period(
-    target: Target, outputs: np.ndarray, truth: np.ndarray, weights: np.ndarray, times: np.ndarray
-) -> Iterator[Estimate]:
-    for rows in np.array_split(np.argsort(times, kind="stable"), PERIODS):
-        sizes = target.class_counts(truth[rows])
-        if len(rows) >= 10 and (len(sizes) != 2 or sizes.min() >= 5):
-            yield target.estimate(outputs[rows], truth[rows], weights[rows], 1)

@@ -10,7 +10,7 @@ import numpy as np
 
 from kinwise.errors import InputError
 from kinwise.graph.labels import Labels
-from kinwise.history.attributes import hashed
+from kinwise.history.attributes import encoded, hashed
 from kinwise.history.plan import Layout, Plan, Reading, Tie
 from kinwise.kernels import history as kernels
 from kinwise.kernels.threads import in_threads
@@ -39,8 +39,8 @@ class Log:
         times = np.full(table.size, -np.inf) if table.times is None or not layout.dated else table.times[order]
         keys = {name: table.keys[name].codes[order].astype(np.int32, copy=False) for name in layout.keys}
         values = np.empty((table.size, len(layout.attributes)), np.float32)
-        for column, attribute in enumerate(layout.attributes):
-            values[:, column] = attribute.encode(table.attributes[attribute.name])[order]
+        for column, codes in enumerate(encoded(layout.attributes, table.attributes, table.size)):
+            values[:, column] = codes[order]
         for tie in plan.ties if table.name == plan.target else ():
             if tie.kind == "category":
                 keys[tie.id] = hashed(table.attributes[tie.inputs[0]])[order]

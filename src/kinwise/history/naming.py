@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 from kinwise.history.plan import Plan, Reading
@@ -27,7 +28,7 @@ class Names:
         """The places of each topic's columns."""
         topics = defaultdict(list)
         for place, (kind, column, _) in enumerate(self.plan.own):
-            topics[Topic(-1, "attribute" if kind in ("number", "category") else kind, column)].append(place)
+            topics[Topic(-1, "attribute" if kind in ("number", "elapsed", "category") else kind, column)].append(place)
         for number, reading in enumerate(self.plan.readings):
             for place, one in enumerate(reading.features, self.plan.starts[number]):
                 about = "partners" if one.of_partners else "attribute" if one.column >= 0 else "rows"
@@ -62,6 +63,22 @@ class Names:
             return "own columns"
         path = self.path(self.plan.readings[topic.reading])
         return f"labels by {path}" if topic.about == "labels" else f"history of {path}"
+
+    def tables(self, reading: Reading) -> tuple[str, ...]:
+        """The tables and id spaces that a reading passes, from the target on."""
+        passed = [self.plan.target, *self._spaces(reading.tie)]
+        if reading.through:
+            passed += [reading.through[0], self.plan.layouts[reading.through[0]].keys[reading.through[1]]]
+        passed += [reading.table] * (reading.table != self.plan.target)
+        return tuple(name for name, _ in groupby(passed))
+
+    def _spaces(self, name: str) -> list[str]:
+        if not (tie := self.ties.get(name)):
+            return [self.plan.layout.keys[name]]
+        if tie.kind == "latest":
+            start, table, _, partner = tie.inputs
+            return [*self._spaces(start), table, self.plan.layouts[table].keys[partner]]
+        return self._spaces(tie.inputs[0]) if tie.kind == "pair" else []
 
     def all_inputs(self) -> Iterator[str]:
         for layout in self.plan.layouts.values():

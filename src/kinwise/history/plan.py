@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinwise.history.attributes import Category, Number
+from kinwise.history.attributes import MOST_CATEGORIES, Category, Number
 from kinwise.kernels import history as kernels
 from kinwise.storage.records import record
 
 LATEST, EVER = 0, -1  # the levels at either end of a reading's half-lives
 DAY = 86_400
+INSTANT = 1e-5  # a tie that came with a row is dated less than this before it
 # The period and the unit of each, in seconds.
 CALENDAR = {"hour": (DAY, 3_600), "weekday": (7 * DAY, DAY), "season": (365.2425 * DAY, DAY)}
 STATISTICS = {
@@ -27,6 +28,7 @@ STATISTICS = {
     "age": kernels.AGE,  # the time since the first row
     "mean": kernels.MEAN,  # of a number, or the share of a category
     "rate": kernels.RATE,  # the same, shrunk to that of the next longer half-life, and the longest to `prior`
+    "elapsed": kernels.ELAPSED,  # the time since a date, whose encoding has the centre `prior` and the scale `weight`
     "ratio": kernels.RATIO,  # the asked row's number to the mean, with `weight` added to both
     "trend": kernels.TREND,  # the same for a recent mean to that of all rows
     "deviation": kernels.DEVIATION,  # the asked row's z-score, with the variance shrunk to `prior`
@@ -90,7 +92,8 @@ class Feature:
     direction: int = 0  # 1 or -1 if the score may only rise, or only fall, with the feature
 
     def __post_init__(self) -> None:
-        if self.statistic not in STATISTICS or abs(self.direction) > 1 or not 0 <= self.weight < 1e4:
+        heaviest = MOST_CATEGORIES if self.statistic == "usual" else np.inf
+        if self.statistic not in STATISTICS or abs(self.direction) > 1 or not 0 <= self.weight <= heaviest:
             raise ValueError(f"there is no such feature as {self.statistic!r} with these constants")
 
     @property
@@ -230,7 +233,7 @@ class Plan:
         columns = []
         for place, attribute in enumerate(self.layout.attributes):
             if isinstance(attribute, Number):
-                columns.append(("number", place, -1))
+                columns.append(("elapsed" if attribute.is_date else "number", place, -1))
             else:
                 columns += [("category", place, code) for code in range(len(attribute.hashes))]
         columns += [("new pair", place, -1) for place in range(len(self.layout.pairs))]

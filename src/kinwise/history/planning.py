@@ -2,20 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import combinations, permutations, product
+from itertools import combinations, product
 
 import numpy as np
 
 from kinwise.graph.labels import Labels
-from kinwise.history.attributes import MOST_CATEGORIES, Category, Number
+from kinwise.history.attributes import MOST_CATEGORIES, Category, Number, Word
 from kinwise.history.logs import OWN
-from kinwise.history.plan import CALENDAR, DAY, EVER, LATEST, Feature, Layout, Plan, Reading, Tie
+from kinwise.history.plan import CALENDAR, DAY, EVER, INSTANT, LATEST, Feature, Layout, Plan, Reading, Tie
 from kinwise.kernels.history import NEVER
+from kinwise.learning.text import is_text
 from kinwise.schema.database import Database, Table
 from kinwise.schema.placeholders import placeholders
 
-SAMPLE_ROWS = 20_000
-MOST_COLUMNS = 500
+SAMPLE_ROWS, TEXT_ROWS = 20_000, 100_000
+MOST_COLUMNS, FEWEST_PER_READING = 500, 8
 MOST_PAIRED_KEYS = 6
 MOST_SUMMARISED = 8  # attributes of a table, along each tie
 MOST_LABEL_COLUMNS = 24
@@ -23,70 +24,79 @@ HALF_LIVES = 4
 WIDEST_SPAN = 2_000  # from the shortest half-life to the longest
 PRIOR_ROWS = 2.0
 RATIO_FLOOR = 0.02  # in standard deviations; keeps a ratio to almost nothing finite
-# An entity is a hub from this many rows on, or from this many times what 19 entities in 20 stay under, if that is more.
+# A hub has this many rows at least, and this many times as many as 19 entities in 20 have. On tables with placeholders
+# factors from 10 to 30 scored alike, and on one of busy traders a factor of 5 cost a point of average precision.
 HUB_ROWS, HUB_FACTOR, LEAST_HUB_FACTOR, HUB_QUANTILE = 50, 30, 5, 0.95
 
 
 def outline(database: Database, labels: Labels) -> Plan:
     """A plan with its tables and ties, and with readings that only measure how the rows are spaced in time."""
-    target, now = database.rows, np.inf if database.now is None else database.now
-    assert target.times is not None
-    ties: list[Tie] = []
+    target = database.rows
     spaces = {name: key.space for name, key in target.ties.items()}
+    hops = dict(_hops(database, spaces))
+    spaces |= {tie.id: space for tie, space in hops.items()}
     if target.id and any(database.keys_in(target.name)):
-        spaces[target.id] = target.name
-    for tie, space in _hops(database, spaces):
-        ties.append(tie)
-        spaces[tie.id] = space
-    readings = [reading for tie, space in spaces.items() for reading in _readings(database, tie, space)]
-    for first, second in permutations(target.ties, 2):
-        if spaces[first] == spaces[second] and len(target.ties) <= MOST_PAIRED_KEYS:
-            pair, reverse = Tie("pair", (first, second)), Tie("pair", (second, first))
-            if first < second:
-                ties += [pair, reverse]
-                readings += [_pilot(pair.id, target.name, key.id, of) for key in ties[-2:] for of in (None, OWN)]
+        spaces = {target.id: target.name, **spaces}
+    ties, readings = list(hops), [one for tie, space in spaces.items() for one in _readings(database, tie, space)]
+    for first, second in _pairs(target):
+        if spaces[first] == spaces[second]:
+            ties += (both := [Tie("pair", (first, second)), Tie("pair", (second, first))])
+            readings += [_pilot(both[0].id, target.name, key.id, of) for key in both for of in (None, OWN)]
     for name, column in target.attributes.head(SAMPLE_ROWS).to_dict().items():
         if not column.dtype.is_float() and column.drop_nulls().n_unique() > MOST_CATEGORIES:
-            ties.append(tie := Tie("category", (name,)))
-            readings.append(_pilot(tie.id, target.name, tie.id, OWN))
-    used = {
-        target.name,
-        *(one.through[0] for one in readings if one.through),
-        *(reading.table for reading in readings),
-        *(t.inputs[1] for t in ties if t.kind == "latest"),
-    }
+            ties.append(Tie("category", (name,)))
+            readings.append(_pilot(ties[-1].id, target.name, ties[-1].id, OWN))
+    used = {target.name, *(one.table for one in readings), *(tie.inputs[1] for tie in hops)}
     known = placeholders(database)
-    layouts = {
-        name: _layout(table, now, name in {one.table for one in readings}, known)
-        for name, table in database.tables.items()
-        if name in used
-    }
-    span = 0 if database.in_steps else np.ptp(target.times)
-    calendar = [name for name, (period, _) in CALENDAR.items() if span >= 3 * period]
-    if not (target.times[:SAMPLE_ROWS] % DAY).any():
-        calendar = [name for name in calendar if name != "hour"]
+    layouts = {name: _layout(database, name, labels, known) for name in database.tables if name in used}
     scale = Number.fit("label", labels.rows(labels.known[:SAMPLE_ROWS])[:, 0]) if labels.type == "number" else None
     width = labels.n_classes if labels.type == "set" else 1
-    return Plan(target.name, layouts, ties, calendar, readings, width, scale)
+    return Plan(target.name, layouts, ties, _calendar(database), readings, width, scale)
 
 
-def _layout(table: Table, now: float, is_read: bool, known: dict[str, np.ndarray]) -> Layout:
-    rows = np.arange(table.size) if table.times is None else np.flatnonzero(table.times <= now)
-    sample = table.attributes[rows[:SAMPLE_ROWS]] if table.attributes.width else table.attributes
-    attributes = [
-        Number.fit(name, column.to_numpy()) if column.dtype.is_float() else Category.fit(name, column)
-        for name, column in sample.to_dict().items()
+def _calendar(database: Database) -> list[str]:
+    """The cycles that the history has been through a few times."""
+    times = database.rows.times
+    if database.in_steps or times is None:
+        return []
+    has_hours = (times[:SAMPLE_ROWS] % DAY).any()
+    return [
+        name for name, (period, _) in CALENDAR.items() if np.ptp(times) >= 3 * period and (has_hours or name != "hour")
     ]
-    pairs = list(combinations(list(table.ties)[:MOST_PAIRED_KEYS], 2)) if is_read else []
-    spaces = {name: key.space for name, key in table.keys.items()}
+
+
+def _pairs(table: Table) -> list[tuple[str, str]]:
+    return list(combinations(list(table.ties)[:MOST_PAIRED_KEYS], 2))
+
+
+def _layout(database: Database, name: str, labels: Labels, known: dict[str, np.ndarray]) -> Layout:
+    """`known` has the codes of the placeholders in each space."""
+    table, now = database.tables[name], np.inf if database.now is None else database.now
+    rows = np.arange(table.size) if table.times is None else np.flatnonzero(table.times <= now)
+    types = database.schema[name].types if name in database.schema else {}
+    attributes: list[Number | Category] = []
+    for title, column in table.attributes.to_dict().items():
+        sample = column[rows[:SAMPLE_ROWS]]
+        if column.dtype.is_float():
+            attributes.append(
+                Number.fit(title, sample.to_numpy(), types.get(title) == "date" and not database.in_steps)
+            )
+        elif not is_text(sample):
+            attributes.append(Category.fit(title, sample))
+        elif name == database.target:
+            labelled = labels.known[:TEXT_ROWS]
+            attributes += Word.best(title, column[labelled], labels.rows(labelled))
+        else:
+            attributes += Word.best(title, sample, None)
     # With only one other key, a busy entity has many partners too, and cannot be told from a placeholder.
     known = known if len(table.ties) > 2 else {}
-    hub_rows = {name: _hub_rows(key.codes[rows], known.get(key.space)) for name, key in table.ties.items()}
-    return Layout(table.name, table.id, table.times is not None, spaces, attributes, pairs, hub_rows)
+    hub_rows = {title: _hub_rows(key.codes[rows], known.get(key.space)) for title, key in table.ties.items()}
+    spaces = {title: key.space for title, key in table.keys.items()}
+    return Layout(name, table.id, table.times is not None, spaces, attributes, _pairs(table), hub_rows)
 
 
 def _keys_in(database: Database, space: str) -> list[tuple[Table, str]]:
-    """The table whose ids these are, and then every column that holds them, larger tables first."""
+    """The table whose ids these are, and then every column that holds them, the target's first."""
     parent = database.tables.get(space)
     others = [(table, column) for table, column, _ in database.keys_in(space)]
     others.sort(key=lambda found: found[0].name != database.target)
@@ -95,7 +105,7 @@ def _keys_in(database: Database, space: str) -> list[tuple[Table, str]]:
 
 def _hops(database: Database, spaces: dict[str, str]) -> Iterator[tuple[Tie, str]]:
     """The ties of a row's parents and of their parents, and those of the latest child row of each of its entities."""
-    level = {tie: space for tie, space in spaces.items() if space != database.target or tie != database.rows.id}
+    level = spaces
     for depth in range(2):
         found = {}
         for start, space in level.items():
@@ -148,7 +158,7 @@ def complete(plan: Plan, spacing: np.ndarray, labels: Labels, sought: int, later
 
     With `later`, the dated readings are taken a second time, at review.
     """
-    readings, width, met = [], 0, set()
+    readings, met = [], set()
     label_features = _LabelFeatures(plan, labels, sought)
     for is_later, (pilot, start) in product(range(1 + later), zip(plan.readings, plan.starts, strict=False)):
         reading = replace(pilot, later=bool(is_later))
@@ -167,10 +177,17 @@ def complete(plan: Plan, spacing: np.ndarray, labels: Labels, sought: int, later
             features, hub_rows = label_features.along(reading, len(half_lives)), np.inf
         else:
             features = _row_features(plan, reading, len(half_lives), dated)
-        if features and width + len(features) <= MOST_COLUMNS:
-            width += len(features)
+        if features:
             readings.append(replace(reading, half_lives=half_lives, features=features, hub_rows=hub_rows))
-    return replace(plan, readings=readings)
+    return replace(plan, readings=_within_budget(readings))
+
+
+def _within_budget(readings: list[Reading]) -> list[Reading]:
+    """Cuts the longest lists of features, whose last are the least useful, and only then the farthest readings."""
+    readings = readings[: MOST_COLUMNS // FEWEST_PER_READING]
+    sizes = np.array([len(reading.features) for reading in readings])
+    most = next(most for most in range(MOST_COLUMNS, 0, -1) if np.minimum(sizes, most).sum() <= MOST_COLUMNS)
+    return [replace(reading, features=reading.features[:most]) for reading in readings]
 
 
 def _hub_rows(codes: np.ndarray, placeholders: np.ndarray | None) -> float:
@@ -181,21 +198,18 @@ def _hub_rows(codes: np.ndarray, placeholders: np.ndarray | None) -> float:
 
 def hub_limit(usual: float, placeholder_sizes: Iterable[int] = ()) -> float:
     """Far above the usual entity's size, but below those of the placeholders that the table is known to have."""
-    return float(
-        max(
-            HUB_ROWS,
-            min([HUB_FACTOR * usual, *(max(size // 2, LEAST_HUB_FACTOR * usual) for size in placeholder_sizes)]),
-        )
-    )
+    below = [max(size // 2, LEAST_HUB_FACTOR * usual) for size in placeholder_sizes]
+    return float(max(HUB_ROWS, min([HUB_FACTOR * usual, *below])))
 
 
 def _half_lives(since: np.ndarray, age: np.ndarray) -> tuple[float, ...]:
     """Evenly spaced in the logarithm, from a short gap between an entity's rows to a long life of one."""
-    dated = (since > 0) & (age < NEVER)
+    dated = (age > INSTANT) & (age < NEVER)
     if not dated.any():
         return ()
-    longest = float(np.quantile(age[dated], 0.9)) * 0.5
-    shortest = float(np.clip(np.quantile(since[dated], 0.05), longest / WIDEST_SPAN, longest / 8))
+    longest = float(np.quantile(age[dated], 0.9)) / 2
+    gaps = np.where(since > INSTANT, since, age)[dated]
+    shortest = float(np.clip(np.quantile(gaps, 0.05), longest / WIDEST_SPAN, longest / 8))
     return tuple(np.geomspace(shortest, longest, HALF_LIVES).tolist())
 
 
@@ -212,7 +226,12 @@ def _row_features(plan: Plan, reading: Reading, levels: int, dated: bool) -> lis
             with_own = is_own and not reading.later
             features += [Feature("partners-with-own" if with_own else "partners", level, column) for level in some]
             features += [Feature("partner-share", EVER, column)] * with_own
-    for column, attribute in enumerate(layout.attributes[: None if is_parent else MOST_SUMMARISED]):
+    numbers_first = sorted(enumerate(layout.attributes), key=lambda item: isinstance(item[1], Category))
+    summarised = [item for item in numbers_first if not isinstance(item[1], Word)][:MOST_SUMMARISED]
+    for column, attribute in numbers_first if is_parent else summarised:
+        if isinstance(attribute, Number) and attribute.is_date:
+            features.append(Feature("elapsed", LATEST, column, prior=attribute.centre, weight=attribute.scale))
+            continue
         if isinstance(attribute, Number):
             mean_levels = [LATEST] if is_parent else [LATEST] * (dated and not is_own) + some
             features += [Feature("mean", level, column) for level in mean_levels]
@@ -258,8 +277,9 @@ class _LabelFeatures:
         if reading.tie.startswith("category("):
             return features
         if not self.binary:
-            return [*features, *(Feature("total", level) for level in every[:4:3]), Feature("since")]
+            return [*(Feature("total", level) for level in every[:4:3]), Feature("since"), *features]
+        counts = []
         for category, direction in ((self.sought, up), (1 - self.sought, -up)):
-            features += [Feature("total", level, 0, category, direction=direction) for level in every[:4:3]]
-            features.append(Feature("since", EVER, 0, category, direction=-direction))
-        return features
+            counts += [Feature("total", level, 0, category, direction=direction) for level in every[:4:3]]
+            counts.append(Feature("since", EVER, 0, category, direction=-direction))
+        return counts + features

@@ -1,6 +1,8 @@
 """A fitted model on one network: its scores, their reasons, and the hubs that it met."""
 
+from collections import Counter
 from functools import cache, cached_property
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -8,10 +10,11 @@ import polars as pl
 from kinwise.errors import InputError
 from kinwise.graph.labels import Labels
 from kinwise.history import facts
-from kinwise.history.attributes import hashed
+from kinwise.history.attributes import texts_by_hash
 from kinwise.history.columns import Review
 from kinwise.history.fitting import history_of, label_lag
 from kinwise.history.model import HistoryModel
+from kinwise.history.naming import Names
 from kinwise.history.plan import Plan
 from kinwise.network import Network
 from kinwise.schema.database import Database
@@ -56,6 +59,15 @@ class HistoryScoring:
         return words_of(self.database, self.classes.to_list())
 
     @cached_property
+    def paths(self) -> list[tuple[tuple[str, ...], str, float]]:
+        """For each path, largest first: its tables from the predicted one on, its name, and its share of the weight."""
+        plan, shares = self.model.plan, Counter[tuple[tuple[str, ...], str]]()
+        names = Names(plan)
+        for reading, (start, stop) in zip(plan.readings, pairwise(plan.starts), strict=True):
+            shares[names.tables(reading), names.path(reading)] += self.model.trees.gains[start:stop].sum()
+        return [(*path, float(share)) for path, share in shares.most_common() if share]
+
+    @cached_property
     def placeholders(self) -> dict[str, list[object]]:
         return hubs(self.model.plan, self.database)
 
@@ -63,8 +75,7 @@ class HistoryScoring:
 def words_of(database: Database, classes: list[object]) -> facts.Words:
     @cache
     def categories(table: str, name: str) -> dict[int, str]:
-        values = database.tables[table].attributes[name].drop_nulls().unique()
-        return dict(zip(hashed(values).tolist(), values.cast(pl.String), strict=True))
+        return texts_by_hash(database.tables[table].attributes[name])
 
     return facts.Words(
         lambda space, code: database.spaces[space][code],
@@ -97,5 +108,11 @@ def remarks(model: HistoryModel, database: Database) -> list[str]:
     when = "with all that is known now" if model.plan.is_reviewed else "from the rows and labels that came before it"
     lines = [f"Each row is scored {when}."]
     if named:
-        lines.append(f"Treated as placeholders, since they are on too many rows to be one entity: {'; '.join(named)}.")
+        lines.append(f"Treated as placeholders or hubs, since they are on so many rows: {'; '.join(named)}.")
+    if ending := [
+        Names(model.plan).path(reading)
+        for reading in model.plan.readings
+        if any(one.category >= 0 and one.statistic == "since" and not one.direction for one in reading.features)
+    ]:
+        lines.append(f"By {' and by '.join(ending)}, runs of cases come to an end, so a long run counts for less.")
     return lines

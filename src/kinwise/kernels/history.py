@@ -12,7 +12,7 @@ from kinwise.kernels.jit import kernel, prefetch
 # What an event adds to a term. A row of `terms` is (kind, column, category).
 ONE, PRESENT, VALUE, SQUARE, CATEGORY, PARTNER = range(6)
 # What is read from a state. A row of `reads` is (kind, output column, term, term that counts, level, own column).
-TOTAL, PARTNERS, PARTNER_SHARE, SINCE, AGE, RATE, MEAN, RATIO, TREND, DEVIATION, USUAL = range(11)
+TOTAL, PARTNERS, PARTNER_SHARE, SINCE, AGE, RATE, MEAN, ELAPSED, TREND, RATIO, DEVIATION, USUAL = range(12)
 # How a row stands to its pair of entities. Of the rows of the pair's first moment, only one is counted.
 MET_BEFORE, FIRST, ALSO_FIRST = range(3)
 # How a row's entity stands. An empty cell counts as a hub, since neither tells whose row it is.
@@ -225,8 +225,10 @@ def read(
                     found = (state[at + term] * kept[longer] + weight * found) / (
                         state[at + counter] * kept[longer] + weight
                     )
-        elif count == 0 or (kind >= RATIO and kind != TREND and np.isnan(own_values[own, column])):
+        elif count == 0 or (kind >= RATIO and np.isnan(own_values[own, column])):
             found = np.nan
+        elif kind == ELAPSED:  # the priors hold the centre and scale of the encoding
+            found = np.rint(time - (np.sinh(total / count) * weight + priors[number, 0]))
         elif kind == USUAL:  # the categories' terms follow `term` in order
             category = own_values[own, column]
             found = state[sums + level * width + term + int(category)] / count if 0 <= category < weight else np.nan

@@ -59,7 +59,7 @@ class Trees:
     def _arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """As `add_leaves` takes them."""
         model, skipped = self._learner["gradient_booster"]["model"], len(self.base) - self._outputs
-        trees, nodes, cuts = [], [], []
+        trees, cuts, nodes = [], [], list[tuple[int, ...]]()
         for tree, output in zip(model["trees"], model["tree_info"], strict=True):
             root, depths = len(nodes), [0] * len(tree["left_children"])
             parts = ("left_children", "right_children", "split_indices", "default_left", "split_conditions")

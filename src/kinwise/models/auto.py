@@ -81,7 +81,7 @@ class Auto(Stack):
         if network.database and network.database.score_at == "arrival":
             raise InputError("The model was fitted on a network, not at arrival. Add --score-at now, or fit it again.")
         if hasattr(self, "tables_"):
-            graph = Scoring(self.ensemble_, self.target_, self.classes_, self.ensemble_.faded(network), labels)
+            graph = Scoring(self.ensemble_, self.target_, self.classes_, self.ensemble_.reweighted(network), labels)
             tables = TableScoring(self.tables_, graph)
             return tables.all_outputs(), tables
         return super()._score(network, labels)
