@@ -25,9 +25,8 @@ from kinwise.network import Network
 
 # Features are read for a pool of the settled rows, and the trees are grown on the hardest of those.
 POOL_CELLS, LEAST_POOL, MOST_POOL, MOST_GROWN_ON = 20_000_000, 50_000, 250_000, 50_000
-HELD_SHARE = 0.2  # of the pool, in each forward split
+HELD_SHARE = 0.2  # of the cases, in each forward split; at most as many are left out before it, for the label delay
 FEWEST_FOR_ONE_SPLIT = 1_000  # rows outside the commonest class; with fewer there are two splits
-LONGEST_GAP = 0.15  # of the settled history: the most that is left out before a split, for the label delay
 # The first rows had little history to see and are the least like the next ones, so their weight rises from the least.
 WARM_UP_SHARE, LEAST_EMPHASIS = 0.6, 0.1
 UNCHECKED_ROUNDS = 50
@@ -37,7 +36,7 @@ FEWEST_EMPTY = 20
 SCOPE = "the rows that arrive next, with labels arriving as they have"
 # The best mean over eight periods of five tables. Few columns for each split mattered most: ties say the same twice.
 SETTINGS = {
-    **{"eta": 0.1, "max_depth": 5, "max_bin": 128, "colsample_bytree": 0.25, "colsample_bynode": 0.3},
+    **{"eta": 0.1, "max_depth": 4, "max_bin": 128, "colsample_bytree": 0.25, "colsample_bynode": 0.3},
     **{"reg_alpha": 3, "reg_lambda": 5, "min_child_weight": 0.5, "max_delta_step": 2},
 }
 FEWEST_COLUMNS_PER_TREE, FEWEST_COLUMNS_PER_SPLIT = 16, 5
@@ -137,8 +136,10 @@ def sampled(
     return case_control_sample(labels, nodes, network.nodes.keys, most, seed=seed)
 
 
-def _outside_commonest(labels: Labels, nodes: np.ndarray) -> int:
-    return len(nodes) - int(np.bincount(labels.codes[nodes], minlength=1).max()) * (labels.type == "class")
+def _is_rare(labels: Labels, nodes: np.ndarray) -> np.ndarray:
+    """Whether each node is outside the commonest class. Numbers and sets all are."""
+    codes = labels.codes[nodes]
+    return np.asarray((codes != np.bincount(codes, minlength=1).argmax()) | (labels.type != "class"))
 
 
 def _times(network: Network) -> np.ndarray:
@@ -149,16 +150,18 @@ def _times(network: Network) -> np.ndarray:
 def forward_splits(network: Network, labels: Labels, nodes: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     """Places in `nodes`: earlier rows to learn from, and later ones to check on. The delay lies between, as in use."""
     times = _times(network)[nodes]
-    if not len(nodes):
+    # Shares are those of the rarer cases, which may all lie late in the history.
+    telling = times[_is_rare(labels, nodes)]
+    if not len(telling):
         return []
-    gap = min(network.nodes.label_delay or 0, LONGEST_GAP * np.ptp(times))
-    count = 1 if _outside_commonest(labels, nodes) >= FEWEST_FOR_ONE_SPLIT else 2
-    starts = np.quantile(times, 1 - HELD_SHARE * np.arange(count, 0, -1), method="lower")
+    count = 1 if len(telling) >= FEWEST_FOR_ONE_SPLIT else 2
+    starts = np.quantile(telling, 1 - HELD_SHARE * np.arange(count, 0, -1), method="lower")
+    gap = min(network.nodes.label_delay or 0, starts[0] - np.quantile(telling, 1 - HELD_SHARE * (count + 1)))
     splits = [
         (np.flatnonzero(times + gap < start), np.flatnonzero((times >= start) & (times < stop)))
         for start, stop in zip(starts, [*starts[1:], np.inf], strict=True)
     ]
-    return [(early, late) for early, late in splits if len(late) and _outside_commonest(labels, nodes[early])]
+    return [(early, late) for early, late in splits if len(late) and len(early)]
 
 
 def learn(
@@ -199,6 +202,7 @@ def learn(
         [(np.flatnonzero(np.isin(rows, early)), np.flatnonzero(np.isin(rows, late))) for early, late in splits],
         rounds=MOST_ROUNDS if splits else rounds // 2,
         as_sampled=False,
+        drifting=True,
         directions=plan.directions,
         settings=SETTINGS
         | {"colsample_bytree": by_tree, "colsample_bynode": by_node, "eta": SETTINGS["eta"] * (1 if splits else 2)},

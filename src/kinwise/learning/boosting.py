@@ -19,6 +19,7 @@ from kinwise.storage.records import has_form, record
 STEP = 10  # rounds between looks at the held-out loss
 PATIENCE = 30
 MOST_ROUNDS = 600
+LEAST_GAIN = 0.002  # of the loss, under drift; smaller gains did not carry over to a later period
 ROWS_FOR_CUTS = 8_000
 
 # One thread each: XGBoost's sums depend on its thread count, and its thread pool does not survive a fork.
@@ -144,6 +145,7 @@ def boost(
     start: np.ndarray | None = None,
     rounds: int = MOST_ROUNDS,
     as_sampled: bool = True,
+    drifting: bool = False,
     usable: np.ndarray | None = None,
     directions: Sequence[int] = (),
     settings: Mapping[str, Any] | None = None,
@@ -154,6 +156,7 @@ def boost(
     `x` is float32 with NaN for missing values, and `y` is `target.encode(truth)`. A split is (rows to learn from,
     rows held out). `weights` says how many nodes each row stands for, and `as_sampled` is as in `_learning_weights`.
     With `start`, the trees correct those margins: the held-out ones include them, and `Trees.margins` does not.
+    If the base rate is `drifting`, the held-out loss is taken after moving the margins to fit it.
     `usable` marks the columns that may be split on, with a row for the final trees and then one for each split.
     `directions` are monotone constraints on the second of two classes, or on a number. `settings` are XGBoost's.
     """
@@ -181,13 +184,14 @@ def boost(
     final, tried = growers[0], growers[1:]
 
     def loss(margins: list[np.ndarray]) -> float:
-        return sum(target.loss(part, y[held], weights[held]) for part, (_, held) in zip(margins, splits, strict=True))
+        parts = [(part, y[held], weights[held]) for part, (_, held) in zip(margins, splits, strict=True)]
+        return sum(target.loss(_recentred(target, *part) if drifting else part[0], *part[1:]) for part in parts)
 
     best, best_rounds = [grower.held_margins() for grower in tried], 0
     least = loss(best)
     for grown in range(STEP, rounds + STEP, STEP):
         margins = in_threads(lambda grower: grower.grow(STEP).held_margins(), growers)[1:]
-        if (current := loss(margins)) < least or not splits:
+        if (current := loss(margins)) < least * (1 - drifting * LEAST_GAIN) or not splits:
             best, best_rounds, least = margins, grown, current
         elif grown >= best_rounds + PATIENCE:
             break
@@ -224,6 +228,15 @@ def hard_rows(
         luck = luck * 1009 % 1  # the rough trees think too well of the rows that they were grown on
     rows = np.flatnonzero(luck < chance)
     return rows, 1 / np.minimum(chance[rows], 1)
+
+
+def _recentred(target: Target, margins: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """With the best intercepts, by Newton's method. Steps are halved where the margins compete."""
+    for _ in range(4):
+        mean = target.mean(margins)
+        step = weights @ (y - mean) / (weights @ target.variance(mean) + 1) / (1 + target.exclusive)
+        margins = margins + np.clip(step, -1, 1).astype(np.float32)
+    return margins
 
 
 def _rows_for_cuts(target: Target, y: np.ndarray) -> np.ndarray:

@@ -1,0 +1,148 @@
+"""A dated table from file to scores, beside LightGBM on the features that a data scientist would write for it.
+
+usage: python -m benchmarks.dated_table [--orders 100000 1000000] [--hub 0.33] [--no-peer] [--schema FILE --from DATE]
+Both learn from the rows that had settled before the last tenth of the period, and score that tenth as on arrival.
+With several sizes, each one's time is also given against the first's.
+"""
+
+import argparse
+import tempfile
+import tomllib
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from benchmarks.suite.measuring import isolated, run_kinwise, run_python, speedup
+
+DAY = 86_400
+WINDOWS = (3_600, DAY, 7 * DAY, 30 * DAY, np.inf)
+PLACEHOLDERS = ["guest@shop.example", "noemail@shop.com", "unknown", "0.0.0.0"]  # only the peer is told them
+
+
+def section_of(schema):
+    section = next(iter(tomllib.loads(Path(schema).read_text()).values()))
+    return section, Path(schema).parent / section["file"]
+
+
+def trailing_sums(ids, times, asked_ids, asked_times, values):
+    """For each window: how many events each asked id had in it, and the sum of each column of `values`."""
+    span = int(max(times.max(), asked_times.max())) + 1
+    order, by_query = np.argsort(ids * span + times), np.argsort(asked_ids * span + asked_times)
+    stamps, totals = (ids * span + times)[order], np.zeros((len(order) + 1, values.shape[1] + 1))
+    np.cumsum(np.c_[np.ones(len(order)), values[order]], axis=0, out=totals[1:])
+
+    def place(moments):
+        found = np.empty(len(moments), int)
+        found[by_query] = stamps.searchsorted((asked_ids * span + moments)[by_query])
+        return found
+
+    stop, starts = place(asked_times), [place(np.maximum(asked_times - w, 0).astype(int)) for w in WINDOWS]
+    latest = np.where(stop > starts[-1], asked_times - stamps[stop - 1] % span, np.nan)
+    return [totals[stop] - totals[start] for start in starts], latest
+
+
+def usual_features(rows, section, times, known_at, labels):
+    """Per id: counts, means, new partners and label rates over several windows, and the time since its last row."""
+    own = rows.select(section["attributes"])
+    own = own.to_dummies(pl.selectors.string()).cast(pl.Float64).fill_null(0).to_numpy()
+    ids = {
+        name: (rows[name].cast(pl.String).replace(PLACEHOLDERS, None).rank("dense").fill_null(0).to_numpy().astype(int))
+        for name in section["shared"]
+    }
+    known = ~np.isnan(labels)
+    yield np.c_[own, times // 3_600 % 24, times // DAY % 7]
+    for name, codes in ids.items():
+        others = [pl.DataFrame({"a": codes, "b": theirs}) for other, theirs in ids.items() if other != name]
+        firsts = [
+            pair.select(pl.struct("a", "b").is_first_distinct() & (pl.col("b") > 0)).to_numpy() for pair in others
+        ]
+        windows, latest = trailing_sums(codes, times, codes, times, np.hstack([own, *firsts]))
+        rates, _ = trailing_sums(codes[known], known_at[known], codes, times, labels[known, None])
+        ever = windows[-1]
+        found = [
+            latest,
+            own[:, 0] * ever[:, 0] / ever[:, 1],
+            ever[:, 1 + own.shape[1] :] + np.hstack([own[:, :0], *firsts]),
+        ]
+        found += [part for sums in (*windows, *rates) for part in (sums[:, 0], sums[:, 1:] / sums[:, :1])]
+        yield np.where(codes[:, None] > 0, np.column_stack(found), np.nan)
+
+
+def peer(schema, start, output):
+    import lightgbm
+
+    section, file = section_of(schema)
+    rows = pl.read_parquet(file).sort(section["time"])
+    time = pl.col(section["time"])
+    settles = time.dt.offset_by(section["label_delay"])
+    known_at = pl.coalesce(section["label_time"], settles) if "label_time" in section else settles
+    moments = rows.select(a=time, b=known_at, c=settles, d=pl.lit(datetime.fromisoformat(start)))
+    moments = moments.select(pl.all().dt.epoch("s")).to_numpy()
+    times, known_at, settles, start = (moments - moments[0, 0] // DAY * DAY).T
+    labels = rows[section["label"]].cast(pl.Float64).to_numpy()
+    with np.errstate(all="ignore"):
+        x = np.hstack([part.astype(np.float32) for part in usual_features(rows, section, times, known_at, labels)])
+    train, scored = ~np.isnan(labels) & (settles < start), times >= start
+    model = lightgbm.LGBMClassifier(
+        n_estimators=300, learning_rate=0.03, colsample_bytree=0.5, reg_lambda=10, verbose=-1
+    )
+    chances = model.fit(x[train], labels[train]).predict_proba(x[scored])[:, 1]
+    rows.filter(scored).select(id=section["id"], p_1=chances).write_parquet(output)
+
+
+def draw(folder, orders, hub):
+    """Writes the table, and gives the true labels' file and the start of the last tenth."""
+    from kinwise.synthetic import generate_orders
+
+    drawn = generate_orders(orders, hub=hub, text_ids=orders <= 5_000_000)
+    drawn.write(folder, "parquet")
+    drawn.truth.select("id", "label").write_parquet(folder / "true.parquet")
+    return str(drawn.orders["ts"].quantile(0.9).date())
+
+
+def compare(schema, start, truth, output, with_peer):
+    from sklearn.metrics import average_precision_score
+
+    def scored(run):
+        rows = pl.read_parquet(output).join(truth.drop_nulls(), "id")
+        return run._replace(accuracy=average_precision_score(rows["label"].cast(pl.Int8), rows["p_1"]))
+
+    ours = scored(run_kinwise("classify", schema, "--replay-from", start, "-o", output))
+    print(f"  kinwise   {ours} average precision", flush=True)
+    if with_peer:
+        call = f"from benchmarks.dated_table import peer; peer({str(schema)!r}, {start!r}, {str(output)!r})"
+        theirs = scored(run_python("-c", call))
+        print(f"  LightGBM  {theirs} average precision; {speedup(ours, theirs)} the time", flush=True)
+    return ours
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--orders", type=int, nargs="+", default=[100_000])
+    parser.add_argument("--hub", type=float, default=0.0, help="the share of the rows that one ip has")
+    parser.add_argument("--no-peer", action="store_true")
+    parser.add_argument("--schema", type=Path, help="of one Parquet table with labels 0 and 1, in place of orders")
+    parser.add_argument("--from", dest="start", help="the first date to score, with --schema")
+    args, runs = parser.parse_args(), []
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        if args.schema:
+            section, file = section_of(args.schema)
+            truth = pl.read_parquet(file).select(id=section["id"], label=section["label"])
+            compare(args.schema, args.start, truth, folder / "scores.parquet", not args.no_peer)
+        for orders in [] if args.schema else args.orders:
+            print(f"{orders:,} orders")
+            start = isolated(draw, folder, orders, args.hub)
+            truth = pl.read_parquet(folder / "true.parquet")
+            runs.append(compare(folder / "schema.toml", start, truth, folder / "scores.parquet", not args.no_peer))
+            if len(runs) > 1:
+                print(f"  {orders / args.orders[0]:g}× the rows took {speedup(runs[0], runs[-1])} the time")
+
+
+if __name__ == "__main__":
+    from benchmarks.dated_table import main as run  # so that a fresh process can import `draw`
+
+    run()
