@@ -7,7 +7,7 @@ import polars as pl
 
 from kinwise.explanation.causes import causes, ties_of
 from kinwise.explanation.target import Target
-from kinwise.features.base import BASE, COMBINATION
+from kinwise.features.base import BASE, COMBINATION, OWN
 from kinwise.learning.classes import find_class
 from kinwise.relational.scoring import NETWORK
 from kinwise.scores import RankScores
@@ -42,4 +42,9 @@ def _with_ties(target: Target, nodes: np.ndarray, table: pl.DataFrame) -> pl.Dat
     is_rest = pl.col("source").is_in([NETWORK, COMBINATION])
     rest = table.filter(is_rest).group_by("node", maintain_order=True).agg(push.sum())
     rest = rest.with_columns(push - used, source=pl.lit(COMBINATION))
-    return pl.concat([table.filter(~is_rest), ties, rest], how="diagonal_relaxed")
+    table = pl.concat([table.filter(~is_rest), ties, rest], how="diagonal_relaxed")
+    # Both the trees and the network may read an attribute of the row's own.
+    own = table.filter(source=OWN).with_columns(push.sum().over("node", "name"))
+    return pl.concat(
+        [table.filter(pl.col("source") != OWN), own.unique(["node", "name"], keep="first", maintain_order=True)]
+    )
