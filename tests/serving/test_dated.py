@@ -104,7 +104,7 @@ def test_a_bad_row_is_refused_with_its_whole_batch(shop, change, message):
 
 def test_rows_that_cannot_be_placed_are_refused(shop):
     scorer, row = shop.scorer(), shop.later.row(0, named=True)
-    with pytest.raises(kw.InputError, match="'nobody' is new, so its row must be whole"):
+    with pytest.raises(kw.InputError, match="'nobody' is new, but its row has no column 'ts'"):
         scorer.add({"order_id": "nobody", "is_fraud": 1})
     with pytest.raises(kw.InputError, match="given twice, with another card"):
         scorer.add([row, row | {"card": "other"}])
@@ -156,6 +156,14 @@ def test_a_dicts_answer_is_json_and_may_have_reasons(shop):
     reasons = scorer.score(shop.later.row(at, named=True), reasons=True, positive=1)["reasons"]
     assert reasons == scores["reasons"][at]
     assert any(str(value) in reasons for value in shop.later.select("card", "email", "device", "ip", "address").row(at))
+
+
+def test_rows_from_pandas_and_no_rows_at_all(shop):
+    scorer, frame = shop.scorer(), shop.later[:3].to_pandas()
+    expected = scorer.score(shop.later.row(0, named=True))
+    assert scorer.score(frame.iloc[0]) == scorer.score(frame.convert_dtypes().iloc[0].to_dict()) == expected
+    assert scorer.score(frame).iloc[0].to_dict() == pytest.approx(expected)
+    assert scorer.score([]).columns == list(expected) and not any(scorer.add([]).values())
 
 
 def test_threads_score_while_one_adds(shop):
@@ -211,6 +219,7 @@ def test_a_forked_worker_scores_and_adds(shop, tmp_path):
     assert receiver.recv() == expected
 
 
+@pytest.mark.slow
 def test_child_and_parent_tables_arrive_too(tmp_path):
     rng, days = np.random.default_rng(0), 400
     risk = rng.random(150) ** 2

@@ -158,6 +158,7 @@ def test_a_child_table_without_ids_is_known_by_its_content():
         scorer.add(visit=visits)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options", [{"score_at": "arrival", "label_delay": 5}, {"link_attributes": ["amount"]}, {"shared": ["team"]}]
 )

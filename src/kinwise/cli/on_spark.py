@@ -12,11 +12,11 @@ if TYPE_CHECKING:
 
 def classify_on_spark(model: Any, network: "Network", choice: ModelChoice, output: Path | None, json: bool) -> bool:
     """False if the job needs the rows on the driver."""
-    from kinwise.cluster import fits, serves
+    from kinwise.models.classify import stays_on_spark
     from kinwise.tables.output import names_a_graph
 
     others = choice.learn_from, choice.save_scorer, choice.base_rate, choice.only_positives
-    if not (serves if choice.use_model else fits)(model, network):
+    if not stays_on_spark(model, network, fitted=bool(choice.use_model)):
         return False
     if any(option is not None for option in others) or names_a_graph(output):
         return False

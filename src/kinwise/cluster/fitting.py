@@ -8,7 +8,7 @@ import polars as pl
 from pyspark.sql import functions as sql
 
 from kinwise.cluster.features import by_entity, features
-from kinwise.cluster.tables import Tables
+from kinwise.cluster.tables import Tables, tables_of
 from kinwise.errors import InputError
 from kinwise.graph.labels import Labels
 from kinwise.history import fitting, planning
@@ -18,6 +18,7 @@ from kinwise.network import Network
 from kinwise.schema.database import Database
 from kinwise.schema.placeholders import placeholders
 from kinwise.serving.networks import checked_entry
+from kinwise.spark.jobs import plain_errors
 from kinwise.tables.arrow import from_arrow
 from kinwise.tables.raw import as_given
 
@@ -32,9 +33,12 @@ class Sample(NamedTuple):
 
     network: Network
     is_uniform: np.ndarray
+    tables: Tables
 
 
-def sample_of(tables: Tables) -> Sample:
+@plain_errors()
+def sample_of(whole: Network) -> Sample:
+    tables = tables_of(whole)
     spelling, frames = tables.spelling, dict(tables.frames)
     shares = {name: min(UNIFORM_ROWS / max(size, 1), 1.0) for name, size in tables.sizes.items()}
     uniform = shares[tables.target]
@@ -53,7 +57,7 @@ def sample_of(tables: Tables) -> Sample:
         rows = from_arrow(frame.where(sql.col("row") / float(HASHES) <= sql.col("share")).toArrow())
         schema[name] = _entry(tables, name, rows)
     network = Network.from_schema(schema).until(tables.now)
-    return Sample(network, _rows_of(network) / HASHES <= uniform)
+    return Sample(network, _rows_of(network) / HASHES <= uniform, tables)
 
 
 def _entry(tables: Tables, name: str, rows: pl.DataFrame) -> dict[str, Any]:
@@ -85,9 +89,10 @@ def _rows_of(network: Network) -> np.ndarray:
     return (network.nodes.keys >> np.uint64(1)).view(np.int64)
 
 
-def fit(tables: Tables, sample: Sample, labels: Labels, classes: list[str], sought: int, seed: int) -> fitting.Fitted:
+@plain_errors()
+def fit(sample: Sample, labels: Labels, classes: pl.Series, sought: int, seed: int) -> fitting.Fitted:
     """`labels` are the sample's, in the order of `classes`."""
-    network = sample.network
+    network, tables, names = sample.network, sample.tables, [str(name) for name in classes]
     assert network.database
     ordinary = labels.hiding(~sample.is_uniform)
     outline = planning.outline(network.database, ordinary)
@@ -101,7 +106,7 @@ def fit(tables: Tables, sample: Sample, labels: Labels, classes: list[str], soug
 
     def columns(plan: Plan, nodes: np.ndarray) -> np.ndarray:
         rows = _rows_of(network)[nodes]  # they ascend, as the nodes do
-        found = features(tables, plan, classes, rows, _packed, "key long, x array<float>").toArrow()
+        found = features(tables, plan, names, rows, _packed, "key long, x array<float>").toArrow()
         x = found["x"].combine_chunks().flatten().to_numpy().reshape(len(found), len(plan.ids))
         order = found["key"].to_numpy().argsort()
         return x[order[found["key"].to_numpy()[order].searchsorted(rows)]]

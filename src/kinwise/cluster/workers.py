@@ -18,6 +18,7 @@ from kinwise.cluster.tables import Spelling, as_arrow, chunks
 from kinwise.errors import InputError, hint
 from kinwise.graph.hashing import mix, text_keys
 from kinwise.graph.labels import UNKNOWN, Labels
+from kinwise.history.attributes import encoded
 from kinwise.history.columns import empty_hubs, own_columns
 from kinwise.history.logs import Events, encoded_labels
 from kinwise.history.plan import Plan, Program, Reading
@@ -86,8 +87,8 @@ class Job:
 
     def values(self, table: str, rows: pl.DataFrame) -> np.ndarray:
         attributes, columns = self.plan.layouts[table].attributes, self.spellings[table].attributes
-        encoded = [attribute.encode(rows[columns[attribute.name]]) for attribute in attributes]
-        return np.array(encoded, np.float32).reshape(len(attributes), len(rows)).T
+        codes = encoded(attributes, {name: rows[held] for name, held in columns.items()}, len(rows))
+        return np.array(list(codes), np.float32).reshape(len(attributes), len(rows)).T
 
     def entities(self, table: str, key: str, rows: pl.DataFrame) -> np.ndarray:
         """A hash of each row's entity and its id space, or 0 where it has none."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from kinwise.learning.targets import Target
 from kinwise.models.base import is_learned
 from kinwise.models.stack import Stack
 from kinwise.network import Network
+from kinwise.prediction import Prediction
 from kinwise.relational.fitting import fit_tables
 from kinwise.relational.model import TableTrees
 from kinwise.relational.scoring import TableScoring
@@ -61,6 +62,36 @@ class Auto(Stack):
     def learned_until_(self) -> float | None:
         """The last moment of a dated table that the model learned from."""
         return self.history_.learned_until if hasattr(self, "history_") else None
+
+    def stays_on_spark(self, network: Network, *, fitted: bool) -> bool:
+        """Whether fitting, or else predicting, leaves the network's rows on the executors."""
+        if getattr(network, "on_spark", None) is None or (fitted and not hasattr(self, "history_")):
+            return False
+        return not (fitted and any(reading.through or reading.later for reading in self.history_.plan.readings))
+
+    def fit(self, network: Network) -> Self:
+        """Learn from the network's visible labels."""
+        if not self.stays_on_spark(network, fitted=False):
+            return super().fit(network)
+        from kinwise.cluster import fitting as on_spark
+
+        self._require("seed", 0, whole=True)
+        sample, fresh = on_spark.sample_of(network), replace(self)
+        fresh._choose_classes(sample.network)
+        labels = fresh.labels_of(sample.network)
+        sought = fresh._sought(labels.hiding(~sample.is_uniform))
+        fresh.history_, fresh.trust_, fresh.top_ranks_ = on_spark.fit(sample, labels, fresh.classes_, sought, self.seed)
+        # In a sample most ids would look unseen, so there is no profile for drift.
+        self.__dict__ = vars(fresh) | {"target_": fresh.history_.target}
+        return self
+
+    def predict(self, network: Network) -> Prediction:
+        """Predict the unlabelled nodes of this or another network from its visible labels."""
+        if not self.stays_on_spark(network, fitted=True):
+            return super().predict(network)
+        from kinwise.cluster.prediction import predict
+
+        return predict(self, network)  # type: ignore[return-value]  # it has a prediction's table and summary
 
     def _fit(self, network: Network, labels: Labels) -> None:
         for name in [name for name in vars(self) if is_learned(name) and name != "classes_"]:

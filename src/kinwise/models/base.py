@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import polars as pl
 
-from kinwise import cluster
 from kinwise.errors import InputError, hint
 from kinwise.forks import ForkSafe
 from kinwise.graph.labels import UNKNOWN, Labels, LabelType
@@ -42,8 +41,6 @@ class Model(ForkSafe):
     @serial_blas
     def fit(self, network: Network) -> Self:
         """Learn from the network's visible labels."""
-        if cluster.fits(self, network):
-            return self._fit_on_spark(network)
         self._choose_classes(network)
         try:
             # Of the rows younger than the label delay only one class may be known, which would tilt the prior.
@@ -65,45 +62,17 @@ class Model(ForkSafe):
         order = np.argsort(first_node) if labels.type == "class" else np.arange(labels.n_classes)
         self.classes_: pl.Series = network.nodes.classes.gather(order)
 
-    def _fit_on_spark(self: Any, network: Network) -> Any:
-        """As `Auto` fits a dated table. A sample's ids would look unseen, so there is no profile for drift."""
-        from kinwise.cluster.fitting import fit, sample_of
-        from kinwise.cluster.tables import tables_of
-        from kinwise.spark.jobs import plain_errors
-
-        fresh = replace(self)
-        fresh._require("seed", 0, whole=True)
-        with plain_errors():
-            sample = sample_of(tables := tables_of(network))
-            fresh._choose_classes(sample.network)
-            labels, classes = fresh.labels_of(sample.network), [str(name) for name in fresh.classes_]
-            sought = fresh._sought(labels.hiding(~sample.is_uniform))
-            fresh.history_, fresh.trust_, fresh.top_ranks_ = fit(tables, sample, labels, classes, sought, self.seed)
-        vars(self).clear()
-        vars(self).update(vars(fresh), target_=fresh.history_.target)
-        return self
-
     @serial_blas
     def predict(self, network: Network) -> Prediction:
         """Predict the unlabelled nodes of this or another network from its visible labels."""
-        if not hasattr(self, "classes_"):
-            raise InputError(f"Fit the {self.name} model before predicting with it.")
-        if cluster.serves(self, network):
-            from kinwise.cluster.prediction import predict
-
-            return predict(self, network)  # type: ignore[return-value]
-        self._require_network(network)
-        if network.labels.type != self.label_type:
-            raise InputError(f"The model was fitted with --label-type {self.label_type}. Read this network so too.")
-        if profile := getattr(self, "profile_", None):  # files of format 1 have none
-            profile.require(network, self.input_weights())
+        self._require_fitted(network)
         outputs, scoring = self._score(network, self.labels_of(network))
         outputs = outputs.astype(float if self.label_type == "number" else np.float32, copy=False)
         return Prediction(network, self.classes_, outputs, self, scoring)
 
     def scorer(self, network: Network) -> Scorer:
         """This fitted model with the rows and labels of `network`, to score new rows and take them in."""
-        self._require_network(network)
+        self._require_fitted(network)
         return Scorer.of(self, network)
 
     def input_weights(self) -> dict[str, float]:
@@ -216,6 +185,16 @@ class Model(ForkSafe):
         ):
             span = f"of at least {least}" if most == np.inf else f"from {least} to {most}"
             raise InputError(f"{self.name}: {setting} must be a {'whole ' * whole}number {span}, not {value!r}.")
+
+    def _require_fitted(self, network: Network) -> None:
+        """Raise unless this model has been fitted, and suits the network."""
+        self._require_network(network)
+        if not hasattr(self, "classes_"):
+            raise InputError(f"Fit the {self.name} model before predicting with it.")
+        if network.labels.type != self.label_type:
+            raise InputError(f"The model was fitted with --label-type {self.label_type}. Read this network so too.")
+        if profile := getattr(self, "profile_", None):  # files of format 1 have none
+            profile.require(network, self.input_weights())
 
     def _require_network(self, network: Any) -> None:
         require_network(network)

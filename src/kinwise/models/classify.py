@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from kinwise import cluster
 from kinwise.errors import InputError
 from kinwise.learning.decisions import check_precision
 from kinwise.models.base_rate import at_base_rate
@@ -40,12 +39,19 @@ def classify(
     require_network(network)
     check_precision(precision)
     model = make_model(model, **settings)
-    if cluster.fits(model, network) and (base_rate, only_positives, precision, replay_from) == (None,) * 4:
+    if (
+        stays_on_spark(model, network, fitted=False)
+        and (base_rate, only_positives, precision, replay_from) == (None,) * 4
+    ):
         model = model if positive is None else replace(model, positive=positive)
         return model.fit(network).predict(network)
     known = network if replay_from is None else before(network, replay_start(network, replay_from))
     fitted, weighted = fit(model, known, positive, base_rate, only_positives)
     return finished(fitted.predict(weighted if known is network else network), precision, replay_from)
+
+
+def stays_on_spark(model: Any, network: Network, *, fitted: bool) -> bool:
+    return hasattr(model, "stays_on_spark") and bool(model.stays_on_spark(network, fitted=fitted))
 
 
 def before(network: Network, moment: float) -> Network:

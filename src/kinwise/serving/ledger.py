@@ -198,7 +198,7 @@ class Ledger:
         absent = [field.column for field in fields if field.column not in rows and field.role not in LABEL_ROLES]
         needed = [column for column in absent if column not in optional]
         if "id" not in given:
-            require_columns(table, needed if size else [])
+            require_columns(needed if size else [], f"The new {table} have")
             if self.layout.is_graph and table == LINKS and not self.layout.directed:
                 ends = given[KEY + "source"], given[KEY + "target"]
                 given[KEY + "source"], given[KEY + "target"] = np.minimum(*ends), np.maximum(*ends)
@@ -210,7 +210,7 @@ class Ledger:
             # A node that has only been named in links has no row yet, but may get a label.
             only_labels = self.layout.is_graph and not any(":" in one.role and one.column in rows for one in fields)
             for row in first[given["id"][first] >= len(self.spaces[table]) * only_labels][:1]:
-                require_columns(table, needed, f"The id {shown(ids[row])} is new, so its row must be whole. ")
+                require_columns(needed, f"The id {shown(ids[row])} is new, but its row has")
         batch = Batch(given, absent, positions, self._dated(table, _take(given, first)))
         if len(first) < size:
             self._stage_corrections(batch, log, [field for field in fields if field.column in rows], ids, replace)
@@ -269,7 +269,7 @@ class Ledger:
     def _dated(self, table: str, new: Arrays) -> Arrays:
         may_lack = self.layout.is_graph and (table != self.layout.target or self.layout.score_at != "arrival")
         if "time" in new and not may_lack and np.isnan(new["time"]).any():
-            raise InputError(f"A new row of {table} has no {self.layout.sections[table].time}. Every row needs one.")
+            raise InputError(f"A new row has no {self.layout.sections[table].time}. Every row needs one.")
         return new
 
 
@@ -292,10 +292,10 @@ def known_at(
     return stated
 
 
-def require_columns(table: str, missing: list[str], why: str = "") -> None:
+def require_columns(missing: list[str], subject: str = "The row has") -> None:
     if missing:
         raise InputError(
-            f"{why}The new rows of {table} have no column {', '.join(map(repr, missing))}, which the model needs. "
+            f"{subject} no column {', '.join(map(repr, missing))}, which the model needs. "
             "Where a value is unknown, leave its cell empty."
         )
 

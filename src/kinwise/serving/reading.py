@@ -27,6 +27,7 @@ from kinwise.tables.raw import EXTRA, shown
 
 _ISO_TIME = re.compile(r"[12]\d{3}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[-+]\d\d:\d\d)?)?")
 _UNIX_SECONDS = (1e8, 1e11)  # a smaller number may be a year or a compact date, and a larger one milliseconds
+_PANDAS_GAPS = ("NaTType", "NAType")
 
 
 class _NotPlain(Exception):
@@ -46,8 +47,12 @@ class Reader:
     def read(self, table: str, source: Any, spelling: Mapping[str, Any]) -> Rows:
         """`source` is a table, a dict of one row, or a list of such dicts."""
         self.layout.require_table(table)
+        if not isinstance(spelling, Mapping):
+            raise InputError(f'spelling takes a dict such as {{"date_order": "day-first"}}, not {shown(spelling)}.')
         rows: Rows | None = None
-        if isinstance(source, Mapping):
+        if isinstance(source, list | tuple) and not source:
+            rows = {field.column: [] for field in self.layout.fields[table]}
+        elif isinstance(source, Mapping):
             is_ties = self.layout.is_graph and (
                 table != NODES or not source.keys().isdisjoint(self.layout.shared_kinds)
             )
@@ -75,7 +80,7 @@ class Reader:
 
     def _plain(self, table: str, field: Field, value: Any) -> Any:
         value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
-        if value is None or (isinstance(value, float) and math.isnan(value)):
+        if _is_empty(value):
             if field.role != "id":
                 return None
         elif (named := self._named_missing[table]) and not _differs_from_all(value, named):
@@ -101,7 +106,7 @@ class Reader:
             value = datetime.fromisoformat(value)
         elif type(value) is date:
             value = datetime.combine(value, time())
-        if not isinstance(value, datetime) or value != value:  # pandas' NaT is a datetime
+        if not isinstance(value, datetime):
             raise _NotPlain
         moment = value if value.tzinfo else value.replace(tzinfo=UTC)
         return math.floor(moment.replace(microsecond=0).timestamp()) + moment.microsecond / 1e6
@@ -124,6 +129,10 @@ def set_text(labels: Iterable[str]) -> str:
 
 
 _fold = lru_cache(1 << 12)(roles.folded)
+
+
+def _is_empty(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value)) or type(value).__name__ in _PANDAS_GAPS
 
 
 def _is_tidy(text: str) -> bool:
@@ -172,11 +181,12 @@ def _read_table(layout: Layout, table: str, source: Any, spelling: dict[str, Any
 
 
 def _as_frame(rows: Any) -> pl.DataFrame:
-    if not rows or not all(isinstance(row, Mapping) for row in rows):
+    if not all(isinstance(row, Mapping) for row in rows):
         raise InputError(f"Give a table, a dict for one row, or a list of such dicts, not {shown(rows)}.")
     columns = dict.fromkeys(key for row in rows for key in row)
+    cells = {str(key): [None if _is_empty(value := row.get(key)) else value for row in rows] for key in columns}
     try:
-        return pl.DataFrame([pl.Series(str(key), [row.get(key) for row in rows], strict=False) for key in columns])
+        return pl.DataFrame(cells, strict=False)
     except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
         raise InputError(f"Cannot read these rows: {str(error).splitlines()[0]}") from None
 

@@ -65,8 +65,8 @@ class Scorer:
 
     @classmethod
     def of(cls, model: Any, network: Network) -> Self:
-        if not hasattr(model, "classes_"):
-            raise InputError(f"Fit the {model.name} model before making a scorer of it.")
+        if is_dated(model):
+            model.labels_of(network)  # raises for a class that it does not know
         return cls(model, layout_of(network), network)
 
     @classmethod
@@ -89,6 +89,8 @@ class Scorer:
         With `reasons`, a column says what most raises the score of `positive`, by default each row's likeliest class.
         A table whose rows have drifted causes a warning.
         """
+        if type(rows).__name__ == "Series" and type(rows).__module__.startswith("pandas"):  # one row of a frame
+            rows = rows.to_dict()
         if not isinstance(rows, Mapping):
             scored = self.predict(rows, reasons=reasons, positive=positive, spelling=spelling, **tables)
             if scored.drift:
@@ -96,7 +98,7 @@ class Scorer:
             return scored.to_pandas() if type(rows).__module__.startswith("pandas") else scored.to_polars()
         column = self.layout.section.id
         if not self.layout.is_graph and (ties := rows.keys() & set(TIE_KEYS) - self.layout.columns):
-            raise InputError(f"The ties of a row of {self.layout.target} are its own columns, and not {min(ties)!r}.")
+            raise InputError(f"Here a row's ties are its own columns, so it takes no {min(ties)!r}.")
         if column not in rows:
             answer = self.score(
                 {**rows, column: NO_ID}, reasons=reasons, positive=positive, spelling=spelling, **tables
@@ -205,7 +207,7 @@ class Scorer:
                 scores = self._engine.held_scores()
             if scores.network.locate(columns[self.layout.section.id or ""], strict=False)[0] < 0:
                 needed = set(self.layout.section.attributes) - self._optional[NODES] - columns.keys()
-                require_columns(NODES, sorted(needed))
+                require_columns(sorted(needed))
                 quick = score_newcomer(scores, ties + shared_ties(self.layout, columns), columns, row.get("attributes"))
         if quick is not None and not question.reasons:
             return quick
