@@ -8,7 +8,6 @@ import pyarrow as pa
 import pytest
 
 import kinwise as kw
-from kinwise.history import fitting
 from kinwise.history.columns import columns
 
 workers = pytest.importorskip("kinwise.cluster.workers", reason="needs PySpark")
@@ -26,7 +25,7 @@ def test_an_entity_that_comes_in_pieces_gets_the_features_of_one_sweep(monkeypat
     drawn = kw.generate_orders(1500, hub=0.33, fraud=0.1, seed=2)
     orders = drawn.orders.with_columns(pl.col("ts").dt.truncate("2d"))
     network = replace(drawn, orders=orders).network()
-    plan = fitting.planned(network, network.labels, 1).plan
+    plan = kw.Auto().fit(network).history_.plan
     layout = replace(plan.layout, hub_rows=dict.fromkeys(plan.layout.hub_rows, hub_rows))
     plan = replace(plan, layouts={plan.target: layout})
     history = History.of(plan, network.database, network.labels, network.nodes.label_times)
