@@ -126,7 +126,7 @@ def test_features_equal_a_brute_force_recomputation(seed, monkeypatch):
     monkeypatch.setattr(planning, "HUB_ROWS", 20)
     frames = tables.frames(seed)
     network = tables.network(frames)
-    history = planned(network, network.labels, 0, later=False)
+    history = planned(network, network.labels, 0)
     plan, brute = history.plan, BruteForce(history.plan, frames, network.classes)
     rows = brute.rows["payments"][::5]
     nodes = network.nodes.locate([row["id"] for row in rows], strict=True)
@@ -140,8 +140,8 @@ def test_features_equal_a_brute_force_recomputation(seed, monkeypatch):
 
 
 def test_many_ties_share_the_budget_of_columns(network, monkeypatch):
-    everything = planned(network, network.labels, 0, later=False).plan
+    everything = planned(network, network.labels, 0).plan
     monkeypatch.setattr(planning, "MOST_COLUMNS", 8 * len(everything.readings))
-    plan = planned(network, network.labels, 0, later=False).plan
+    plan = planned(network, network.labels, 0).plan
     assert len(plan.ids) - len(plan.own) <= 8 * len(everything.readings) < len(everything.ids) - len(plan.own)
     assert [reading.id for reading in plan.readings] == [reading.id for reading in everything.readings]

@@ -67,8 +67,8 @@ def test_a_sample_of_the_negatives_still_gives_true_probabilities():
     x = table(40_000)
     chance = 1 / (1 + np.exp(5 - 1.5 * x[:, 0]))
     labels = Labels((np.random.default_rng(2).random(len(x)) < chance).astype(np.int16), 2)
-    nodes, weights = case_control_sample(labels, labels.known, mix(np.arange(len(x), dtype=np.uint64), 0), 10**6, 3)
-    assert labels.codes[nodes].sum() == labels.counts[1] and len(nodes) < 4.3 * labels.counts[1]
+    nodes, weights = case_control_sample(labels, labels.known, mix(np.arange(len(x), dtype=np.uint64), 0), 5_000)
+    assert labels.codes[nodes].sum() > 0.8 * labels.counts[1] and len(nodes) < 5_200
     target = fit_target(labels)
     found = boost(target, NAMES, x[nodes], labels.rows(nodes), weights, rounds=60, settings={"max_depth": 2})
     assert target.mean(found.trees.margins(x))[:, 1].sum() == pytest.approx(chance.sum(), rel=0.15)

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from kinwise.errors import InputError
+from kinwise.forks import fork_safe
 from kinwise.graph.hashing import mix
 from kinwise.kernels.numbering import hash_texts
 from kinwise.learning.text import category_keys, words
@@ -133,6 +134,7 @@ def texts_by_hash(column: pl.Series) -> dict[int, str]:
     return dict(zip(hashed(values).tolist(), values, strict=True))
 
 
+@fork_safe
 def _words_in(column: Any) -> tuple[np.ndarray, np.ndarray]:
     found = words(column if isinstance(column, pl.Series) else pl.Series(list(column), dtype=pl.String))
     return found["row"].to_numpy().astype(np.int64), hashed(found["word"])

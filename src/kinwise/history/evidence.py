@@ -22,7 +22,7 @@ def point_in_time_columns(network: Network) -> dict[tuple[str, str], np.ndarray]
     if (dated := _as_dated_table(network)) is None:
         return None
     labels = dated.labels
-    history = planned(dated, labels, int(labels.counts.argmin()), later=False)
+    history = planned(dated, labels, int(labels.counts.argmin()))
     x = columns(history, history.row_of_node)
     found: dict[tuple[str, str], np.ndarray] = {}
     for (title, of_class), values in zip(_titles(history.plan, dated.classes), x.T, strict=True):

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from kinwise.caching import cached_on
 from kinwise.errors import InputError
 from kinwise.graph.hashing import uniform
 from kinwise.graph.labels import Labels
@@ -30,16 +30,19 @@ FEWEST_FOR_ONE_SPLIT = 1_000  # rows outside the commonest class; with fewer the
 # The first rows had little history to see and are the least like the next ones, so their weight rises from the least.
 WARM_UP_SHARE, LEAST_EMPHASIS = 0.6, 0.1
 UNCHECKED_ROUNDS = 50
-PERIODS = 4  # into which the held-out rows are cut, to see how the score varies in time
+# The held-out rows are cut into periods, to see how the score varies in time. Labels keep arriving, so it drifts
+# less than a network's does: with these, the interval held in eight periods of five tables.
+PERIODS, DRIFT_TRIALS = 3, 400
 REVIEW_FOLDS = 8
 FEWEST_EMPTY = 20
 SCOPE = "the rows that arrive next, with labels arriving as they have"
 # The best mean over eight periods of five tables. Few columns for each split mattered most: ties say the same twice.
 SETTINGS = {
-    **{"eta": 0.1, "max_depth": 4, "max_bin": 128, "colsample_bytree": 0.25, "colsample_bynode": 0.3},
+    **{"max_depth": 4, "max_bin": 128, "colsample_bytree": 0.25, "colsample_bynode": 0.3},
     **{"reg_alpha": 3, "reg_lambda": 5, "min_child_weight": 0.5, "max_delta_step": 2},
 }
 FEWEST_COLUMNS_PER_TREE, FEWEST_COLUMNS_PER_SPLIT = 16, 5
+RATE, ROWS_FOR_RATE = 0.1, 20_000  # 0.15 cost small tables a point; more rows bear up to twice the rate
 
 
 class Fitted(NamedTuple):
@@ -56,15 +59,8 @@ class Sample(NamedTuple):
     x: np.ndarray
 
 
-class _Kept:
-    """The history that a network was last fitted or scored with."""
-
-    history: History | None = None
-
-
-@cached_on(lambda network: network, 1)
-def _kept(_network: Network) -> _Kept:
-    return _Kept()
+# The latest history, so that predicting after fitting does not build it again. Only one is kept, for its size.
+_latest: WeakKeyDictionary[Network, History] = WeakKeyDictionary()
 
 
 def is_dated(network: Network) -> bool:
@@ -73,15 +69,16 @@ def is_dated(network: Network) -> bool:
 
 
 def history_of(network: Network, labels: Labels, plan: Plan) -> History:
-    database, kept = network.database, _kept(network)
+    database = network.database
     if database is None or database.rows.times is None:
         raise InputError("The model was fitted on a dated table. Give this one its --time and its id columns too.")
-    if (history := kept.history) is None or history.plan is not plan:
-        history = kept.history = History.of(plan, database, labels, network.nodes.label_times)
+    if (history := _latest.get(network)) is None or history.plan is not plan:
+        _latest.clear()
+        history = _latest[network] = History.of(plan, database, labels, network.nodes.label_times)
     return history
 
 
-def planned(network: Network, labels: Labels, sought: int, later: bool) -> History:
+def planned(network: Network, labels: Labels, sought: int, later: bool = False) -> History:
     """The network's history under a plan that is made for it."""
     assert network.database
     settled = labels.hiding(~network.settled)
@@ -102,7 +99,7 @@ def fit(network: Network, labels: Labels, sought: int, seed: int) -> Fitted:
     else:
         sample = Sample(nodes, weights, columns(history, history.row_of_node[nodes]))
     fitted = fit_sample(network, labels, history.plan, sample, seed)
-    _kept(network).history = history.under(fitted.model.plan)
+    _latest[network] = history.under(fitted.model.plan)
     return fitted
 
 
@@ -121,7 +118,13 @@ def fit_sample(network: Network, labels: Labels, plan: Plan, sample: Sample, see
     times = _times(network)[sample.nodes[held]]
     periods = np.sort(times).searchsorted(times) * PERIODS // max(len(times), 1)
     trust = assess(
-        target, outputs, truth, weights, len(held), _evidence(model), design=Design(periods, next_block=True)
+        target,
+        outputs,
+        truth,
+        weights,
+        len(held),
+        _evidence(model),
+        design=Design(periods, next_block=True, drift_trials=DRIFT_TRIALS),
     )
     trust = replace(trust, scope=trust.scope if model.plan.is_reviewed else SCOPE)
     return Fitted(
@@ -191,6 +194,7 @@ def learn(
     emphasis = np.clip(
         np.sort(times).searchsorted(times[rows], "right") / len(times) / WARM_UP_SHARE, LEAST_EMPHASIS, 1
     )
+    rate = np.clip(RATE * len(rows) / ROWS_FOR_RATE, RATE, 2 * RATE) * (1 if splits else 2)
     by_tree = min(max(SETTINGS["colsample_bytree"], FEWEST_COLUMNS_PER_TREE / x.shape[1]), 1)
     by_node = min(max(SETTINGS["colsample_bynode"], FEWEST_COLUMNS_PER_SPLIT / (by_tree * x.shape[1])), 1)
     boosted = boost(
@@ -204,8 +208,7 @@ def learn(
         as_sampled=False,
         drifting=True,
         directions=plan.directions,
-        settings=SETTINGS
-        | {"colsample_bytree": by_tree, "colsample_bynode": by_node, "eta": SETTINGS["eta"] * (1 if splits else 2)},
+        settings=SETTINGS | {"colsample_bytree": by_tree, "colsample_bynode": by_node, "eta": rate},
         seed=seed,
     )
     return HistoryModel(plan, boosted.trees, target, typical, filled, float(network.nodes.now or 0)), boosted

@@ -173,22 +173,19 @@ class History:
         events.meetings = np.zeros((len(events.times), len(pairs)), np.int8)
 
         standing = self.standing[table] = {key: np.zeros(len(events.times), np.int8) for pair in pairs for key in pair}
-        marks = [np.zeros(len(events.times), np.int8) for _ in pairs]
 
         def mark(key: str) -> None:
             grouped = events.by_entity(keys[key])
             kernels.mark_standing(*grouped, events.times, self.plan.layouts[table].hub_rows[key], standing[key])
-            for (first, partner), out in zip(pairs, marks, strict=True):
+            for column, (first, partner) in enumerate(pairs):
                 if first == key:
                     size = int(keys[partner].max(initial=-1)) + 1
-                    kernels.mark_meetings(*grouped, events.times, keys[partner], size, out)
+                    kernels.mark_meetings(*grouped, events.times, keys[partner], size, events.meetings[:, column])
 
         events.order  # noqa: B018  (made once, before the threads ask for it)
         in_threads(mark, list(standing))
         for column, (first, second) in enumerate(pairs):
-            events.meetings[:, column] = marks[column] * (
-                (standing[first] != kernels.HUB) & (standing[second] != kernels.HUB)
-            )
+            events.meetings[(standing[first] == kernels.HUB) | (standing[second] == kernels.HUB), column] = 0
 
     def _add_tie(self, tie: Tie) -> None:
         keys = self.keys[self.plan.target]

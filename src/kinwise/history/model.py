@@ -13,8 +13,8 @@ from kinwise.learning.boosting import Trees
 from kinwise.learning.targets import Target
 from kinwise.storage.records import record
 
-# Rows are scored in batches of this many cells, or in this many batches if that is fewer: each sweeps the history.
-BATCH_CELLS, MOST_BATCHES = 1 << 25, 48
+# Each batch of rows sweeps the history, so its size keeps in step with that, and time and memory do too.
+LEAST_BATCH_CELLS, BATCH_CELLS_PER_ROW = 1 << 25, 6
 
 
 @record("history-model")
@@ -42,7 +42,9 @@ class HistoryModel:
 
     def ready(self, x: np.ndarray) -> np.ndarray:
         """The features as the trees take them. `x` is changed."""
-        np.copyto(x, self._fill, where=np.isnan(x))
+        for start in range(0, len(x), 1 << 10):
+            part = x[start : start + (1 << 10)]
+            np.copyto(part, self._fill, where=np.isnan(part))
         return x
 
     def outputs(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -53,7 +55,8 @@ class HistoryModel:
     def score(self, history: History, rows: np.ndarray, review: Review | None = None) -> tuple[np.ndarray, np.ndarray]:
         """`outputs` for any number of target rows."""
         order = np.argsort(rows)
-        batches = int(np.clip(-(-len(rows) * len(self.plan.ids) // BATCH_CELLS), 1, MOST_BATCHES))
+        cells = max(LEAST_BATCH_CELLS, BATCH_CELLS_PER_ROW * len(history.rows.times))
+        batches = len(rows) * len(self.plan.ids) // cells + 1
         parts = [
             self.outputs(columns(history, rows[batch], review and review._replace(times=review.times[batch])))
             for batch in np.array_split(order, batches)

@@ -109,20 +109,16 @@ class Trees:
 
 
 def case_control_sample(
-    labels: Labels, nodes: np.ndarray, keys: np.ndarray, most: int, ratio: float = np.inf, seed: int = 0
+    labels: Labels, nodes: np.ndarray, keys: np.ndarray, most: int, seed: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
     """At most about `most` of these labelled nodes, and how many nodes each stands for, with the labels' own weights.
 
-    Rare classes are spared, and the commonest keeps at most `ratio` times as many as the others have together. `keys`
-    has a hash for every node.
+    A class's share of the sample goes by the square root of its size, which spares the rare ones. `keys` has a hash for
+    every node.
     """
     codes = labels.codes[nodes]
-    sizes = np.bincount(codes).astype(float)
-    ascending = np.sort(sizes)
-    cap = np.max((most - np.cumsum(ascending) + ascending) / np.arange(len(sizes), 0, -1))
-    if others := np.minimum(ascending[:-1], cap).sum():
-        cap = min(cap, ratio * others)
-    chance = np.minimum(cap / np.maximum(sizes, 1), 1)
+    roots = np.sqrt(np.maximum(np.bincount(codes, minlength=1), 1))
+    chance = np.minimum(most / roots.sum() / roots, 1) if len(nodes) > most else np.ones(len(roots))
     kept = uniform(keys[nodes], seed) < chance[codes]
     return nodes[kept], (1 if labels.weights is None else labels.weights[nodes[kept]]) / chance[codes[kept]]
 

@@ -80,6 +80,7 @@ class Design(NamedTuple):
     blocks: np.ndarray | None = None  # each row's period or region, whose rows are right or wrong together
     next_block: bool = False  # whether the nodes to predict are one more such block, as the next period is
     unmatched: float = 0.0  # the share of those nodes that no row resembles
+    drift_trials: float = DRIFT_TRIALS
 
 
 FAIR_SAMPLE = Design()
@@ -113,7 +114,11 @@ def assess(
     dependence = DEPENDENCE if design.blocks is None else _design_effect(target, outputs, truth, weights, design.blocks)
     expected, low, high = estimate(outputs, dependence)
     if design.next_block and design.blocks is not None:
-        expected, low, high = _next_block(target, outputs, truth, weights, design.blocks) or (expected, low, high)
+        expected, low, high = _next_block(target, outputs, truth, weights, design.blocks, design.drift_trials) or (
+            expected,
+            low,
+            high,
+        )
     unbiased, least, _ = estimate(outputs if pessimistic is None else pessimistic, DEPENDENCE_OF_NOISE)
     if least <= guess:
         expected, low = min(expected, max(unbiased, guess, low)), min(low, guess)
@@ -162,14 +167,14 @@ def _design_effect(
 
 
 def _next_block(
-    target: Target, outputs: np.ndarray, truth: np.ndarray, weights: np.ndarray, blocks: np.ndarray
+    target: Target, outputs: np.ndarray, truth: np.ndarray, weights: np.ndarray, blocks: np.ndarray, drift_trials: float
 ) -> Estimate | None:
     """A prediction interval for the score of one more period. Each is scored by itself, as that one will be."""
     scores, by_chance = _scores(target, outputs, truth, weights, (blocks == block for block in np.unique(blocks))).T
     if (count := len(scores)) < 2:
         return None
     mean = float(scores.mean())
-    usual = DEPENDENCE * np.median(by_chance) + abs(mean) * (1 - mean) / DRIFT_TRIALS
+    usual = DEPENDENCE * np.median(by_chance) + abs(mean) * (1 - mean) / drift_trials
     variance = (count * scores.var() + PRIOR_PERIODS * usual) / (count - 1 + PRIOR_PERIODS) * (1 + 1 / count)
     if 0 < mean < 1:
         return wilson(mean, mean * (1 - mean) / variance)
