@@ -1,6 +1,6 @@
 """The point-in-time features as named columns, for a model of the user's own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -41,7 +41,7 @@ def _as_dated_table(network: Network) -> Network | None:
     return None
 
 
-def _titles(plan: Plan, classes: tuple[object, ...]) -> Iterator[tuple[str, str]]:
+def _titles(plan: Plan, classes: Sequence[object]) -> Iterator[tuple[str, str]]:
     """The row's own attributes and time get no title, since the user has them."""
     names = Names(plan)
     for kind, column, _ in plan.own:
