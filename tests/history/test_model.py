@@ -219,6 +219,13 @@ def test_a_backtest_learns_nothing_from_its_period(network, frames):
     np.testing.assert_array_equal(ours[2][1][:, 0].round(6), theirs[2][1][:, 0].round(6))
 
 
+def test_cases_that_have_not_settled_are_not_learned_from():
+    late = pl.col("time") > 280
+    table, _, _ = wide(300, label=late, known=pl.when(late).then("time"))
+    with pytest.raises(InputError, match="all of one class"):
+        kw.Auto().fit(read(table, label_time="known", label_delay=40))
+
+
 def test_rows_with_nothing_in_common_get_a_clear_error():
     table, level, _ = wide(100)
     with pytest.raises(InputError, match="nothing to learn from"):

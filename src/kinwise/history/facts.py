@@ -123,7 +123,7 @@ class _Facts:
         decoded.values = events.values.copy()
         for column, scale in enumerate(scales):
             if isinstance(scale, Number):
-                decoded.values[:, column] = scale.decode(events.values[:, column])
+                decoded.values[:, column] = scale.decode(events.values[:, column]).clip(-NEVER, NEVER)
         return decoded
 
     def _wanted(self, reading: Reading) -> list[Feature]:
@@ -264,7 +264,7 @@ class _Facts:
         if isinstance(attribute, Category):
             means[len(means)] = 1 - sum(means.values())
             code = max(means, key=means.__getitem__)
-            share = f" in {means[code]:.0%} of those with one, out of {self._rows(reading, count)}"
+            share = f" {means[code]:.0%} of the time{over}"
             return f"{subject}: {self._is(layout.name, column, code)}{share * (not is_parent)}"
         if is_parent or count == 1:
             reason = f"{subject}: {attribute.name} is {_shown(attribute, means[-1])}{over * (not is_parent)}"

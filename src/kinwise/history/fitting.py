@@ -86,12 +86,20 @@ def planned(network: Network, labels: Labels, sought: int, later: bool = False) 
     spacing = columns(history, history.row_of_node[:SAMPLE_ROWS])
     plan = complete(history.plan, spacing, settled, sought, later)
     if not plan.ids:
-        raise InputError("No two rows share an id, and there are no attributes, so there is nothing to learn from.")
+        raise InputError(
+            "No row shares an id with an earlier one, and there are no attributes, so there is nothing to learn from. "
+            "Name more columns with --shared or --attributes."
+        )
     return history.under(plan)
 
 
 def fit(network: Network, labels: Labels, sought: int, seed: int) -> Fitted:
     assert network.database
+    if not _is_rare(labels, np.flatnonzero(network.settled)).any():
+        raise InputError(
+            "The rows that are older than the label delay are all of one class, so there is nothing to learn from. "
+            "Give older rows or a shorter --label-delay, or a later --as-of if the labels have settled since."
+        )
     history = planned(network, labels, sought, network.database.score_at == "now")
     nodes, weights = sampled(network, labels, np.flatnonzero(network.settled), history.plan, seed)
     if history.plan.is_reviewed:
