@@ -10,6 +10,7 @@ from kinwise.features.base import Observed, TreeColumns
 from kinwise.features.query import NodeQuery
 from kinwise.features.registry import FAMILIES, fit_features
 from kinwise.graph.memory import require_room_for_scores
+from kinwise.history.evidence import point_in_time_columns
 from kinwise.kernels.threads import serial_blas
 from kinwise.learning.splits import Fold, held_out, k_fold
 from kinwise.learning.targets import fit_target
@@ -26,6 +27,7 @@ def evidence(network: Network, *, folds: int = 10, lean: bool = False, seed: int
 
     A labelled node's row is computed with its fold of labels hidden, so it is safe to train on. Scores are called
     `<feature>__<class>`; the other columns use no labels. `lean` takes fewer passes over the links, for fewer columns.
+    Where the nodes have times, each row has only what was known before its own, and `folds` and `lean` do nothing.
 
     >>> import kinwise as kw
     >>> table = kw.evidence(kw.generate(300, seed=1).network())
@@ -35,7 +37,8 @@ def evidence(network: Network, *, folds: int = 10, lean: bool = False, seed: int
     _check(network, folds, seed)
     order = np.argsort(network.nodes.arrival)
     table: dict[str, pl.Series | np.ndarray] = {"id": network.ids.gather(order)}
-    for (title, of_class), values in _cross_validated(network, folds, lean, seed).items():
+    columns = point_in_time_columns(network) or _cross_validated(network, folds, lean, seed)
+    for (title, of_class), values in columns.items():
         # Libraries of boosted trees refuse punctuation in the name of a feature.
         plain = re.sub(r"\W+", "_", title.replace("'", "")).strip("_")
         while plain + of_class in table:

@@ -288,7 +288,7 @@ def _extra(name: str) -> Iterator[None]:
     try:
         yield
     except ImportError:
-        raise InputError(f"This database needs a driver: pip install 'kinwise[{name}]'") from None
+        raise InputError(f"This database needs a driver: run `pip install '.[{name}]'` in kinwise's clone.") from None
 
 
 def _arrow_frames(result: Any) -> Iterator[pl.DataFrame]:
