@@ -113,6 +113,11 @@ def test_causes_add_up_and_the_leading_one_is_a_fact(fitted):
     )
 
 
+def test_causes_are_the_same_in_any_order_of_asking(fitted):
+    scoring, nodes = fitted[1].scoring, fitted[1].network.locate(["c0", "c3", "c6"])
+    assert scoring.causes(nodes, 0).equals(scoring.causes(nodes[::-1], 0))
+
+
 def test_a_prediction_survives_pickling(fitted):
     copy = pickle.loads(pickle.dumps(fitted[1]))
     assert copy.explain("c0", "bad").table.equals(fitted[1].explain("c0", "bad").table)

@@ -42,8 +42,8 @@ def fit_tables(
         return None, stack
     moments = None if held.plan.forward is None else [moment for _, moment in held.plan.forward.periods]
     examples = Examples(database, encoded(labels, target), held.nodes, held.folds, moments)
-    weights = held.effective_weights(FLATTENING)[0]
-    learner = Learner(target, target.encode(held.truth), weights, stack.margins, held.blocks, seed)
+    weights, matched = (held.effective_weights(power)[0] for power in (0, FLATTENING))
+    learner = Learner(target, target.encode(held.truth), weights, matched, stack.margins, held.blocks, seed)
     trees, margins = learner.fit(examples)
     if trees is None:
         return None, stack
@@ -61,6 +61,9 @@ class Learner:
     target: Target
     y: np.ndarray
     weights: np.ndarray
+    # With importance weights, which match the rows to those to be predicted. They decide the blend, but not the trees:
+    # those can fit each kind of row apart, and would only lose rows by them.
+    matched: np.ndarray
     network: np.ndarray
     blocks: np.ndarray | None  # each row's fold, where folds are regions or periods and must not be mixed
     seed: int
@@ -87,7 +90,7 @@ class Learner:
         trees, corrections = self._boost(search.chosen, network_weight * added, MOST_ROUNDS * effort, settings)
         (network_weight, weight), margins = self._blend(added, corrections)
 
-        before, after = (target.loss(x, y, self.weights) for x in (self.network, margins))
+        before, after = (target.loss(x, y, self.matched) for x in (self.network, margins))
         if before - after < LEAST_GAIN * target.dispersion(self.network, y, self.weights) or not weight * trees.rounds:
             return None, self.network
         said = beyond_base(margins, target)
@@ -147,12 +150,12 @@ class Learner:
         """Stacked regression (Breiman, 1996): the weights of zero or more for these parts, and the margins."""
         from scipy.optimize import minimize
 
-        stacked, total = np.dstack(parts).astype(float), self.weights.sum()
+        stacked, total = np.dstack(parts).astype(float), self.matched.sum()
 
         def loss_and_slope(factors: np.ndarray) -> tuple[float, np.ndarray]:
             margins = self.target.base + stacked @ factors
-            errors = (self.target.mean(margins) - self.y) * self.weights[:, None]
-            return self.target.loss(margins, self.y, self.weights) / total, np.tensordot(errors, stacked) / total
+            errors = (self.target.mean(margins) - self.y) * self.matched[:, None]
+            return self.target.loss(margins, self.y, self.matched) / total, np.tensordot(errors, stacked) / total
 
         factors = minimize(loss_and_slope, np.full(len(parts), 0.5), jac=True, bounds=[(0, 1.2)] * len(parts)).x
         return factors.tolist(), (self.target.base + stacked @ factors).astype(np.float32)

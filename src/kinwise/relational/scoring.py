@@ -90,7 +90,7 @@ class TableScoring:
 
     def causes(self, nodes: np.ndarray, column: int) -> pl.DataFrame:
         """Rows that sum to each node's log-odds of `column`, or to its predicted number."""
-        graph, features = self.graph, self.trees.features
+        graph, features, nodes = self.graph, self.trees.features, np.unique(nodes)  # a query's nodes must ascend
         start, pushes, left = self._pushes(nodes, column)
         # Statistics of one value along one path say much the same, so they make one cause, in the strongest's words.
         groups: dict[tuple[Path, str], list[int]] = defaultdict(list)
