@@ -8,7 +8,6 @@ import pytest
 
 import kinwise as kw
 from kinwise.explanation.entity_history import histories
-from kinwise.review.hits import still_unlabelled
 from kinwise.schema.graph import LazyLinks
 from kinwise.synthetic import generate_orders
 
@@ -70,9 +69,9 @@ def test_a_row_that_has_long_gone_unreported_is_less_likely_to_be_fraud(shop, re
     lags = (settled["chargeback_ts"] - settled["ts"]).dt.total_seconds().to_numpy()
     unreported = (lags > ages.total_seconds().to_numpy()[:, None]).mean(axis=1)
     is_waiting = ages.total_days().is_between(20, 43).to_numpy()
-    odds = np.exp(still_unlabelled(queue.target, queue.nodes))
+    odds = np.exp(queue.target.waiting_odds(queue.nodes))
     np.testing.assert_allclose(odds[is_waiting], unreported[is_waiting], atol=0.01)
-    assert odds.min() < 0.2 and not still_unlabelled(kw.queue(replay).target, replay.rows).any()
+    assert odds.min() < 0.2 and not kw.queue(replay).target.waiting_odds(replay.rows).any()
 
 
 @pytest.mark.slow

@@ -110,6 +110,9 @@ class Target:
     def recalibration(self) -> Recalibration | None:
         return None if self.is_number else self.prediction.recalibration(self.column)
 
+    def waiting_odds(self, nodes: np.ndarray) -> np.ndarray:
+        return self.prediction.waiting_odds(self.column, nodes)
+
     def signed(self, score: float) -> str:
         """A score, or a part of one."""
         return f"{'-' if score < 0 else '+'}{amount_text(abs(score))}" if self.is_number else f"{score:+.2f}"

@@ -12,7 +12,6 @@ from kinwise.explanation.wording import counted
 from kinwise.learning.decisions import check_cost, check_precision, losses_of
 from kinwise.network import Network
 from kinwise.review.arguments import check_top
-from kinwise.review.hits import still_unlabelled
 
 USUAL_TOP = 100
 
@@ -51,7 +50,7 @@ class Cutoff:
     def savings(self, target: Target, nodes: np.ndarray) -> np.ndarray:
         """The loss that each review is expected to prevent, less its cost.
 
-        Probabilities are recalibrated first if the model does not calibrate itself, or had only sampled labels to.
+        Probabilities are recalibrated first if the model does not calibrate itself, or if its labels were sampled.
         """
         assert self.losses is not None
         if not target.has_probabilities:
@@ -60,7 +59,7 @@ class Cutoff:
         is_rough = not target.prediction.trust or self.network.labels.weights is not None
         if is_rough and target.recalibration:
             chances = target.recalibration.chances(target.scores[nodes])
-        gain = np.exp(still_unlabelled(target, nodes))
+        gain = np.exp(target.waiting_odds(nodes))
         chances = chances * gain / (1 + chances * (gain - 1))
         return chances * self.losses[0][nodes] - (self.review_cost or 0)
 
@@ -74,9 +73,8 @@ class Cutoff:
             return nodes
         if target.recalibration is None:
             raise InputError(f"--precision cannot be checked here. {why_unchecked(target)} Use --top.")
-        return nodes[
-            : target.recalibration.longest_list(target.scores[nodes], self.precision, still_unlabelled(target, nodes))
-        ]
+        count = target.recalibration.longest_list(target.scores[nodes], self.precision, target.waiting_odds(nodes))
+        return nodes[:count]
 
     def remarks(self, target: Target, nodes: np.ndarray) -> list[str]:
         lines, is_capped = [], len(nodes) == self.most

@@ -11,7 +11,7 @@ from kinwise.schema.database import Table
 
 # The correlation between the errors of two queued rows that share an id, and the deviation of a later period's
 # log-odds from those of the held-out one. Both were chosen with benchmarks/review_decisions.py.
-SHARED_LUCK, DRIFT = 0.4, 0.35
+SHARED_LUCK, DRIFT = 0.4, 0.5
 
 
 def expected_hits(target: Target, nodes: np.ndarray) -> Hits | None:
@@ -22,27 +22,7 @@ def expected_hits(target: Target, nodes: np.ndarray) -> Hits | None:
         return target.recalibration.hits(target.scores[nodes], _design_effect_of_groups(target, nodes))
     drift = DRIFT * (database.score_at == "arrival")
     design_effect = _design_effect_of_ids(database.rows, nodes)
-    return target.recalibration.hits(target.scores[nodes], design_effect, drift, still_unlabelled(target, nodes))
-
-
-def still_unlabelled(target: Target, nodes: np.ndarray) -> np.ndarray:
-    """What it adds to a row's log-odds on arrival that it has no label yet, where positives are reported early.
-
-    This is the log-ratio of the two classes' survival functions at the row's age, as the settled labels show them.
-    """
-    network, offsets = target.network, np.zeros(len(nodes))
-    database, times, known_at = network.database, network.nodes.times, network.nodes.label_times
-    if database is None or database.score_at != "arrival" or target.prediction.replay_from is not None:
-        return offsets
-    settled = [network.settled & (target.outcomes == outcome) for outcome in (1, 0)]
-    if times is None or known_at is None or not all(own.any() for own in settled):
-        return offsets
-    age = database.now - times[nodes]
-    lags = [np.sort(known_at[own] - times[own]) for own in settled]
-    waiting = [(len(lag) - lag.searchsorted(age, "right") + 0.5) / (len(lag) + 0.5) for lag in lags]
-    # A row that is overdue, or later than all the labelled ones, may simply be outside the labelling.
-    is_awaited = (age < np.median(lags[1])) & (times[nodes] <= times[network.labels.known].max())
-    return np.where(is_awaited, np.log(waiting[0] / waiting[1]), 0)
+    return target.recalibration.hits(target.scores[nodes], design_effect, drift, target.waiting_odds(nodes))
 
 
 def _design_effect_of_groups(target: Target, nodes: np.ndarray) -> float:

@@ -1,5 +1,6 @@
 """A model's outputs for the nodes of a network."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -22,6 +23,7 @@ from kinwise.learning.top_ranks import top_ranks_of
 from kinwise.learning.trust import Trust
 from kinwise.network import Network
 from kinwise.network.export import write_results
+from kinwise.scores.waiting import waiting_odds
 from kinwise.spark import to_spark
 from kinwise.tables.dates import MOST_STEPS
 
@@ -131,6 +133,12 @@ class Scores(Tabular):
             return np.r_[is_it, -1].astype(np.int16).take(labels.codes)
         return np.where(labels.codes < 0, -1, labels.values[:, is_it].any(axis=1)).astype(np.int16)
 
+    def waiting_odds(self, column: int, nodes: np.ndarray) -> np.ndarray:
+        """See the function. A replay lists the rows whose labels came too, so there a wait says nothing."""
+        if self.replay_from is not None:
+            return np.zeros(len(nodes))
+        return waiting_odds(self.network, self.outcomes(column), nodes)
+
     def recalibration(self, column: int) -> Recalibration | None:
         """How this class's scores turned out on held-out labels. None where no label can stand in for the nodes."""
         if self.trust and np.isnan(self.trust.expected):
@@ -152,9 +160,8 @@ class Scores(Tabular):
         """By cross-validation, for which a model is fitted again unless it checked itself. None if labels are few."""
         labels, refits = self.network.labels, not hasattr(self.model, "top_ranks_")
         count = FOLDS if refits else FOLDS_WITHOUT_FITTING
-        folds = k_fold(labels, self.network.nodes.keys, count, 0)[
-            : -(-ENOUGH_LABELS * count // max(len(labels.known), 1))
-        ]
+        enough = math.ceil(ENOUGH_LABELS * count / max(len(labels.known), 1))
+        folds = k_fold(labels, self.network.nodes.keys, count, 0)[:enough]
         if self.model is None or not folds:
             return None
         scores, ranks = [], []
@@ -185,7 +192,7 @@ class Scores(Tabular):
             if self.precision is not None and (checked := self.recalibration(column)):
                 scores = self.log_odds(column, own := rows[predicted == column])
                 order = np.argsort(-scores, kind="stable")
-                count = checked.longest_list(scores[order], self.precision)
+                count = checked.longest_list(scores[order], self.precision, self.waiting_odds(column, own[order]))
                 accepted[own] = scores > (scores[order[count]] if count < len(own) else -np.inf)  # ties stay together
         return accepted
 
