@@ -59,6 +59,17 @@ def test_amounts_with_many_zeros_stay_in_range_and_add_up():
     assert np.mean((outputs[:, 1:2] <= truth) & (truth <= outputs[:, 2:])) >= 0.89
 
 
+def test_a_rare_amount_gets_its_chance_times_its_size():
+    rng = np.random.default_rng(0)
+    chance = rng.choice([0.01, 0.05, 0.5], (ROWS, 1), p=[0.8, 0.15, 0.05])
+    truth = (rng.random((ROWS, 1)) < chance) * rng.uniform(50, 150, (ROWS, 1))
+    target = fit_target(labelled(truth, "number"))
+    line = np.polyfit(chance[:, 0], target.encode(truth)[:, 0], 1)
+    target = target.calibrated(np.polyval(line, chance), truth, ONES)
+    outputs = target.outputs(np.polyval(line, np.array([[0.01], [0.05], [0.5]])))
+    np.testing.assert_allclose(outputs, [[1, 0, 0], [5, 0, 0], [50, 0, 130]], rtol=0.15)
+
+
 def test_the_interval_for_r_squared_holds():
     rng, target, held = np.random.default_rng(0), Numbers(ONES[:1], ONES[:1]), []
     for _ in range(300):

@@ -9,6 +9,7 @@ import polars as pl
 
 from kinwise.graph.labels import Labels, LabelType
 from kinwise.kernels.dense import rowwise
+from kinwise.learning.classes import sigmoid
 from kinwise.learning.targets.base import Estimate, Target, Z, ratio_of_means
 from kinwise.storage.records import has_form, record
 
@@ -19,6 +20,9 @@ KNOT_SCORES = np.linspace(-REACH, REACH, 129)
 KNOT_RANKS = _cdf(KNOT_SCORES)
 # Residuals are summarised in bins that narrow towards the tails, where a skewed amount has most of its mean.
 RESIDUAL_RANKS = _cdf(np.linspace(-2.5, 2.5, 11))
+LEVELS = np.linspace(0, 1, 41)
+# A heap at the least value needs a model of its own once it fills an interval's lower tail.
+LEAST_HEAP, FEWEST_FOR_HURDLE = 0.05, 5
 SCALE_PRECISION = 20.0  # a prior on the slopes of the scale, worth about this many rows
 
 
@@ -28,7 +32,8 @@ class Numbers(Target):
     """Least squares on normal scores, which keeps skewed amounts and heaps of zeros from ruling the fit.
 
     The expected value comes back by Duan's (1983) smearing estimate. The interval is that of split conformal
-    prediction with a fitted scale (Lei et al., 2018), which is wider where a row is tied to few labels.
+    prediction with a fitted scale (Lei et al., 2018), which is wider where a row is tied to few labels. Where many
+    labels equal the least one, as zeros do, a hurdle model (Cragg, 1971) gives the chance of being above it.
     """
 
     type: ClassVar[LabelType] = "number"
@@ -37,19 +42,17 @@ class Numbers(Target):
 
     values: np.ndarray  # ascending knots, and
     scores: np.ndarray  # their normal scores
+    heap: float = 0.0  # the share of the labels that equal the least one
     scale: np.ndarray = field(default_factory=lambda: np.zeros(4))  # coefficients of the log of the residuals' size
     residuals: np.ndarray = field(default_factory=lambda: np.array([[0.0], [1.0]]))  # bins' means, and their shares
-    interval: np.ndarray = field(default_factory=lambda: np.array([-1.645, 1.645]))
+    quantiles: np.ndarray = field(default_factory=lambda: np.interp(LEVELS, KNOT_RANKS, KNOT_SCORES))
+    hurdle: np.ndarray | None = None  # coefficients of the log-odds of being above the heap
+    line: np.ndarray = field(default_factory=lambda: np.array([0.0, 1.0]))  # from a margin to the mean score above it
     gain: float = 1.0  # makes the expected values add up as the labels do
 
     def __post_init__(self) -> None:
-        forms = {
-            "values": (None,),
-            "scores": self.values.shape,
-            "scale": (4,),
-            "residuals": (2, None),
-            "interval": (2,),
-        }
+        forms = {"values": (None,), "scores": self.values.shape, "scale": (4,), "residuals": (2, None), "line": (2,)}
+        forms |= {"quantiles": LEVELS.shape} | ({} if self.hurdle is None else {"hurdle": (2,)})
         if not (len(self.values) and all(has_form(getattr(self, name), form) for name, form in forms.items())):
             raise ValueError("its scale of numbers is damaged")
 
@@ -60,9 +63,12 @@ class Numbers(Target):
         ranks = (np.cumsum(counts) - counts / 2) / counts.sum()
         bins = np.unique(KNOT_RANKS.searchsorted(ranks), return_inverse=True)[1]
         sizes, scores = np.bincount(bins, counts), np.interp(ranks, KNOT_RANKS, KNOT_SCORES)
-        values, scores = (np.bincount(bins, counts * x) / sizes for x in (values, scores))
+        least, (values, scores) = values[0], (np.bincount(bins, counts * x) / sizes for x in (values, scores))
+        values[0] = least if sizes[0] == counts[0] else values[0]  # exactly, so that labels can equal it
         scores -= np.average(scores, weights=sizes)
-        return cls(values, scores / max(np.sqrt(np.average(scores**2, weights=sizes)), 0.3))
+        return cls(
+            values, scores / max(np.sqrt(np.average(scores**2, weights=sizes)), 0.3), float(counts[0] / counts.sum())
+        )
 
     @property
     def base(self) -> np.ndarray:
@@ -98,31 +104,48 @@ class Numbers(Target):
     def calibrated(
         self, margins: np.ndarray, truth: np.ndarray, weights: np.ndarray, support: np.ndarray | None = None
     ) -> Self:
-        errors, design = (self.encode(truth) - margins)[:, 0].astype(float), _design(margins, support)
-        scale = _fit_scale(design, np.abs(errors), weights)
+        level, y, above = (
+            margins[:, 0].astype(float),
+            self.encode(truth)[:, 0].astype(float),
+            truth[:, 0] > self.values[0],
+        )
+        fitted, rows = replace(self, hurdle=None, line=np.array([0.0, 1.0]), gain=1.0), np.ones(len(y), bool)
+        if len(self.values) > 1 and min(above.sum(), (~above).sum()) >= FEWEST_FOR_HURDLE and self.heap >= LEAST_HEAP:
+            rows, hurdle = above, _fit_logistic(self._hurdle_design(level), above, weights)
+            fitted = replace(fitted, hurdle=hurdle, line=_fit_line(level[rows], y[rows], weights[rows]))
+        errors, design = (y - fitted.line[0] - fitted.line[1] * level)[rows], _design(margins, support)[rows]
+        scale = _fit_scale(design, np.abs(errors), weights[rows])
         standard = errors / np.exp(design @ scale)
         order = np.argsort(standard, kind="stable")
-        standard, share = standard[order], weights[order] / weights.sum()
+        standard, share = standard[order], weights[rows][order] / weights[rows].sum()
         ranks = (np.cumsum(share) - share / 2) * len(share) / (len(share) + 1) + 0.5 / (len(share) + 1)
         bins = np.unique(RESIDUAL_RANKS.searchsorted(ranks), return_inverse=True)[1]
         shares = np.bincount(bins, share)
-        fitted = replace(
-            self,
-            scale=scale,
-            residuals=np.array([np.bincount(bins, share * standard) / shares, shares]),
-            interval=np.interp([(1 - COVERAGE) / 2, (1 + COVERAGE) / 2], ranks, standard),
-            gain=1.0,
-        )
+        residuals = np.array([np.bincount(bins, share * standard) / shares, shares])
+        fitted = replace(fitted, scale=scale, residuals=residuals, quantiles=np.interp(LEVELS, ranks, standard))
         said, due = (weights @ (x[:, 0] - self.values[0]) for x in (fitted.outputs(margins, support), truth))
         return replace(fitted, gain=float(np.clip(due / said, 0.5, 2)) if said > 0 else 1.0)
 
+    def _hurdle_design(self, level: np.ndarray) -> np.ndarray:
+        """The scores have a mean of 0, so a margin is about linear in the chance of being above the heap."""
+        chance = (1 - self.heap) * (1 - level / self.scores[0])
+        chance = np.clip(chance, (1 - self.heap) / 20, 1 - self.heap / 20)
+        return np.column_stack([np.ones(len(level)), np.log(chance / (1 - chance))])
+
     def outputs(self, margins: np.ndarray, support: np.ndarray | None = None) -> np.ndarray:
-        steps, least = np.r_[self.residuals[0], self.interval], self.values[0]
+        least, tail, knots = self.values[0], (1 - COVERAGE) / 2, slice(int(self.hurdle is not None), None)
 
         def of_rows(margins: np.ndarray, design: np.ndarray) -> np.ndarray:
-            values = np.interp(margins + np.exp(design @ self.scale)[:, None] * steps, self.scores, self.values)
-            expected = least + self.gain * (values[:, :-2] - least) @ self.residuals[1]
-            return np.column_stack([np.minimum(expected, self.values[-1]), values[:, -2:]])
+            above = np.ones((len(margins), 1))
+            if self.hurdle is not None:
+                above = sigmoid(self._hurdle_design(margins[:, 0]) @ self.hurdle)[:, None]
+            # An interval that starts at the heap holds the whole lower tail, so all that it misses lies above.
+            ends = 1 - np.where(1 - above > tail, [1, 2 * tail], [1 - tail, tail]) / above
+            steps = np.hstack([np.tile(self.residuals[0], (len(ends), 1)), np.interp(ends, LEVELS, self.quantiles)])
+            scores = self.line[0] + self.line[1] * margins + np.exp(design @ self.scale)[:, None] * steps
+            values = np.interp(scores, self.scores[knots], self.values[knots]) - least
+            expected = np.minimum(self.gain * above[:, 0] * (values[:, :-2] @ self.residuals[1]), np.ptp(self.values))
+            return least + np.column_stack([expected, values[:, -2:] * (ends > 0)])
 
         return rowwise(of_rows, margins, _design(margins, support))
 
@@ -167,3 +190,24 @@ def _fit_scale(design: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> np
         slope = design.T @ (weights * (sizes / np.exp(design @ scale) - 1)) - penalty @ scale
         scale += np.clip(np.linalg.solve(information, slope), -0.5, 0.5)
     return scale
+
+
+def _fit_line(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The intercept and a slope that is shrunk towards 0 by its own standard error, and is never negative."""
+    x_mean, y_mean = (np.average(values, weights=weights) for values in (x, y))
+    spread = weights @ (x - x_mean) ** 2 + 1e-12
+    slope = weights @ ((x - x_mean) * (y - y_mean)) / spread
+    variance = np.average((y - y_mean) ** 2, weights=weights) * weights.mean() / spread
+    slope = max(slope, 0) * slope**2 / (slope**2 + variance + 1e-12)
+    return np.array([y_mean - slope * x_mean, slope])
+
+
+def _fit_logistic(design: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Platt scaling by Newton's method, with a weak prior that the log-odds are right as they are."""
+    start, penalty = np.array([0.0, 1.0]), np.diag([0.1, 2.0])
+    fit = start.copy()
+    for _ in range(20):
+        p = sigmoid(design @ fit)
+        slope = design.T @ (weights * (y - p)) - penalty @ (fit - start)
+        fit += np.clip(np.linalg.solve((design.T * weights * p * (1 - p)) @ design + penalty, slope), -1, 1)
+    return fit
