@@ -109,7 +109,7 @@ def test_causes_add_up_and_the_leading_one_is_a_fact(fitted):
     most = orders.join(frames["products"], left_on="product", right_on="id")["weight"].max()
     assert explanation.table["relation"][0] == "orders → products"
     assert explanation.table["reason"][0].startswith(
-        f"over its {len(orders)} orders, the weight of the product is at most {most:,.0f}, against"
+        f"over its {len(orders)} orders, the weight of the product goes up to {most:,.0f}, against"
     )
 
 

@@ -57,7 +57,7 @@ def clinics():
         ),
         (
             Feature((CLAIMS,), Value("number", ("filed",)), ("max",), where=Condition(DAYS, 3, True)),
-            "over its 2 claims with days above 3, the filed is at most 2024-03-05, against a usual 2024-03-04",
+            "over its 2 claims with days above 3, the filed goes up to 2024-03-05, against a usual 2024-03-04",
             "it has no claims with days above 3",
         ),
         (

@@ -19,7 +19,7 @@ from kinwise.tables.raw import counted
 OWN_ATTRIBUTES = "own attributes"
 EPOCH = datetime(1970, 1, 1)
 USUAL_ROWS = 2_000  # the first rows are a random sample, and the usual value is their median
-VERBS = {"mean": "averages", "sum": "totals", "min": "is at least", "max": "is at most", "std": "varies by"}
+VERBS = {"mean": "averages", "sum": "totals", "min": "goes down to", "max": "goes up to", "std": "varies by"}
 NOUNS = {"mean": "mean", "sum": "total", "min": "least", "max": "greatest", "std": "spread of the"}
 
 
