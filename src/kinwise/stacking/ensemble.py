@@ -18,14 +18,15 @@ from kinwise.stacking import residual_trees
 from kinwise.stacking.cross_validation import HeldOut, cross_validate
 from kinwise.stacking.hold_out import HoldOut
 from kinwise.stacking.link_weights import best_half_life, best_powers, reweighted
-from kinwise.stacking.weights import needed_families, weigh, worth
+from kinwise.stacking.weights import explained, needed_families, weigh, worth
 from kinwise.storage.records import has_form, record
 
 FEWEST_LABELS_FOR_TREES = 400  # with fewer, they did not help on public networks
 # The families that read all kinds of tie at once, and so need one answer to how far weights count.
 POOLING = {"groups", "diffusion", "long range", "collective", "position", "friends of friends", "attributes"}
-# Under `lean`, a family is read again in full if the one named beside it adds this much log-likelihood per label.
-WORTH_MORE_WORK = 0.02
+# Under `lean`, a family is read again in full if the one named beside it adds this much log-likelihood per label, and
+# this share of what all add together. On generated communities, more work gained under 2 points below that share.
+WORTH_MORE_WORK, SHARE_WORTH_MORE_WORK = 0.01, 0.05
 DEEPENED = {
     "groups": "collective",
     "collective": "collective",
@@ -71,9 +72,6 @@ class Ensemble:
         scores = [id for id in ids if id in self.weights]
         columns = [id for id in ids if id not in self.weights and not id.startswith(residual_trees.OWN_INPUT)]
         return {id: at for at, id in enumerate(scores)}, {id: at for at, id in enumerate(columns)}
-
-    def faded(self, network: Network) -> Network:
-        return self.reweighted(network)
 
     def reweighted(self, network: Network) -> Network:
         """With its links faded and their weights tempered, as they were for the fit."""
@@ -157,8 +155,8 @@ def _worth_more_work(held: HeldOut, target: Target, still_lean: Sequence[str]) -
     open_ = [name for name in DEEPENED if name in still_lean and not (name == "groups" and name in held.families)]
     if not open_ or not held.features:
         return []
-    worth_of = worth(held, target)
-    paying = [name for name in open_ if worth_of([DEEPENED[name]]) > WORTH_MORE_WORK]
+    worth_of, least = worth(held, target), max(WORTH_MORE_WORK, SHARE_WORTH_MORE_WORK * explained(held, target))
+    paying = [name for name in open_ if worth_of([DEEPENED[name]]) > least]
     return ["groups"] if "groups" in paying else paying
 
 

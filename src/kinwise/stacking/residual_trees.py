@@ -31,6 +31,12 @@ SETTINGS = {
     **{"max_depth": 5, "min_child_weight": 8, "reg_lambda": 20, "max_bin": 64, "subsample": 0.7},
     **{"colsample_bynode": 0.3, "base_score": 0, "verbosity": 0, "nthread": 1, "seed_per_iteration": True},
 }
+# On few rows, boosting single trees was worse than none on public networks, so each round is a random forest.
+FEW_ROWS, MOST_FOREST_ROUNDS, FOREST_LEAST_GAIN = 1_500, 10, 0.5
+FOREST = {
+    **{"num_parallel_tree": 30, "max_depth": 8, "min_child_weight": 0.5, "reg_lambda": 2, "subsample": 0.6},
+    **{"colsample_bynode": 0.1, "eta": 0.5},
+}
 
 
 class Inputs(NamedTuple):
@@ -107,22 +113,30 @@ def grow(held: HeldOut, target: Target, weighed: Weighed, seed: int, lean: bool)
     """The trees, or None if they do not help, and each row's margins under trees that were grown without its fold."""
     given, y = inputs(target, held.scores, weighed.margins, held.columns), target.encode(held.truth)
     settings = {**SETTINGS, "eta": LEAN_RATE if lean else RATE, "seed": seed % 2**31}
+    stride, most, patience, least_gain = 5, MOST_ROUNDS, PATIENCE, LEAST_GAIN
+    if len(y) < FEW_ROWS:
+        settings, (stride, most, patience, least_gain) = (
+            settings | FOREST,
+            (1, MOST_FOREST_ROUNDS, 1, FOREST_LEAST_GAIN),
+        )
     fold = weighed.fold % (LEAN_FOLDS if lean else FOLDS)
     numbers = np.unique(fold).tolist()
     boosters = in_threads(lambda number: _Booster(target, given, held, fold != number, settings), numbers)
 
     best, best_rounds = given.margins, 0
     least = untouched = target.loss(best, y, held.weights)
-    for rounds in range(5, MOST_ROUNDS + 1, 5):
+    for rounds in range(stride, most + 1, stride):
         margins = given.margins.copy()
-        for number, part in zip(numbers, in_threads(lambda booster: booster.grow(5).apart(), boosters), strict=True):
+        for number, part in zip(
+            numbers, in_threads(lambda booster: booster.grow(stride).apart(), boosters), strict=True
+        ):
             margins[fold == number] += part
         if (current := target.loss(margins, y, held.weights)) < least:
             best, best_rounds, least = margins, rounds, current
-        elif rounds >= best_rounds + PATIENCE:
+        elif rounds >= best_rounds + patience:
             break
     gain = (untouched - least) / target.dispersion(best, y, held.weights)
-    if gain < max(LEAST_GAIN, lean * LEAN_LEAST_GAIN_PER_ROW * len(y)):
+    if gain < max(least_gain, lean * LEAN_LEAST_GAIN_PER_ROW * len(y)):
         return None, given.margins
     final = _Booster(target, given, held, np.ones(len(y), bool), settings).grow(best_rounds * 5 // 4)  # for more rows
     ids = [feature.id for feature in held.features] + [c.id for f in held.tree_features for c in f.columns]

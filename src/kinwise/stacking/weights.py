@@ -288,6 +288,14 @@ def worth(held: HeldOut, target: Target) -> Callable[[Sequence[str]], float]:
     return of
 
 
+def explained(held: HeldOut, target: Target) -> float:
+    """The log-likelihood per label that all the features add to the base rate."""
+    regression = standardised(held, target)[0].screened()[0]
+    margins = regression.margins(*regression.mode()[:2])
+    before, after = (target.loss(x, regression.y, regression.row_weights) for x in (0 * margins + target.base, margins))
+    return (before - after) / len(held.nodes)
+
+
 def needed_families(held: HeldOut, target: Target) -> list[str]:
     """Backward elimination: drop families while the others can make up for them."""
     families = list(dict.fromkeys(held.families))
