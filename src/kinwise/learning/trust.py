@@ -52,7 +52,8 @@ class Trust:
     def figures(self) -> dict[str, Any]:
         own = {"metric": self.metric, "evidence": dict(self.evidence)}
         own |= {f"expected_{name.lower().replace(' ', '_')}": score for name, score in self.other_scores.items()}
-        scores = {"expected_score": self.expected, "expected_low": self.low, "expected_high": self.high}
+        scores: dict[str, Any] = {"expected_score": self.expected, "expected_low": self.low, "expected_high": self.high}
+        scores = {name: None if np.isnan(score) else score for name, score in scores.items()}
         return {**own, **scores, "guess_score": self.guess, "better_than_guessing": self.better_than_guessing}
 
     def __str__(self) -> str:
@@ -126,6 +127,8 @@ def assess(
     # which the interval held in 67 of 70 runs on public networks.
     chance = min(guess, low, 1 / len(sizes) if target.exclusive else guess)
     low -= design.unmatched**2 * (low - chance)
+    if design.blocks is not None and low <= guess:  # the commonest class of a few blocks may not be that of the rest
+        low = chance
     others = target.other_scores(outputs, truth, weights)
     trust = Trust(metric, expected, low, high, guess, len(truth), evidence, [], [], others)
     if not target.exclusive:

@@ -20,7 +20,7 @@ from kinwise.network import Network
 
 NEARNESS, DEGREE, ATTRIBUTES = "their nearness to labels", "their number of links", "their attributes"
 SAMPLE, FEWEST = 4_000, 20  # nodes on either side
-BLOCKED_FOLDS = 10
+REGION_FOLDS = 10
 STEPS = (1, 2, 4)
 MOST_RELATIONS, MOST_ATTRIBUTES = 8, 100
 # These were chosen on public networks, with labels taken at random, by snowball, by degree and by region.
@@ -32,7 +32,7 @@ CURVED, KNOTS, PENALTY = 4, (-1, -0.5, 0, 0.5, 1), 5.0
 
 class Matched(NamedTuple):
     folds: list[Fold]
-    blocked: bool
+    regions: np.ndarray | None  # each node's group, if the folds are made of whole groups
     importance: np.ndarray
     unmatched: float
     difference: str
@@ -77,21 +77,24 @@ def match(
     if not (at_random.distance()[1] and at_random.distance(commonest)[1]):
         return None
     levels = find_groups(network).levels if network.relations else []
-    blocked = (group_k_fold(taught, network.nodes.keys, level, BLOCKED_FOLDS, seed) for level in levels)
-    candidates = [folds, *(found[: -(-len(folds) * 2)] for found in blocked if _are_even(found))]
-    chosen = min(
-        candidates, key=lambda c: _compare(network, labels, c, targets, levels, attributes, SAMPLE).distance()[0]
-    )
+    candidates: list[tuple[list[Fold], np.ndarray | None]] = [(folds, None)]
+    for level in levels:
+        if _are_even(whole_groups := group_k_fold(taught, network.nodes.keys, level, REGION_FOLDS, seed)):
+            candidates.append((whole_groups[: max(2 * len(folds), REGION_FOLDS // 2)], level))
+    distances = [
+        _compare(network, labels, own, targets, levels, attributes, SAMPLE).distance()[0] for own, _ in candidates
+    ]
+    chosen, regions = candidates[int(np.argmin(distances))]
     compared = _compare(network, labels, chosen, targets, levels, attributes, None)
     importance = np.zeros(len(network))
     importance[compared.nodes], unmatched = _density_ratio(compared)
     difference = at_random.about[at_random.gaps.argmax()]
-    return Matched(chosen, chosen is not folds, importance, unmatched, difference)
+    return Matched(chosen, regions, importance, unmatched, difference)
 
 
 def _are_even(folds: list[Fold]) -> bool:
     sizes = [len(fold.scored) for fold in folds]
-    return len(sizes) >= BLOCKED_FOLDS // 2 and max(sizes) <= sum(sizes) / 3
+    return len(sizes) >= REGION_FOLDS // 2 and max(sizes) <= sum(sizes) / 3
 
 
 def _compare(

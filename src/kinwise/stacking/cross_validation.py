@@ -12,12 +12,13 @@ from kinwise.features.registry import fit_features
 from kinwise.graph.labels import Labels
 from kinwise.learning.splits import Fold, capped_per_class
 from kinwise.learning.targets import Target
-from kinwise.learning.trust import DEPENDENCE_OF_NOISE
+from kinwise.learning.trust import DEPENDENCE_OF_NOISE, Design
 from kinwise.network import Network
 from kinwise.progress import track
 from kinwise.stacking.hold_out import HoldOut
 
 MOST_SCORES, LEAN_MOST_SCORES = 200_000, 60_000  # rows times classes, which bounds the memory
+JACKKNIFE_BLOCKS = 30
 
 
 @dataclass(frozen=True)
@@ -45,13 +46,21 @@ class HeldOut:
             return None
         return np.sum([number * np.isin(self.nodes, fold.scored) for number, fold in enumerate(self.folds)], axis=0)
 
+    @property
+    def design(self) -> Design:
+        """Regions are dealt afresh, since folds that were balanced by class hide how much the regions differ."""
+        if self.plan.regions is None:
+            return Design(self.blocks, self.plan.forward is not None, self.plan.unmatched)
+        blocks = np.unique(self.plan.regions[self.nodes], return_inverse=True)[1] % JACKKNIFE_BLOCKS
+        return Design(blocks, False, self.plan.unmatched)
+
     def effective_weights(self, power: float = 1.0) -> tuple[np.ndarray, float]:
         """`weights` with the importance weights to this power, and their mean: Kish's effective share of the rows."""
         if self.plan.importance is None:
             return self.weights, 1.0
         own = self.plan.importance[self.nodes]
         weights, share = self.weights * own ** (power - 1), np.mean(own**power) ** 2 / np.mean(own ** (2 * power))
-        share /= 1 if self.plan.at_random else DEPENDENCE_OF_NOISE
+        share /= 1 if self.plan.at_random else DEPENDENCE_OF_NOISE  # the rows of a block repeat each other
         return weights * (share / weights.mean()), float(share)
 
     @property

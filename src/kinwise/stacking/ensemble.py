@@ -12,7 +12,7 @@ from kinwise.features.registry import fit_features
 from kinwise.graph.labels import Labels
 from kinwise.learning.forest import Forest
 from kinwise.learning.targets import Target
-from kinwise.learning.trust import Design, Trust, assess
+from kinwise.learning.trust import Trust, assess
 from kinwise.network import Network
 from kinwise.stacking import residual_trees
 from kinwise.stacking.cross_validation import HeldOut, cross_validate
@@ -24,16 +24,11 @@ from kinwise.storage.records import has_form, record
 FEWEST_LABELS_FOR_TREES = 400  # with fewer, they did not help on public networks
 # The families that read all kinds of tie at once, and so need one answer to how far weights count.
 POOLING = {"groups", "diffusion", "long range", "collective", "position", "friends of friends", "attributes"}
-# Under `lean`, a family is read again in full if the one named beside it adds this much log-likelihood per label, and
-# this share of what all add together. On generated communities, more work gained under 2 points below that share.
+# Under `lean`, evidence is read again in full if a far-reaching family adds this much log-likelihood per label, and
+# this share of what all add together. Below that, more work gained under 2 points on generated communities.
 WORTH_MORE_WORK, SHARE_WORTH_MORE_WORK = 0.01, 0.05
-DEEPENED = {
-    "groups": "collective",
-    "collective": "collective",
-    "position": "position",
-    "own row of links": "own row of links",
-    "friends of friends": "own row of links",
-}
+FAR_REACHING = ("collective", "position", "own row of links")
+DEEPENED = (*FAR_REACHING, "friends of friends")
 
 
 @record("ensemble")
@@ -93,8 +88,7 @@ class Fitted(NamedTuple):
         calibrated = target.calibrated(self.margins, held.truth, held.effective_weights()[0], held.support)
         outputs = calibrated.outputs(self.margins, held.support)
         pessimistic = (target if target.exclusive else calibrated).outputs(self.pessimistic, held.support)
-        design = Design(held.blocks, plan.forward is not None, plan.unmatched)
-        trust = assess(calibrated, outputs, held.truth, held.weights, unlabelled, self.shares, pessimistic, design)
+        trust = assess(calibrated, outputs, held.truth, held.weights, unlabelled, self.shares, pessimistic, held.design)
         trust = replace(trust, scope=plan.scope)
         return calibrated, outputs, trust.withholding(plan.withheld) if plan.withheld else trust
 
@@ -120,7 +114,9 @@ def fit_ensemble(
         in_full += more
         held = held.replacing(cross_validate(network, labels, target, more, plan, lean, more))
     if trees is None:
-        trees = len(held.nodes) >= FEWEST_LABELS_FOR_TREES and ("attributes" in held.families or not lean)
+        trees = len(held.nodes) >= FEWEST_LABELS_FOR_TREES and (
+            "attributes" in held.families or not lean or "collective" in in_full
+        )
     trees = trees and bool(held.features)
     if lean:  # trees may find a use for columns that the weights have none for
         held = held.only([*needed_families(held, target), *(f.family for f in held.tree_features if trees)])
@@ -152,12 +148,12 @@ def fit_ensemble(
 
 def _worth_more_work(held: HeldOut, target: Target, still_lean: Sequence[str]) -> list[str]:
     """The families to read in full next. Groups come first, since they often leave the others nothing to add."""
-    open_ = [name for name in DEEPENED if name in still_lean and not (name == "groups" and name in held.families)]
-    if not open_ or not held.features:
+    if not (deeper := [name for name in DEEPENED if name in still_lean]) or not held.features:
         return []
     worth_of, least = worth(held, target), max(WORTH_MORE_WORK, SHARE_WORTH_MORE_WORK * explained(held, target))
-    paying = [name for name in open_ if worth_of([DEEPENED[name]]) > least]
-    return ["groups"] if "groups" in paying else paying
+    if all(worth_of([name]) <= least for name in FAR_REACHING):
+        return []
+    return ["groups"] if "groups" in still_lean and "groups" not in held.families else deeper
 
 
 def _kind_shares(network: Network, features: list[Feature], shares: np.ndarray) -> dict[str, float]:

@@ -27,12 +27,16 @@ MOST_UNMATCHED = 0.9
 class HoldOut:
     folds: list[Fold]
     taught: Labels  # as `taught_labels` gives them
-    at_random: bool = True
+    regions: np.ndarray | None = None  # each node's group, if the folds are made of whole groups
     forward: Forward | None = None
     importance: np.ndarray | None = None  # per node: how many of the nodes to predict it stands for
     unmatched: float = 0.0  # the share of the nodes to predict that no held-out label resembles
     scope: str = LIKE_THE_LABELLED
     withheld: str = ""
+
+    @property
+    def at_random(self) -> bool:
+        return self.regions is None and self.forward is None
 
     def observed(self, network: Network, labels: Labels, target: Target, number: int) -> Observed:
         """What the fold of this number sees."""
@@ -60,7 +64,7 @@ def plan_hold_out(network: Network, labels: Labels, families: Sequence[str], see
     taught = taught_labels(network, labels)
     if found := forward_folds(network, labels, lean):
         scope = "the nodes that came after the labelled ones"
-        return HoldOut(found.folds, taught, False, found, found.importance, found.unmatched, scope)
+        return HoldOut(found.folds, taught, None, found, found.importance, found.unmatched, scope)
     uncommon = len(taught.known) - (taught.counts.max() if labels.type == "class" else 0)
     enough = (LEAN_ENOUGH if lean else ENOUGH) * (1 if network.database is None else MORE_FOR_TABLES)
     # With many labels the folds are smaller, so that the evidence is nearly that of all the labels.
@@ -86,7 +90,7 @@ def plan_hold_out(network: Network, labels: Labels, families: Sequence[str], see
     return replace(
         plan,
         folds=matched.folds,
-        at_random=not matched.blocked,
+        regions=matched.regions,
         importance=matched.importance,
         unmatched=matched.unmatched,
         scope=f"the nodes to predict, which differ from the labelled ones in {matched.difference}",

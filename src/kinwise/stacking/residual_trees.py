@@ -111,7 +111,11 @@ class _Booster:
 
 def grow(held: HeldOut, target: Target, weighed: Weighed, seed: int, lean: bool) -> tuple[Forest | None, np.ndarray]:
     """The trees, or None if they do not help, and each row's margins under trees that were grown without its fold."""
-    given, y = inputs(target, held.scores, weighed.margins, held.columns), target.encode(held.truth)
+    # Hiding a whole region shifts every score against its classes, and trees would learn to read that.
+    given, y = (
+        inputs(target, held.scores * (held.plan.regions is None), weighed.margins, held.columns),
+        target.encode(held.truth),
+    )
     settings = {**SETTINGS, "eta": LEAN_RATE if lean else RATE, "seed": seed % 2**31}
     stride, most, patience, least_gain = 5, MOST_ROUNDS, PATIENCE, LEAST_GAIN
     if len(y) < FEW_ROWS:

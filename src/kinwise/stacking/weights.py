@@ -30,8 +30,9 @@ LEAST_WORTH = 0.001
 
 # A feature with a `usual_weight` draws it from a half-normal of that mean, in place of the widest one above.
 SHARES_WITH_USUAL = np.array([0.1, 0.1, 0.8])
-# Such a feature is calibrated as it is, so offsets from a few rows only add noise. Divided by the number of rows.
-OFFSET_PRECISION_WITH_USUAL = 4_000.0
+# Such a feature is calibrated as it is, so with few rows the offsets and the other features only add noise. Their
+# priors tighten below about this many rows. Chosen on generated chains and grids.
+FEW_BESIDE_USUAL, OFFSET_PRECISION_BESIDE_USUAL = 150, 130.0
 # Importance weights are flattened to this power for the fit (Shimodaira, 2000), and count in full for calibration.
 FLATTENING = 0.5
 # The work grows with the cube of the features. This many are what a dozen kinds of tie give.
@@ -172,7 +173,13 @@ def sparse_prior(counts: np.ndarray, usual: np.ndarray | float = 0.0) -> Prior:
     below = (NEGATIVE_PRECISION + NEGATIVE_PRECISION_WHEN_FEW / informative**2) ** -0.5
     mean = np.asarray(usual)[..., None]
     spreads = np.where((mean > 0) & (np.arange(4) == 2), mean * np.sqrt(np.pi / 2), np.r_[SPREADS, -below])
-    return Prior(spreads, np.where(mean > 0, np.r_[SHARES_WITH_USUAL, below], np.r_[SHARES, below]))
+    others = np.r_[SHARES[0], SHARES[1:] * (1 - _reliance(counts.sum(), usual)), below]
+    return Prior(spreads, np.where(mean > 0, np.r_[SHARES_WITH_USUAL, below], others))
+
+
+def _reliance(rows: float, usual: np.ndarray | float) -> float:
+    """How far a fit leans on the usual weights: from 1 without rows to 0 with many, and 0 if there are none."""
+    return float(np.any(usual)) / (1 + (rows / FEW_BESIDE_USUAL) ** 2 + 1e-3)
 
 
 def posterior_mean(hessian: np.ndarray, pull: np.ndarray, prior: Prior) -> np.ndarray:
@@ -227,7 +234,7 @@ def standardised(held: HeldOut, target: Target) -> tuple[SharedRegression, np.nd
     centred = held.scores - (shares @ held.scores)[:, None] * target.exclusive
     spread = np.sqrt((held.weights @ (shares @ centred**2) + UNSEEN_SPREAD) / (len(centred) + UNSEEN_SPREAD))
     usual = spread * [feature.usual_weight for feature in held.features]
-    firmness = OFFSET_PRECISION + OFFSET_PRECISION_WITH_USUAL / len(centred) * usual.any()
+    firmness = OFFSET_PRECISION + OFFSET_PRECISION_BESIDE_USUAL * _reliance(len(centred), usual)
     y, (row_weights, information) = target.encode(held.truth), held.effective_weights(FLATTENING)
     regression = SharedRegression(
         target, centred / spread, y, row_weights, information=information, offset_precision=firmness, usual=usual
