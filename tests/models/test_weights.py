@@ -83,7 +83,11 @@ def test_trees_are_kept_only_when_they_help_and_their_shares_add_up(classes, lea
     rng = np.random.default_rng(0)
     columns, scores = rng.normal(size=(1000, 2)), np.zeros((1000, classes, 0))
     target = Classes(np.full(classes, 1 / classes))
-    weighed = SimpleNamespace(margins=np.tile(0.01 * np.arange(classes), (1000, 1)), fold=np.arange(1000) % 8)
+    weighed = SimpleNamespace(
+        plan=SimpleNamespace(regions=None),
+        margins=np.tile(0.01 * np.arange(classes), (1000, 1)),
+        fold=np.arange(1000) % 8,
+    )
     plain = [SimpleNamespace(columns=[SimpleNamespace(id="a"), SimpleNamespace(id="b")])]
 
     def grow(codes):

@@ -71,5 +71,5 @@ def _typical_reach(network: Network) -> float:
 
 def labels_are_sparse(network: Network) -> bool:
     """Whether a typical node has few labels within two steps. It reads how many labels there are, and nothing else."""
-    share = len(network.labels.known) / max(np.count_nonzero(network.links.linked), 1)
+    share = len(network.labels.known) / max(int(network.links.linked.sum()), 1)
     return bool(network.relations) and share * _typical_reach(network) < PLENTY_WITHIN_TWO_STEPS

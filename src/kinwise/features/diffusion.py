@@ -38,7 +38,7 @@ class RandomWalk:
 
     def steps(self, observed: Observed) -> int:
         degree = observed.network.links.whole.degree
-        linked = max(np.count_nonzero(degree), 1)
+        linked = max(int(np.count_nonzero(degree)), 1)
         hops = np.log(20 * linked / max(len(observed.labels.known), 1)) / np.log(max(degree.sum() / linked, 2.5))
         return int(np.clip(np.ceil(hops * self.reach), 3, self.most_steps))
 

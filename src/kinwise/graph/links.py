@@ -46,7 +46,7 @@ class Links:
     @cached_property
     def temperings(self) -> dict[str, Tempering]:
         """By relation, for those that have one."""
-        powers, found = dict(self.powers), {}
+        powers, found = dict(self.powers), dict[str, Tempering]()
         for first, *others in (layer.relations for layer in self.layers):
             if first.weighted and first.id in powers:
                 found |= dict.fromkeys((r.id for r in (first, *others)), Tempering.fit(first, powers[first.id]))

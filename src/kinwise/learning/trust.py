@@ -50,7 +50,7 @@ class Trust:
         return self.low > self.guess
 
     def figures(self) -> dict[str, Any]:
-        own = {"metric": self.metric, "evidence": dict(self.evidence)}
+        own: dict[str, Any] = {"metric": self.metric, "evidence": dict(self.evidence)}
         own |= {f"expected_{name.lower().replace(' ', '_')}": score for name, score in self.other_scores.items()}
         scores: dict[str, Any] = {"expected_score": self.expected, "expected_low": self.low, "expected_high": self.high}
         scores = {name: None if np.isnan(score) else score for name, score in scores.items()}
@@ -127,8 +127,9 @@ def assess(
     # which the interval held in 67 of 70 runs on public networks.
     chance = min(guess, low, 1 / len(sizes) if target.exclusive else guess)
     low -= design.unmatched**2 * (low - chance)
-    if design.blocks is not None and low <= guess:  # the commonest class of a few blocks may not be that of the rest
-        low = chance
+    if design.blocks is not None and not design.next_block and low <= guess and len(sizes) > 2 and target.exclusive:
+        # A class that is the commonest in a few regions is so partly by luck, and is that much rarer in the others.
+        low = max(low - (high - low) / 4, 0)
     others = target.other_scores(outputs, truth, weights)
     trust = Trust(metric, expected, low, high, guess, len(truth), evidence, [], [], others)
     if not target.exclusive:

@@ -36,7 +36,7 @@ def _sides(network: Network) -> np.ndarray:
     whole, none = network.links.whole.plain, np.zeros(len(network), int)
     if not network.relations or any(relation.is_membership for relation in network.relations):
         return none
-    if _parities(whole, whole.degree.argmax(keepdims=True)) is None:  # settles it for most networks, in a few passes
+    if _parities(whole, np.array([whole.degree.argmax()])) is None:  # settles it for most networks, in a few passes
         return none
     _, first, part = np.unique(components(whole), return_index=True, return_inverse=True)
     if (parity := _parities(whole, first)) is None:

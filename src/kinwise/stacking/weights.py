@@ -174,7 +174,7 @@ def sparse_prior(counts: np.ndarray, usual: np.ndarray | float = 0.0) -> Prior:
     mean = np.asarray(usual)[..., None]
     spreads = np.where((mean > 0) & (np.arange(4) == 2), mean * np.sqrt(np.pi / 2), np.r_[SPREADS, -below])
     others = np.r_[SHARES[0], SHARES[1:] * (1 - _reliance(counts.sum(), usual)), below]
-    return Prior(spreads, np.where(mean > 0, np.r_[SHARES_WITH_USUAL, below], others))
+    return Prior(spreads, np.where(mean > 0, np.append(SHARES_WITH_USUAL, below), np.asarray(others)))
 
 
 def _reliance(rows: float, usual: np.ndarray | float) -> float:
@@ -255,7 +255,7 @@ def weigh(held: HeldOut, target: Target, seed: int) -> Weighed:
     if (blocks := held.blocks) is not None and blocks.max() >= 2:
         fold = blocks
     # A row without evidence would say only that its class is rarer in the other folds, which is no evidence either.
-    said = (regression.out_of_fold(mode, fold) - target.base) * held.scores.any(axis=(1, 2))[:, None]
+    said = (regression.out_of_fold(mode, fold) - target.base) * np.reshape(held.scores.any(axis=(1, 2)), (-1, 1))
 
     # Temperature scaling: the prior leaves the weights too small where the signal is strong, and too large without one.
     scaling = replace(
