@@ -35,6 +35,7 @@ UNCHECKED_ROUNDS = 50
 PERIODS, DRIFT_TRIALS = 3, 400
 REVIEW_FOLDS = 8
 FEWEST_EMPTY = 20
+FEWEST_IN_RUNS, RUN_Z = 200, 5  # far beyond 1.96, since the rows of one run are not independent
 SCOPE = "the rows that arrive next, with labels arriving as they have"
 # The best mean over eight periods of five tables. Few columns for each split mattered most: ties say the same twice.
 SETTINGS = {
@@ -125,19 +126,11 @@ def fit_sample(network: Network, labels: Labels, plan: Plan, sample: Sample, see
     outputs = target.outputs(margins, tied[held])
     times = _times(network)[sample.nodes[held]]
     periods = np.sort(times).searchsorted(times) * PERIODS // max(len(times), 1)
-    trust = assess(
-        target,
-        outputs,
-        truth,
-        weights,
-        len(held),
-        _evidence(model),
-        design=Design(periods, next_block=True, drift_trials=DRIFT_TRIALS),
-    )
-    trust = replace(trust, scope=trust.scope if model.plan.is_reviewed else SCOPE)
-    return Fitted(
-        replace(model, target=target), trust, target.top_ranks(outputs, truth, weights) if len(held) else None
-    )
+    design = Design(periods, next_block=True, drift_trials=DRIFT_TRIALS)
+    trust = assess(target, outputs, truth, weights, len(held), _evidence(model), design=design)
+    trust = trust if plan.is_reviewed else replace(trust, scope=SCOPE)
+    top_ranks = target.top_ranks(outputs, truth, weights) if len(held) else None
+    return Fitted(replace(model, target=target), trust, top_ranks)
 
 
 def sampled(
@@ -199,9 +192,8 @@ def learn(
 
     rows, stands_for = hard_rows(target, x, y, uniform(network.nodes.keys[sample.nodes], seed + 3), MOST_GROWN_ON, seed)
     times = _times(network)[sample.nodes]
-    emphasis = np.clip(
-        np.sort(times).searchsorted(times[rows], "right") / len(times) / WARM_UP_SHARE, LEAST_EMPHASIS, 1
-    )
+    lateness = np.sort(times).searchsorted(times[rows], "right") / len(times)
+    emphasis = np.clip(lateness / WARM_UP_SHARE, LEAST_EMPHASIS, 1)
     rate = np.clip(RATE * len(rows) / ROWS_FOR_RATE, RATE, 2 * RATE) * (1 if splits else 2)
     by_tree = min(max(SETTINGS["colsample_bytree"], FEWEST_COLUMNS_PER_TREE / x.shape[1]), 1)
     by_node = min(max(SETTINGS["colsample_bynode"], FEWEST_COLUMNS_PER_SPLIT / (by_tree * x.shape[1])), 1)
@@ -225,30 +217,32 @@ def learn(
 def _with_runs_that_end(plan: Plan, x: np.ndarray, y: np.ndarray) -> Plan:
     """Lifts the constraint on the time since a tie's last negative, where long runs of positives plainly end.
 
-    A stolen terminal is one that is found and fixed. A further known case still never lowers a score.
+    A tampered terminal is found and mended after some weeks. A further known case still never lowers a score.
     """
     readings = []
     for reading, start in zip(plan.readings, plan.starts, strict=False):
         features = list(reading.features)
-        at = {
-            (one.statistic, one.category): place
-            for place, one in enumerate(features)
-            if one.statistic == "since" or one.level == LATEST
-        }
-        for sought in (
-            sought for sought in (0, 1) if ("rate", sought) in at and ("since", 1 - sought) in at and reading.labels_of
-        ):
-            since = x[:, start + (place := at["since", 1 - sought])]
-            running = (x[:, start + at["rate", sought]] == 1) & (since < NEVER / 2)
-            if running.sum() >= 200:
-                middle, late = np.quantile(since[running], [0.4, 0.9])
-                rates = [y[running & part, sought] for part in ((since >= middle) & (since < late), since >= late)]
-                if all(map(len, rates)):
-                    drop, share = rates[0].mean() - rates[1].mean(), np.concatenate(rates).mean()
-                    if drop > 5 * np.sqrt(share * (1 - share) * sum(1 / len(part) for part in rates)):
-                        features[place] = replace(features[place], direction=0)
+        since = {one.category: place for place, one in enumerate(features) if one.statistic == "since"}
+        for latest, one in enumerate(reading.features):
+            if (one.statistic, one.level) == ("rate", LATEST) and (place := since.get(1 - one.category)) is not None:
+                running = (x[:, start + latest] == 1) & (x[:, start + place] < NEVER / 2)
+                if _long_runs_end(x[running, start + place], y[running, one.category]):
+                    features[place] = replace(features[place], direction=0)
         readings.append(replace(reading, features=features))
     return replace(plan, readings=readings)
+
+
+def _long_runs_end(lengths: np.ndarray, goes_on: np.ndarray) -> bool:
+    """Whether the longest tenth go on less often than the middling ones, by a z-test of two proportions."""
+    if len(lengths) < FEWEST_IN_RUNS:
+        return False
+    middle, long = np.quantile(lengths, [0.4, 0.9])
+    middling, longest = goes_on[(lengths >= middle) & (lengths < long)], goes_on[lengths >= long]
+    if not len(middling):
+        return False
+    share = goes_on[lengths >= middle].mean()
+    error = np.sqrt(share * (1 - share) * (1 / len(middling) + 1 / len(longest)))
+    return bool(middling.mean() - longest.mean() > RUN_Z * error)
 
 
 def label_lag(network: Network) -> float:
@@ -264,9 +258,8 @@ def _as_reviewed(network: Network, history: History, nodes: np.ndarray, weights:
     waited = waits[(uniform(keys[nodes], seed + 1) * len(waits)).astype(int)]
     assert network.nodes.label_times is not None
     # A young row whose label has come early is no longer among those to predict.
-    early = (waited < (network.nodes.label_delay or 0)) & (
-        network.nodes.label_times[nodes] <= times[nodes] + waited - lag
-    )
+    is_known = network.nodes.label_times[nodes] <= times[nodes] + waited - lag
+    early = is_known & (waited < (network.nodes.label_delay or 0))
     nodes, weights, waited = nodes[~early], weights[~early], waited[~early]
     reviewed, rows = np.minimum(times[nodes] + waited, now), history.row_of_node[nodes]
     # Where a row's own label would be in sight, a fold of the labels is hidden. The last fold hides none.
