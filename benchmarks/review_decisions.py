@@ -30,6 +30,9 @@ def replays(network, periods):
 
 
 def runs(prediction, truth):
+    if np.isnan(prediction.trust.expected):
+        print(f"A period is left out. {prediction.trust}")
+        return
     unknowable = prediction.network.ids.filter(prediction.is_scored & (truth < 0))
     for precision in PRECISIONS:
         queue = kw.queue(prediction, precision=precision, exclude=unknowable)
