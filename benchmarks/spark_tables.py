@@ -12,7 +12,6 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from functools import partial
 from itertools import combinations
 from multiprocessing import get_context
 from pathlib import Path
@@ -67,12 +66,11 @@ def plan_of_the_race():
     return Plan("rows", {"rows": layout}, [], [], readings, 1)
 
 
-def totals(own, rows, x):
-    return pl.DataFrame({"totals": [np.nansum(x[:, own:], axis=0, dtype=float).tolist()]})
-
-
 def by_sweep(tables, plan):
-    found = features(tables, plan, ["0", "1"], -np.inf, partial(totals, len(plan.own)), "totals array<double>")
+    def totals(rows, x):  # executors cannot import this script, so it must travel whole
+        return pl.DataFrame({"totals": [np.nansum(x[:, len(plan.own) :], axis=0, dtype=float).tolist()]})
+
+    found = features(tables, plan, ["0", "1"], -np.inf, totals, "totals array<double>")
     return np.sum([row.totals for row in found.collect()], axis=0)
 
 
