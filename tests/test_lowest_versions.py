@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import pickle
 import subprocess
 import sys
 import tomllib
@@ -10,9 +11,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+import xgboost
 from polars.testing import assert_frame_equal
 
 import kinwise as kw
+from kinwise.learning.forest import Forest
 from kinwise.spark.session import what_to_install
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("lowest")]
@@ -23,7 +26,9 @@ ROOT = Path(__file__).resolve().parents[1]
 def lowest_versions():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     extras = project["optional-dependencies"]
-    required = project["dependencies"] + extras["pandas"] + extras["spark"]
+    required = project["dependencies"] + [
+        line for name in ("duckdb", "pandas", "postgres", "spark") for line in extras[name]
+    ]
     return [line.replace(">=", "==") for line in required if not line.startswith("kinwise")]
 
 
@@ -52,18 +57,29 @@ def lowest():
 
 @pytest.fixture
 def drawn(tmp_path, monkeypatch):
-    """The attributes tell the class only together, so the model keeps its trees."""
     monkeypatch.chdir(tmp_path)
-    drawn = kw.generate(1500, shown=0.6, seed=1)
-    x0 = np.random.default_rng(0).normal(0.3, 1, 1500)
-    nodes = drawn.nodes.with_columns(x0=x0, x1=np.where((drawn.truth["label"] == "c1") == (x0 > 0), 1.0, -1.0))
-    nodes.write_parquet("nodes.parquet")
+    drawn = kw.generate(600, shown=0.6, attributes=2, seed=1)
+    drawn.nodes.write_parquet("nodes.parquet")
     drawn.links.write_csv("links.csv")
-    return kw.Network(nodes, drawn.links, attributes=["x0", "x1"])
+    return drawn.network(attributes=["x0", "x1"])
 
 
-def test_classify_with_todays_saved_trees_and_with_a_new_fit(lowest, drawn):
-    model = kw.Auto(trees=True).fit(drawn)
+def test_trees_that_todays_xgboost_grew_give_the_same_margins(lowest, drawn):
+    x = np.random.default_rng(0).normal(size=(200, 2)).astype(np.float32)
+    booster = xgboost.train({"nthread": 1, "base_score": 0}, xgboost.DMatrix(x, 3 + x.prod(axis=1)), 5)
+    Path("trees").write_bytes(
+        pickle.dumps((Forest.of(booster, ["a", "b"]), x.tolist(), booster.inplace_predict(x).tolist()))
+    )
+    script = """
+import pickle, numpy as np
+forest, x, margins = pickle.load(open("trees", "rb"))
+np.testing.assert_allclose(forest.margins(np.array(x, np.float32)), margins, atol=1e-5)
+"""
+    lowest("-c", script)
+
+
+def test_classify_with_todays_saved_model_and_with_a_new_fit(lowest, drawn):
+    model = kw.Auto().fit(drawn)
     model.save("model.kinwise")
     expected = model.predict(drawn).to_polars()
     command = ["-m", "kinwise", "classify", "nodes.parquet", "--links", "links.csv", "--attributes", "x0,x1"]
@@ -72,6 +88,17 @@ def test_classify_with_todays_saved_trees_and_with_a_new_fit(lowest, drawn):
     assert_frame_equal(pl.read_parquet("saved.parquet"), expected, abs_tol=1e-4)
     lowest(*command, "-o", "fitted.csv", "--report", "report.html")
     assert (pl.read_csv("fitted.csv")["predicted"] == expected["predicted"]).mean() > 0.97
+
+
+def test_a_schema_in_duckdb(lowest, drawn):
+    script = """
+import duckdb, kinwise as kw
+with duckdb.connect("shop.duckdb") as shop:
+    shop.execute("create table people as select range as id, range % 2 as label, range % 3 as team from range(9)")
+section = {"database": "shop.duckdb", "id": "id", "label": "label", "shared": ["team"]}
+assert kw.Network.from_schema({"people": section}).figures()["labels_per_class"] == {"0": 5, "1": 4}
+"""
+    lowest("-c", script)
 
 
 @pytest.mark.skipif(bool(what_to_install()) and not os.environ.get("CI"), reason="needs Java")

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 from helpers import run
+from polars.testing import assert_frame_equal
 
 import kinwise as kw
 from kinwise.storage import container
@@ -139,3 +140,10 @@ def test_a_file_that_does_not_hold_together_is_refused(folder, damage, message):
     container.write("damaged", sections)
     with pytest.raises(kw.InputError, match=message):
         kw.load("damaged")
+
+
+@pytest.mark.parametrize("name", ["dated-1", "graph-1"])
+def test_a_scorer_from_an_earlier_release_gives_the_same_scores(name):
+    saved = json.loads((FIXTURES / f"{name}.json").read_text())
+    scores = kw.load(FIXTURES / f"{name}.kinwise").score(saved["rows"])
+    assert_frame_equal(scores, pl.DataFrame(saved["scores"]), check_dtypes=False, abs_tol=1e-4)
