@@ -84,7 +84,6 @@ def test_trees_are_kept_only_when_they_help_and_their_shares_add_up(classes, lea
     columns, scores = rng.normal(size=(1000, 2)), np.zeros((1000, classes, 0))
     target = Classes(np.full(classes, 1 / classes))
     weighed = SimpleNamespace(
-        plan=SimpleNamespace(regions=None),
         margins=np.tile(0.01 * np.arange(classes), (1000, 1)),
         fold=np.arange(1000) % 8,
     )
@@ -92,7 +91,8 @@ def test_trees_are_kept_only_when_they_help_and_their_shares_add_up(classes, lea
 
     def grow(codes):
         rows = {"scores": scores, "columns": columns, "truth": np.eye(classes)[codes], "weights": np.ones(1000)}
-        return residual_trees.grow(SimpleNamespace(features=[], tree_features=plain, **rows), target, weighed, 0, lean)
+        held = SimpleNamespace(features=[], tree_features=plain, plan=SimpleNamespace(regions=None), **rows)
+        return residual_trees.grow(held, target, weighed, 0, lean)
 
     assert grow(rng.integers(classes, size=1000))[0] is None
     forest, held_out = grow(codes := classes - 1 - np.digitize(np.abs(columns[:, 0]), [0.5, 1.1][: classes - 1]))

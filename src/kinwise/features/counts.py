@@ -9,7 +9,8 @@ from kinwise.graph.relation import Relation
 from kinwise.kernels.dense import rowwise
 from kinwise.network import Network
 
-# On generated communities, the evidence within a few steps came within a point of the best from this many labels on.
+# With fewer labels than this nearby, held-out labels may not show what large groups would add. Communities that needed
+# them had about 3, and those that did not about 40.
 PLENTY_WITHIN_TWO_STEPS = 10
 
 
@@ -69,7 +70,10 @@ def _typical_reach(network: Network) -> float:
     return float(np.median(whole.only(linked_sample(network)).sum(onward)))
 
 
+def labels_within_two_steps(network: Network) -> float:
+    """Of a typical node, were they spread evenly. It reads how many labels there are, and nothing else."""
+    return len(network.labels.known) / max(int(network.links.linked.sum()), 1) * _typical_reach(network)
+
+
 def labels_are_sparse(network: Network) -> bool:
-    """Whether a typical node has few labels within two steps. It reads how many labels there are, and nothing else."""
-    share = len(network.labels.known) / max(int(network.links.linked.sum()), 1)
-    return bool(network.relations) and share * _typical_reach(network) < PLENTY_WITHIN_TWO_STEPS
+    return bool(network.relations) and labels_within_two_steps(network) < PLENTY_WITHIN_TWO_STEPS

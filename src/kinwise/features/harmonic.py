@@ -12,7 +12,7 @@ import numpy as np
 
 from kinwise.caching import per_links
 from kinwise.features.base import Feature, Observed
-from kinwise.features.counts import labels_are_sparse
+from kinwise.features.counts import labels_are_sparse, labels_within_two_steps
 from kinwise.features.groups import class_counts
 from kinwise.features.query import Query
 from kinwise.graph.labels import Labels
@@ -27,6 +27,7 @@ from kinwise.storage.records import record
 # Paths are long where the coarsest groups hold this share of the links. Spatial networks measure over 0.9 and citation
 # networks about 0.85. Social networks measure under 0.7, and there the coarse levels cost much and add nothing.
 LEAST_INSIDE = 0.8
+FEW_WITHIN_TWO_STEPS = 0.5  # most nodes then have no label that near
 TINY = np.float32(1e-6)
 
 
@@ -63,13 +64,17 @@ class Harmonic(Feature):
     """
 
     family = title = "long range"
-    usual_weight = 1.0
 
     louvain: LouvainSettings
+    alone: bool = False  # whether labels are so far apart that little else can speak
     anchor: float = 10.0  # a label holds its row this many times as firmly as the row's links do
     steps: int = 8
     coarsest_steps: int = 200
     floor: float = 0.02
+
+    @property
+    def usual_weight(self) -> float:  # type: ignore[override]
+        return float(self.alone)
 
     def build(self, observed: Observed) -> Any:
         if not observed.network.relations:
@@ -106,4 +111,4 @@ class Harmonic(Feature):
 def fit_harmonic(observed: Observed, lean: bool) -> Iterator[Feature]:
     network = observed.network
     if network.relations and labels_are_sparse(network) and _has_long_paths(network):
-        yield Harmonic(LouvainSettings())
+        yield Harmonic(LouvainSettings(), labels_within_two_steps(network) < FEW_WITHIN_TWO_STEPS)

@@ -40,10 +40,9 @@ def group_k_fold(labels: Labels, keys: np.ndarray, group: np.ndarray, count: int
     """At most `count` folds of about equal size, each made of whole groups. `group` has a number for every node."""
     known = labels.known
     _, first, own, sizes = np.unique(group[known], return_index=True, return_inverse=True, return_counts=True)
-    # Dealt by the class of their first label and then by size, so that class shares stay alike.
-    strata = labels.codes[known[first]].astype(np.int64) * len(known) - sizes
-    turn = np.argsort(shuffled(keys[known[first]], seed, strata))
-    number = turn[own] % count
+    # The largest groups are dealt first, back and forth.
+    turn = np.argsort(shuffled(keys[known[first]], seed, -sizes)) % (2 * count)
+    number = np.minimum(turn, 2 * count - 1 - turn)[own]
     return [Fold(nodes := known[number == fold], nodes) for fold in range(min(count, len(sizes)))]
 
 

@@ -129,7 +129,7 @@ def assess(
     low -= design.unmatched**2 * (low - chance)
     if design.blocks is not None and not design.next_block and low <= guess and len(sizes) > 2 and target.exclusive:
         # A class that is the commonest in a few regions is so partly by luck, and is that much rarer in the others.
-        low = max(low - (high - low) / 4, 0)
+        low = max(low - (high - low) / 8, 0)
     others = target.other_scores(outputs, truth, weights)
     trust = Trust(metric, expected, low, high, guess, len(truth), evidence, [], [], others)
     if not target.exclusive:

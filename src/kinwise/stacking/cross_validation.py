@@ -48,7 +48,7 @@ class HeldOut:
 
     @property
     def design(self) -> Design:
-        """Regions are dealt afresh, since folds that were balanced by class hide how much the regions differ."""
+        """Regions are dealt into more blocks than there are folds, for a steadier measure of how much they differ."""
         if self.plan.regions is None:
             return Design(self.blocks, self.plan.forward is not None, self.plan.unmatched)
         blocks = np.unique(self.plan.regions[self.nodes], return_inverse=True)[1] % JACKKNIFE_BLOCKS
