@@ -186,6 +186,8 @@ class History:
         in_threads(mark, list(standing))
         for column, (first, second) in enumerate(pairs):
             events.meetings[(standing[first] == kernels.HUB) | (standing[second] == kernels.HUB), column] = 0
+        if table == self.plan.target:  # only the rows that lead to many entities need theirs later
+            self.standing[table] = dict.fromkeys(standing, np.empty(0, np.int8))
 
     def _add_tie(self, tie: Tie) -> None:
         keys = self.keys[self.plan.target]
