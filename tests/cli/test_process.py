@@ -66,9 +66,10 @@ def test_ctrl_c_stops_a_run_that_would_not_end(files):
 def test_a_full_disk_behind_standard_output_is_one_line(files, options):
     with Path("/dev/full").open("w") as full:
         command = [*KINWISE, "classify", *files, "--model", "wvrn", *options]
-        done = subprocess.run(command, **PIPES | {"stdout": full})
+        buffered = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
+        done = subprocess.run(command, env=buffered, **PIPES | {"stdout": full})
     assert done.returncode == 2
-    assert done.stderr.endswith("Error: Cannot write to standard output: No space left on device.\n")
+    assert done.stderr.endswith("Error: Cannot write standard output: No space left on device.\n")
     assert "Traceback" not in done.stderr
 
 

@@ -89,7 +89,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if error.errno not in DISK_FULL:
             raise
         _discard_output()
-        print(f"Error: Cannot write {error.filename or 'to standard output'}: {error.strerror}.", file=sys.stderr)
+        print(f"Error: Cannot write {error.filename or 'standard output'}: {error.strerror}.", file=sys.stderr)
         return BAD_INPUT
     return 0
 
