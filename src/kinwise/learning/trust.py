@@ -18,6 +18,8 @@ RELIABILITY_BINS = 8
 LIKE_THE_LABELLED = "nodes like the labelled ones"
 # Student's 97.5% points over the normal one, for 1, 2, ... degrees of freedom. The first two are held at the third.
 STUDENT = np.array([3.18, 3.18, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26]) / Z
+# A few unmatched nodes are still much like the matched ones. Chosen on public networks, labelled by crawl and region.
+UNMATCHED_POWER = 1.5
 LONE_BLOCK = 8.0  # the design effect where one block gives no way to measure it
 # The spread between a few periods is shrunk towards a usual one, which counts as so many more periods. That is chance,
 # and drift as large as that of a share of so many coin tosses, as measured on dated ratings and generated orders.
@@ -123,10 +125,10 @@ def assess(
     unbiased, least, _ = estimate(outputs if pessimistic is None else pessimistic, DEPENDENCE_OF_NOISE)
     if least <= guess:
         expected, low = min(expected, max(unbiased, guess, low)), min(low, guess)
-    # Unmatched nodes may score as low as chance. A few are still much like the matched ones, hence the square, with
-    # which the interval held in 67 of 70 runs on public networks.
+    # Unmatched nodes may score anything from chance upwards.
     chance = min(guess, low, 1 / len(sizes) if target.exclusive else guess)
-    low -= design.unmatched**2 * (low - chance)
+    unknown = design.unmatched**UNMATCHED_POWER
+    low, high = low - unknown * (low - chance), high + unknown * (1 - high)
     if design.blocks is not None and not design.next_block and low <= guess and len(sizes) > 2 and target.exclusive:
         # A class that is the commonest in a few regions is so partly by luck, and is that much rarer in the others.
         low = max(low - (high - low) / 8, 0)
