@@ -36,6 +36,7 @@ def data(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_the_rerun_gives_every_figure_and_table_and_refreshes_a_page(data, tmp_path):
     page, out = tmp_path / "papers.md", tmp_path / "out"
     page.write_text(f"# Kept\n\n{MARK}stale")

@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 from sklearn.metrics import roc_auc_score
 
 import kinwise as kw
-from kinwise.network import loading
+from kinwise.network import three_tables
 
 
 @pytest.fixture(scope="module")
@@ -172,7 +172,7 @@ def test_the_command_reads_once_and_groups_once(generated, tmp_path, capsys, mon
         function = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *given, **named: calls.append(name) or function(*given, **named))
 
-    counted(loading, "read_locally")
+    counted(three_tables, "read_locally")
     counted(finding, "Louvain")
     generated.write(tmp_path)
     status, *_ = run(

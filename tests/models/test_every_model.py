@@ -117,8 +117,8 @@ def test_fitting_needs_two_classes(model):
 
 def test_a_fitted_model_predicts_another_network_by_class_name(model, drawn):
     fitted = clone(model_class(model)()).fit(drawn.network())
-    other = kw.generate(300, 1500, variance="none", shown=0.4, seed=8)
+    other = kw.generate(300, 1500, memberships=100, variance="none", shown=0.4, seed=8)
     rows = fitted.predict(other.network()).to_polars().join(other.truth, on="id")
     assert roc_auc_score(rows["label"] == "c1", rows["p_c1"]) > 0.55
     with pytest.raises(kw.InputError, match="not fitted on the class 'c9'"):
-        fitted.predict(sketch("a-b a=c9"))
+        fitted.predict(other.network().with_labels({0: "c9"}))

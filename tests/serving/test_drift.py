@@ -105,7 +105,7 @@ def test_a_saved_model_withholds_its_score_under_drift(graph, tmp_path):
 
     same, shifted = predicted(drawn.nodes), predicted(drawn.nodes.with_columns(pl.col("x0") * 100))
     assert same.figures()["drifted"] == [] and "Expect AUC" in same.summary()
-    assert shifted.figures()["drifted"] == ["x0"] and np.isnan(shifted.figures()["expected_score"])
+    assert shifted.figures()["drifted"] == ["x0"] and shifted.figures()["expected_score"] is None
     assert "Drift in x0" in shifted.summary() and "Expect" not in shifted.summary()
 
 

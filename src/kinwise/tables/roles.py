@@ -83,6 +83,8 @@ def find_columns(raw: RawTable, shape: Shape, columns: Columns) -> dict[str, int
         if role not in found:
             if shape != LINKS and all(has_column(raw.headings, name) for name in LINKS.required):
                 raise _no_column(raw, role, f"(if it holds links, give it as --links; or else pass {flag(role)})")
+            if shape == LINKS and all(has_column(raw.headings, name) for name in ("id", "label")):
+                raise _no_column(raw, role, "(nodes come first; if a table holds links, give it as --links)")
             raise _no_column(raw, role, f"(name it with {flag(role)}{_other_way(raw, role, bool(found))})")
     if len({found[role] for role in shape.required}) < len(shape.required):
         raise InputError(f"{raw.name}: {' and '.join(map(flag, shape.required))} name the same column.")
