@@ -14,20 +14,40 @@ from kinwise.models.registry import MODELS, make_model
 FOLDER = Path(__file__).resolve().parents[1] / "tests" / "fixtures" / "models"  # format 1, and the networks
 LATEST = FOLDER / "format-2"
 
-# What the plain fixtures leave out of a file: trees, attributes, kinds, a half-life, and ranking from positives.
-RICH = {"auto-rich": lambda: kw.Auto(lean=True, trees=True), "only-positives": lambda: kw.OnlyPositives(positive="yes")}
+# What the plain fixtures leave out of a file, such as trees, attributes, kinds, a half-life and other types of label.
+RICH = {
+    "auto-rich": lambda: kw.Auto(lean=True, trees=True),
+    "only-positives": lambda: kw.OnlyPositives(positive="yes"),
+    **dict.fromkeys(("auto-text", "auto-number", "auto-set", "auto-tables"), kw.Auto),
+    **dict.fromkeys(("grf-number", "grf-set"), kw.GaussianField),
+}
 
 
 def network_for(name):
     if name not in RICH:
         return kw.Network(FOLDER / "network" / "nodes.csv", FOLDER / "network" / "links.csv")
     nodes, links, shared = (pl.read_csv(FOLDER / "rich" / f"{table}.csv") for table in ("nodes", "links", "shared"))
+    label, x, kind = pl.col("label"), pl.col("x"), name.partition("-")[2]
     if name == "only-positives":
-        nodes = nodes.with_columns(label=pl.when(pl.col("label") == "yes").then("label"))
+        nodes = nodes.with_columns(label=pl.when(label == "yes").then("label"))
+    if kind == "text":
+        words = pl.format("an order of item{} from {} in week{}", pl.col("id") % 7, "town", pl.col("id") % 5)
+        return kw.Network(nodes.with_columns(note=words), links.drop("time"), attributes=["x", "note"])
+    if kind == "number":
+        amount = ((label == "yes") + x).clip(0)
+        return kw.Network(nodes.with_columns(label=amount), links, attributes=["x", "y"], label_type="number")
+    if kind == "set":
+        tags = label + pl.when(x > 0).then(pl.lit("|large")).otherwise(pl.lit(""))
+        return kw.Network(nodes.with_columns(label=tags), links, label_type="set")
+    if kind == "tables":
+        amounts = links.join(nodes, left_on="source", right_on="id", maintain_order="left")
+        amounts = amounts.select("source", "target", amount=(label == "yes").fill_null(False) * 2 + x)
+        return kw.Network(nodes, amounts, directed=True, link_attributes=["amount"])
     return kw.Network(nodes, links, shared, True, ["x", "y", "town"])
 
 
 def main():
+    LATEST.mkdir(exist_ok=True)
     for name in [*MODELS, *RICH]:
         if not (path := LATEST / f"{name}.kinwise").exists():
             network = network_for(name)

@@ -92,7 +92,7 @@ def test_position_spans_the_leading_eigenvectors():
     matrix = dense(network.links.whole)
     scale = 1 / np.sqrt(matrix.sum(axis=1, keepdims=True) + matrix.sum(axis=1).mean() / 2)
     leading = np.linalg.eigh(scale * matrix * scale.T)[1][:, -3:]
-    basis = spectral_embedding.eigenvectors(network, 16, 8) / scale
+    basis = spectral_embedding.eigenvectors(network, 16, 8, False) / scale
     np.testing.assert_allclose(np.linalg.norm(basis.T @ leading, axis=0), 1, atol=0.01)
 
 

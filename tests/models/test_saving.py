@@ -19,7 +19,7 @@ from kinwise.features.base import Column, Feature
 from kinwise.graph.relation import Relation
 from kinwise.models.registry import MODELS, make_model
 from kinwise.storage import container, records
-from scripts.save_fixtures import network_for
+from scripts.save_fixtures import LATEST, RICH, network_for
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures" / "models"
 RDN = (FIXTURES / "rdn.kinwise").read_bytes()
@@ -76,6 +76,11 @@ def test_fixtures_that_a_mended_fault_moved_keep_their_classes(name):
         assert np.mean((now["rank"] <= 60).to_numpy() == (then["rank"] <= 60).to_numpy()) >= 0.97
     else:
         assert now["predicted"].to_list() == then["predicted"].to_list()
+
+
+def test_the_latest_format_has_a_fixture_of_every_model():
+    assert {file.stem for file in LATEST.glob("*.kinwise")} == {*MODELS, *RICH}, "run scripts/save_fixtures.py"
+    assert kw.load(LATEST / "auto-tables.kinwise").tables_
 
 
 def test_the_rich_fixture_has_trees_and_a_half_life():

@@ -35,7 +35,7 @@ def test_spark_frames_bring_their_session(spark):
 
 def test_text_is_read_by_kinwises_rules_and_not_by_sparks(spark, tmp_path):
     text = (
-        'Export of May\n\nFrom;To;Weight\n# a comment\n007;7;1,5\n" a\nb";NULL;2\n"say ""hi""";a\\;1.000,5\n 7 ;NA;3\n'
+        'Export of May\n\nFrom;To;Weight\n# a comment\n007;7;1,5\n" a\nb";nil;2\n"say ""hi""";a\\;1.000,5\n 7 ;NB;3\n'
     )
     (tmp_path / "links.csv.gz").write_bytes(gzip.compress(text.encode("cp1252")))
     assert_same_as_local(spark, None, tmp_path / "links.csv.gz")

@@ -8,7 +8,6 @@ import numpy as np
 
 from kinwise.features.base import Breakdown, Feature, Observed, OnRelation, TreeColumns
 from kinwise.features.query import Query
-from kinwise.features.regression import LEAN_MOST_ROWS
 from kinwise.features.shrinkage import background, shrunk
 from kinwise.features.spectral_embedding import SpectralEmbedding
 from kinwise.features.ties import Ties
@@ -88,7 +87,5 @@ class MixedEstimates(OnRelation):
 def fit_overlaps(observed: Observed, lean: bool) -> Iterator[Feature]:
     """The sizes are those usual for node embeddings, with a penalty of 3 for rows of unit length."""
     if observed.labels.type == "set" and observed.network.relations:
-        yield Standardised(
-            WideEmbedding(8, LEAN_MOST_ROWS, 64, 192.0) if lean else WideEmbedding(12, dimensions=128, penalty=384.0)
-        )
+        yield Standardised(WideEmbedding(8 if lean else 12, dimensions=128, penalty=384.0))
         yield from (MixedEstimates(links.id, False) for links in observed.network.relations)

@@ -90,8 +90,10 @@ class LinkRows(Feature):
 
 def fit_link_rows(observed: Observed, lean: bool) -> Iterator[Feature]:
     if observed.network.relations:
-        yield LinkRows()
-        if not lean:
+        if not lean or observed.labels.type != "set":
+            yield LinkRows()
+        if not lean or observed.labels.type == "set":  # where labels overlap, a hub says little about any
             yield LinkRows(rarity=0.5)
+        if not lean:
             # A light penalty lets a faint pattern through where a strong, unrelated one shapes the links.
             yield LinkRows(penalty=0.15, steps=12)

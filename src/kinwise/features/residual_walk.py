@@ -21,7 +21,7 @@ from kinwise.storage.records import record
 def _leading_axes(network: Network, dimensions: int, iterations: int) -> np.ndarray:
     """Orthonormal, as far as the links have so many."""
     inverse = 1 / regularised_scale(network)
-    vectors = eigenvectors(network, dimensions, iterations)
+    vectors = eigenvectors(network, dimensions, iterations, False)
     return (vectors * inverse) @ whitening(vectors, inverse)
 
 

@@ -39,7 +39,7 @@ def regularised_scale(network: Network) -> np.ndarray:
 
 
 @per_links(3)
-def eigenvectors(network: Network, dimensions: int, iterations: int) -> np.ndarray:
+def eigenvectors(network: Network, dimensions: int, iterations: int, by_rank: bool) -> np.ndarray:
     """The leading ones of the regularised, normalised links, by subspace iteration, ready to be summed over ties."""
     whole, keys, scale = network.links.whole, network.links.vertex_keys, regularised_scale(network)
 
@@ -49,18 +49,23 @@ def eigenvectors(network: Network, dimensions: int, iterations: int) -> np.ndarr
         over_rows(lambda rows: np.multiply(summed[rows] @ matrix, scale[rows] ** 2, out=summed[rows]), len(summed))
         return summed
 
-    # The start is a hash of each id, so that no other node's presence changes it.
-    noise = np.column_stack([mix(keys, seed) for seed in range(-(-dimensions // 8))]).astype("<u8", copy=False)
+    # The start is a hash of each id, or is drawn by rank among the linked rows. An unlinked node changes neither.
+    if by_rank:
+        noise, linked = np.zeros((len(keys), dimensions), np.int8), whole.degree > 0
+        drawn = np.random.default_rng(0).bytes(np.count_nonzero(linked) * dimensions)
+        noise[linked] = np.frombuffer(drawn, np.int8).reshape(-1, dimensions)
+    else:
+        noise = np.column_stack([mix(keys, seed) for seed in range(-(-dimensions // 8))]).astype("<u8", copy=False)
     basis = rowwise(np.multiply, noise.view(np.int8)[:, :dimensions], scale)
     for _ in range(iterations):
         basis = step(basis)
     return basis
 
 
-def embedded(query: Query, dimensions: int, iterations: int) -> np.ndarray:
+def embedded(query: Query, dimensions: int, iterations: int, by_rank: bool = False) -> np.ndarray:
     """Each row's place, on a sphere where a coordinate's mean square is 1."""
     radius = np.float32(dimensions**0.5)
-    places = query.sum(query.network.links.whole, eigenvectors(query.network, dimensions, iterations))
+    places = query.sum(query.network.links.whole, eigenvectors(query.network, dimensions, iterations, by_rank))
     return rowwise(lambda x: x * (radius / (np.sqrt(row_sums(x * x)) + np.float32(1e-9))), places)
 
 
@@ -79,13 +84,14 @@ class SpectralEmbedding(Feature):
     most_rows: int = MOST_ROWS
     dimensions: int = 16
     penalty: float = 20.0
+    start_by_rank: bool = False
 
     def __post_init__(self) -> None:
         if not 1 <= self.dimensions <= 1024:
             raise ValueError("its spectral embedding is damaged")
 
     def _embedded(self, query: Query) -> np.ndarray:
-        return embedded(query, self.dimensions, self.iterations)
+        return embedded(query, self.dimensions, self.iterations, self.start_by_rank)
 
     def build(self, observed: Observed) -> Any:
         if not observed.network.relations:

@@ -59,8 +59,8 @@ def _features(old: dict[str, Any]) -> Iterator[tuple[str, Feature]]:
         "diffusion": Diffusion(walk),
         "diffusion, far out": FarDiffusion(walk),
         "collective labels": CollectiveLabels(walk, rounds=1 if lean else 3),
-        "position": SpectralEmbedding(iterations, rows),
-        "position and role": EmbeddingAndRole(iterations, rows, centres=128 if lean else 256),
+        "position": SpectralEmbedding(iterations, rows, start_by_rank=True),
+        "position and role": EmbeddingAndRole(iterations, rows, start_by_rank=True, centres=128 if lean else 256),
     }.items()
     for relation in old["relations_"]:
         if (name := f"degree: {relation}") in learned:
