@@ -52,7 +52,7 @@ def eigenvectors(network: Network, dimensions: int, iterations: int, by_rank: bo
     # The start is a hash of each id, or is drawn by rank among the linked rows. An unlinked node changes neither.
     if by_rank:
         noise, linked = np.zeros((len(keys), dimensions), np.int8), whole.degree > 0
-        drawn = np.random.default_rng(0).bytes(np.count_nonzero(linked) * dimensions)
+        drawn = np.random.default_rng(0).bytes(int(linked.sum()) * dimensions)
         noise[linked] = np.frombuffer(drawn, np.int8).reshape(-1, dimensions)
     else:
         noise = np.column_stack([mix(keys, seed) for seed in range(-(-dimensions // 8))]).astype("<u8", copy=False)
