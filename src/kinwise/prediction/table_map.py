@@ -54,7 +54,7 @@ def table_map(database: Database, paths: Sequence[Path]) -> Chart:
     caption = "The predicted table is on the left. White boxes are shared columns."
     caption += " Each join shows the share of the weight that the paths through it earned." * bool(carried)
     caption += first_of(len(place), len({database.target}.union(*joins)), "tables and columns")
-    return drawing.chart("The tables", draw, caption, height=0.3 + 0.6 * max(height, 2), wide=True)
+    return drawing.chart("The tables", draw, caption, height=0.3 + 0.6 * height, wide=True)
 
 
 def _by_distance(start: str, joins: set[frozenset[str]], carried: Counter[frozenset[str]]) -> list[list[str]]:

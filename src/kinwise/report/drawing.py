@@ -87,7 +87,7 @@ def share_bars(title: str, shares: Mapping[str, float], caption: str = "", wide:
         axes.xaxis.set_visible(False)
         axes.spines["bottom"].set_visible(False)
 
-    return chart(title, draw, caption, height=height_for(max(len(shares), 2)) - 0.5, wide=wide)
+    return chart(title, draw, caption, height=height_for(max(len(shares), 2 + 2 * wide)) - 0.5, wide=wide)
 
 
 def reliability(curves: Mapping[str, tuple[Sequence[float], Sequence[float]]], colour: Mapping[str, str]) -> Chart:
