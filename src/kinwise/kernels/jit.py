@@ -7,7 +7,9 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 config: Any = numba.config  # its settings are made at run time
@@ -17,6 +19,15 @@ AHEAD = 32
 LANES = 16  # float32 values in a cache line
 
 
+class _Cache(FunctionCache):
+    """Loads machine code without setting up the compiler, which takes a third of a small job."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first call. No `prange`: our own thread pool survives forks and concurrent callers."""
     with _jit_enabled():
@@ -24,7 +35,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     if config.DISABLE_JIT:
         compiled.compile = _jit_enabled()(compiled.compile)
     with suppress(RuntimeError):  # no folder is writable, so every run compiles
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return compiled
 
 
