@@ -39,7 +39,7 @@ def path(tmp_path_factory):
 
 
 def unpack(content):
-    """The header and data of a file, read as docs/saved-models.md describes them."""
+    """The header and data of a file, read as docs/formats.md describes them."""
     (size,) = struct.unpack_from("<I", content, 12)
     return json.loads(content[16 : 16 + size]), content[16 + size : -32]
 

@@ -1,4 +1,4 @@
-"""A network stored once, in a folder that is mapped into memory. docs/prepare.md has the format."""
+"""A network stored once, in a folder that is mapped into memory. docs/formats.md has the format."""
 
 from kinwise.prepared.archive import check_target, is_prepared
 from kinwise.prepared.folder import Stored, open_prepared, store

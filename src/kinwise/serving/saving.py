@@ -1,4 +1,4 @@
-"""A ledger as a section of a saved file. docs/scoring.md has the format."""
+"""A ledger as a section of a saved file. docs/formats.md has the format."""
 
 import glob
 import os

@@ -1,4 +1,4 @@
-"""One checksummed file of named sections, whose loading runs no code from it. docs/saved-models.md has the format."""
+"""One checksummed file of named sections, whose loading runs no code from it. docs/formats.md has the format."""
 
 import hashlib
 import json
