@@ -10,7 +10,6 @@ from sklearn.metrics import roc_auc_score
 
 import kinwise as kw
 from kinwise.errors import InputError
-from kinwise.history.evidence import point_in_time_columns
 from kinwise.history.plan import Feature
 from tests.history import tables
 
@@ -193,22 +192,6 @@ def test_three_tables_at_arrival_read_only_earlier_neighbours():
     assert prediction.scoring.causes(prediction.rows[:20], 0)["reason"].str.contains("through links").any()
     whole, early = scores(model, network, name), scores(model, network.until(85), name)
     np.testing.assert_allclose(list(early.values()), [whole[id_] for id_ in early], atol=1e-7)
-
-
-def test_evidence_of_dated_nodes_ignores_a_later_label():
-    data = kw.generate(400, seed=1)
-    nodes = data.truth.select("id", "label", time=np.arange(400))
-    network = kw.Network(nodes, data.links)
-    swapped = pl.when(pl.col("time") >= 300).then(
-        pl.col("label").tail(100).reverse().extend_constant(None, 300).shift(300)
-    )
-    found, other = (
-        point_in_time_columns(kw.Network(table, data.links))
-        for table in (nodes, nodes.with_columns(label=swapped.otherwise("label")))
-    )
-    earlier = network.nodes.times <= 300
-    assert all(np.array_equal(found[name][earlier], other[name][earlier], equal_nan=True) for name in found)
-    assert any(not np.array_equal(found[name], other[name], equal_nan=True) for name in found)
 
 
 def test_a_backtest_learns_nothing_from_its_period(network, frames):

@@ -84,7 +84,7 @@ def planned(network: Network, labels: Labels, sought: int, later: bool = False) 
     assert network.database
     settled = labels.hiding(~network.settled)
     history = history_of(network, labels, outline(network.database, settled))
-    spacing = columns(history, history.row_of_node[:SAMPLE_ROWS])
+    spacing = columns(history, history.row_of_node[network.database.first_rows(network.database.rows, SAMPLE_ROWS)])
     plan = complete(history.plan, spacing, settled, sought, later)
     if not plan.ids:
         raise InputError(

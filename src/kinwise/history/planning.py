@@ -42,27 +42,38 @@ def outline(database: Database, labels: Labels) -> Plan:
         if spaces[first] == spaces[second]:
             ties += (both := [Tie("pair", (first, second)), Tie("pair", (second, first))])
             readings += [_pilot(both[0].id, target.name, key.id, of) for key in both for of in (None, OWN)]
-    for name, column in target.attributes.head(SAMPLE_ROWS).to_dict().items():
-        if not column.dtype.is_float() and column.drop_nulls().n_unique() > MOST_CATEGORIES:
+    sample = database.first_rows(target, SAMPLE_ROWS)
+    for name, column in target.attributes.to_dict().items():
+        if not column.dtype.is_float() and column[sample].drop_nulls().n_unique() > MOST_CATEGORIES:
             ties.append(Tie("category", (name,)))
             readings.append(_pilot(ties[-1].id, target.name, ties[-1].id, OWN))
     used = {target.name, *(one.table for one in readings), *(tie.inputs[1] for tie in hops)}
-    known = placeholders(database)
-    layouts = {name: _layout(database, name, labels, known) for name in database.tables if name in used}
+    past = _keys_by_now(database)
+    known = placeholders(past)
+    layouts = {name: _layout(past, name, labels, known) for name in database.tables if name in used}
     scale = Number.fit("label", labels.rows(labels.known[:SAMPLE_ROWS])[:, 0]) if labels.type == "number" else None
     width = labels.n_classes if labels.type == "set" else 1
-    return Plan(target.name, layouts, ties, _calendar(database), readings, width, scale)
+    return Plan(target.name, layouts, ties, _calendar(database, sample), readings, width, scale)
 
 
-def _calendar(database: Database) -> list[str]:
+def _keys_by_now(database: Database) -> Database:
+    """Only the ties of the rows that are there by now, so they no longer line up with the other columns."""
+    tables = {}
+    for name, table in database.tables.items():
+        rows = slice(None) if (arrived := database.arrived(table)).all() else arrived
+        ties = {column: replace(key, codes=key.codes[rows]) for column, key in table.ties.items()}
+        tables[name] = replace(table, keys=table.keys | ties)
+    return replace(database, tables=tables)
+
+
+def _calendar(database: Database, sample: np.ndarray) -> list[str]:
     """The cycles that the history has been through a few times."""
     times = database.rows.times
     if database.in_steps or times is None:
         return []
-    has_hours = (times[:SAMPLE_ROWS] % DAY).any()
-    return [
-        name for name, (period, _) in CALENDAR.items() if np.ptp(times) >= 3 * period and (has_hours or name != "hour")
-    ]
+    has_hours = (times[sample] % DAY).any()
+    span = times.max(initial=-np.inf, where=database.arrived(database.rows)) - times.min()
+    return [name for name, (period, _) in CALENDAR.items() if span >= 3 * period and (has_hours or name != "hour")]
 
 
 def _pairs(table: Table) -> list[tuple[str, str]]:
@@ -70,13 +81,13 @@ def _pairs(table: Table) -> list[tuple[str, str]]:
 
 
 def _layout(database: Database, name: str, labels: Labels, known: dict[str, np.ndarray]) -> Layout:
-    """`known` has the codes of the placeholders in each space."""
-    table, now = database.tables[name], np.inf if database.now is None else database.now
-    rows = np.arange(table.size) if table.times is None else np.flatnonzero(table.times <= now)
+    """`database` is from `_keys_by_now`, and `known` has the codes of the placeholders in each space."""
+    table = database.tables[name]
+    rows = database.first_rows(table, SAMPLE_ROWS)
     types = database.schema[name].types if name in database.schema else {}
     attributes: list[Number | Category] = []
     for title, column in table.attributes.to_dict().items():
-        sample = column[rows[:SAMPLE_ROWS]]
+        sample = column[rows]
         if column.dtype.is_float():
             attributes.append(
                 Number.fit(title, sample.to_numpy(), types.get(title) == "date" and not database.in_steps)
@@ -90,7 +101,7 @@ def _layout(database: Database, name: str, labels: Labels, known: dict[str, np.n
             attributes += Word.best(title, sample, None)
     # With only one other key, a busy entity has many partners too, and cannot be told from a placeholder.
     known = known if len(table.ties) > 2 else {}
-    hub_rows = {title: _hub_rows(key.codes[rows], known.get(key.space)) for title, key in table.ties.items()}
+    hub_rows = {title: _hub_rows(key.codes, known.get(key.space)) for title, key in table.ties.items()}
     spaces = {title: key.space for title, key in table.keys.items()}
     return Layout(name, table.id, table.times is not None, spaces, attributes, _pairs(table), hub_rows)
 

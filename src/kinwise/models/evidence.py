@@ -37,7 +37,8 @@ def evidence(network: Network, *, folds: int = 10, lean: bool = False, seed: int
     _check(network, folds, seed)
     order = np.argsort(network.nodes.arrival)
     table: dict[str, pl.Series | np.ndarray] = {"id": network.ids.gather(order)}
-    columns = point_in_time_columns(network) or _cross_validated(network, folds, lean, seed)
+    if (columns := point_in_time_columns(network)) is None:
+        columns = _cross_validated(network, folds, lean, seed)
     for (title, of_class), values in columns.items():
         # Libraries of boosted trees refuse punctuation in the name of a feature.
         plain = re.sub(r"\W+", "_", title.replace("'", "")).strip("_")

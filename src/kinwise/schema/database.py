@@ -51,7 +51,7 @@ class Database:
     target: str
     spaces: dict[str, pl.Series]  # the ids of each space, as integers or text. A shared column's is "table.column".
     label_delay: float | None = None
-    now: float | None = None  # other tables than the target may have later rows
+    now: float | None = None  # later rows may be there, but nothing is learned from them
     score_at: ScoreAt = "now"
     in_steps: bool = False
     schema: dict[str, Section] = field(default_factory=dict)  # how each table was read, with its attributes' types
@@ -60,6 +60,14 @@ class Database:
     def rows(self) -> Table:
         """The target table."""
         return self.tables[self.target]
+
+    def arrived(self, table: Table) -> np.ndarray:
+        """Whether each of the table's rows is there by now."""
+        return np.ones(table.size, bool) if table.times is None or self.now is None else table.times <= self.now
+
+    def first_rows(self, table: Table, count: int) -> np.ndarray:
+        """A random sample of the rows that are there by now, as rows are in the order of a hash."""
+        return np.flatnonzero(self.arrived(table))[:count].copy()
 
     def with_attributes(self, attributes: pl.DataFrame | None) -> Self:
         """Other attributes for the target table."""
