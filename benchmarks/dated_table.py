@@ -1,6 +1,7 @@
 """A dated table from file to scores, beside LightGBM on the features that a data scientist would write for it.
 
-usage: python -m benchmarks.dated_table [--orders 100000 1000000] [--hub 0.33] [--no-peer] [--schema FILE --from DATE]
+usage: python -m benchmarks.dated_table [--orders 100000 1000000] [--hub 0.33] [--keep FOLDER] [--no-peer]
+       python -m benchmarks.dated_table --schema FILE --from DATE
 Both learn from the rows that had settled before the last tenth of the period, and score that tenth as on arrival.
 With several sizes, each one's time is also given against the first's.
 """
@@ -19,6 +20,9 @@ from benchmarks.suite.measuring import isolated, run_kinwise, run_python, speedu
 DAY = 86_400
 WINDOWS = (3_600, DAY, 7 * DAY, 30 * DAY, np.inf)
 PLACEHOLDERS = ["guest@shop.example", "noemail@shop.com", "unknown", "0.0.0.0"]  # only the peer is told them
+MOST_AT_ONCE = 2_500_000  # orders; drawing this many takes under 2 GB
+HUB = "i1"  # the ip of `--hub`
+LAST_TENTH = datetime(2024, 11, 24)  # of the generator's year
 
 
 def section_of(schema):
@@ -93,13 +97,29 @@ def peer(schema, start, output):
 
 
 def draw(folder, orders, hub):
-    """Writes the table, and gives the true labels' file and the start of the last tenth."""
-    from kinwise.synthetic import generate_orders
+    """Writes the table, and the true labels of its last tenth. A large one is several shops' orders, drawn in turn."""
+    import pyarrow.parquet as pq
 
-    drawn = generate_orders(orders, hub=hub, text_ids=orders <= 5_000_000)
-    drawn.write(folder, "parquet")
-    drawn.truth.select("id", "label").write_parquet(folder / "true.parquet")
-    return str(drawn.orders["ts"].quantile(0.9).date())
+    from kinwise.schema.sections import as_toml
+    from kinwise.synthetic.orders import SECTION, SHARED, generate_orders
+
+    folder.mkdir(parents=True, exist_ok=True)
+    shops, writer, truths = -(-orders // MOST_AT_ONCE), None, []
+    for shop in range(shops):
+        drawn = generate_orders((orders + shop) // shops, hub=hub, seed=shop)
+        rows = drawn.orders.with_columns(
+            pl.when(pl.col(name).is_in([*PLACEHOLDERS, HUB]) | (shops == 1))
+            .then(name)
+            .otherwise(pl.col(name) + f"-{shop}")
+            for name in ("order_id", *SHARED)
+        )
+        truths.append(rows.select(id="order_id", label=drawn.truth["label"]).filter(rows["ts"] >= LAST_TENTH))
+        table = rows.to_arrow()
+        writer = writer or pq.ParquetWriter(folder / "orders.parquet", table.schema, compression="zstd")
+        writer.write_table(table, row_group_size=1 << 18)
+    writer.close()
+    pl.concat(truths).write_parquet(folder / "true.parquet")
+    (folder / "schema.toml").write_text(as_toml({"orders": {"file": "orders.parquet", **SECTION}}))  # last: it is whole
 
 
 def compare(schema, start, truth, output, with_peer):
@@ -122,6 +142,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--orders", type=int, nargs="+", default=[100_000])
     parser.add_argument("--hub", type=float, default=0.0, help="the share of the rows that one ip has")
+    parser.add_argument("--keep", type=Path, help="a folder for the generated tables, which later runs use again")
     parser.add_argument("--no-peer", action="store_true")
     parser.add_argument("--schema", type=Path, help="of one Parquet table with labels 0 and 1, in place of orders")
     parser.add_argument("--from", dest="start", help="the first date to score, with --schema")
@@ -135,9 +156,11 @@ def main():
             compare(args.schema, args.start, truth, folder / "scores.parquet", not args.no_peer)
         for orders in [] if args.schema else args.orders:
             print(f"{orders:,} orders")
-            start = isolated(draw, folder, orders, args.hub)
-            truth = pl.read_parquet(folder / "true.parquet")
-            runs.append(compare(folder / "schema.toml", start, truth, folder / "scores.parquet", not args.no_peer))
+            schema = (args.keep or folder) / f"orders-{orders}-hub-{args.hub:g}" / "schema.toml"
+            if not schema.exists():
+                isolated(draw, schema.parent, orders, args.hub)
+            truth = pl.read_parquet(schema.with_name("true.parquet"))
+            runs.append(compare(schema, str(LAST_TENTH.date()), truth, folder / "scores.parquet", not args.no_peer))
             if len(runs) > 1:
                 print(f"  {orders / args.orders[0]:g}× the rows took {speedup(runs[0], runs[-1])} the time")
 
