@@ -18,7 +18,14 @@ def find_class(name: Any, classes: Iterable[Any]) -> int:
 
 
 def sigmoid(log_odds: Any) -> Any:
-    return np.exp(-np.logaddexp(0, -log_odds))
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-log_odds))
+
+
+def logit(chance: Any, margin: float = 0.0) -> Any:
+    """The inverse of `sigmoid`, for chances that are kept this far from 0 and 1."""
+    chance = np.clip(chance, margin, 1 - margin)
+    return np.log(chance / (1 - chance))
 
 
 def log_odds(probabilities: np.ndarray, column: int) -> np.ndarray:

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from kinwise.learning.classes import sigmoid
+from kinwise.learning.classes import logit, sigmoid
 from kinwise.learning.top_ranks import bins_by_rank, effective_weight
 
 COVERAGE = 0.9
 NEWTON_STEPS = 30
+
+_logit = partial(logit, margin=1e-6)  # float32 probabilities say nothing past this
 
 Derivatives = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # probabilities to slope and Fisher information
 
@@ -141,11 +144,6 @@ def _laplace(
         step = covariance @ (curvature * shift + slope) - shift
         shift += step / max(np.abs(step).max(), 1)
     return claimed - excess + shift, covariance + prior.unseen**2
-
-
-def _logit(chance: np.ndarray | float) -> np.ndarray:
-    chance = np.clip(chance, 1e-6, 1 - 1e-6)  # float32 probabilities say nothing past this
-    return np.log(chance / (1 - chance))
 
 
 def beta_binomial_interval(trials: int, rate: float, variance: float) -> tuple[int, int]:

@@ -9,7 +9,7 @@ import polars as pl
 
 from kinwise.graph.labels import Labels, LabelType
 from kinwise.kernels.dense import rowwise
-from kinwise.learning.classes import sigmoid
+from kinwise.learning.classes import logit, sigmoid
 from kinwise.learning.targets.base import Estimate, Target, Z, ratio_of_means
 from kinwise.storage.records import has_form, record
 
@@ -130,7 +130,7 @@ class Numbers(Target):
         """The scores have a mean of 0, so a margin is about linear in the chance of being above the heap."""
         chance = (1 - self.heap) * (1 - level / self.scores[0])
         chance = np.clip(chance, (1 - self.heap) / 20, 1 - self.heap / 20)
-        return np.column_stack([np.ones(len(level)), np.log(chance / (1 - chance))])
+        return np.column_stack([np.ones(len(level)), logit(chance)])
 
     def outputs(self, margins: np.ndarray, support: np.ndarray | None = None) -> np.ndarray:
         least, tail, knots = self.values[0], (1 - COVERAGE) / 2, slice(int(self.hurdle is not None), None)

@@ -8,6 +8,7 @@ import polars as pl
 
 from kinwise.graph.labels import Labels, LabelType
 from kinwise.kernels.dense import row_sums, rowwise
+from kinwise.learning.classes import logit, sigmoid
 from kinwise.learning.metrics import mean_label_auc, micro_f1
 from kinwise.learning.targets.base import Estimate, Target, probability_columns, ratio_of_means, wilson
 from kinwise.learning.top_ranks import top_ranks_of
@@ -38,10 +39,10 @@ class LabelSets(Target):
 
     @property
     def base(self) -> np.ndarray:
-        return np.log(self.rates / (1 - self.rates))
+        return np.asarray(logit(self.rates))
 
     def mean(self, margins: np.ndarray) -> np.ndarray:
-        return rowwise(lambda rows: 1 / (1 + np.exp(-np.maximum(rows, -80))), margins)
+        return rowwise(sigmoid, margins)
 
     def loss(self, margins: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
         softplus = np.maximum(margins, 0) + np.log1p(np.exp(-np.abs(margins)))
@@ -69,10 +70,8 @@ class LabelSets(Target):
         return replace(self, threshold=threshold or 0.5)
 
     def top_ranks(self, outputs: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        said = np.clip(outputs.astype(float), 1e-12, 1 - 1e-7)
-        return np.stack(
-            [top_ranks_of(*pair, weights) for pair in zip(np.log(said / (1 - said)).T, truth.T > 0, strict=True)]
-        )
+        said = logit(np.minimum(outputs.astype(float), 1 - 1e-7), 1e-12)
+        return np.stack([top_ranks_of(*pair, weights) for pair in zip(said.T, truth.T > 0, strict=True)])
 
     def columns(self, names: pl.Series, outputs: np.ndarray) -> dict[str, Any]:
         texts = names.cast(pl.String)
