@@ -17,5 +17,11 @@ def test_folds_share_out_every_class_and_hide_what_they_score():
 
 def test_a_forward_split_hides_labels_that_came_late():
     times = np.arange(50.0)
-    fold = forward_split(Labels(CODES, 2), times, times + 5, 20, 30)
-    assert list(fold.scored) == list(range(20, 30)) and list(fold.hidden) == list(range(15, 40))
+    scored, hidden = map(np.flatnonzero, forward_split(times, times + 5, 20, 30))
+    assert list(scored) == list(range(20, 30)) and list(hidden) == list(range(15, 50))
+
+
+def test_a_forward_split_as_of_its_end_scores_only_the_rows_that_still_wait():
+    times = np.r_[np.nan, 1:50]
+    scored, hidden = map(np.flatnonzero, forward_split(times, times + 5, 20, 30, as_of=30))
+    assert list(scored) == list(range(25, 30)) and list(hidden) == list(range(25, 50))

@@ -55,12 +55,11 @@ def backtest(
 
 def _split(network: Network, period: Period) -> tuple[np.ndarray, np.ndarray]:
     """The period's settled rows, and a mask of those that had settled before it began."""
-    nodes, taught = network.nodes, network.settled.copy()
+    nodes, settled = network.nodes, network.settled
     assert nodes.times is not None and nodes.label_times is not None
     settled_at = np.maximum(nodes.label_times, nodes.times + (nodes.label_delay or 0))
-    fold = forward_split(network.labels.hiding(~taught), nodes.times, settled_at, period.start, period.end)
-    taught[fold.hidden] = False
-    return fold.scored, taught
+    scored, hidden = forward_split(nodes.times, settled_at, period.start, period.end)
+    return np.flatnonzero(scored & settled), settled & ~hidden
 
 
 def _predictions(model: Any, network: Network, tasks: dict[Period, Task]) -> Iterator[Predicted | None]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -19,6 +20,7 @@ from kinwise.history.plan import LATEST, Plan
 from kinwise.history.planning import SAMPLE_ROWS, complete, outline
 from kinwise.kernels.history import NEVER
 from kinwise.learning.boosting import MOST_ROUNDS, Boosted, boost, case_control_sample, hard_rows
+from kinwise.learning.splits import forward_split
 from kinwise.learning.targets import Target, fit_target
 from kinwise.learning.trust import Design, Trust, assess
 from kinwise.network import Network
@@ -161,11 +163,10 @@ def forward_splits(network: Network, labels: Labels, nodes: np.ndarray) -> list[
     count = 1 if len(telling) >= FEWEST_FOR_ONE_SPLIT else 2
     starts = np.quantile(telling, 1 - HELD_SHARE * np.arange(count, 0, -1), method="lower")
     gap = min(network.nodes.label_delay or 0, starts[0] - np.quantile(telling, 1 - HELD_SHARE * (count + 1)))
-    splits = [
-        (np.flatnonzero(times + gap < start), np.flatnonzero((times >= start) & (times < stop)))
-        for start, stop in zip(starts, [*starts[1:], np.inf], strict=True)
+    splits = (forward_split(times, times + gap, start, stop) for start, stop in pairwise([*starts, np.inf]))
+    return [
+        (np.flatnonzero(~hidden), np.flatnonzero(late)) for late, hidden in splits if late.any() and not hidden.all()
     ]
-    return [(early, late) for early, late in splits if len(late) and len(early)]
 
 
 def learn(

@@ -52,11 +52,16 @@ def shuffle_split(labels: Labels, keys: np.ndarray, share: float, seed: int) -> 
     return Fold(nodes := np.sort(labels.known[order[: int(share * len(order))]]), nodes)
 
 
-def forward_split(labels: Labels, times: np.ndarray, known_at: np.ndarray, start: float, stop: float) -> Fold:
-    """Score the labelled nodes from `start` to before `stop`, and hide every label that was not known before then."""
-    known = labels.known
-    scored = (times[known] >= start) & (times[known] < stop)
-    return Fold(known[scored], known[(times[known] >= start) | (known_at[known] >= start)])
+def forward_split(
+    times: np.ndarray, known_at: np.ndarray, start: float, stop: float, as_of: float | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of the rows to score, and of all those whose labels are hidden meanwhile.
+
+    A label is hidden unless it and its row came before `as_of`, by default `start`. Those from `start` to before `stop`
+    are scored. A time of NaN is before all others.
+    """
+    hidden = np.fmax(times, known_at) >= (start if as_of is None else as_of)
+    return hidden & (times >= start) & (times < stop), hidden
 
 
 def held_out(labels: Labels, folds: Iterable[Fold]) -> Iterator[tuple[Labels, np.ndarray]]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from kinwise.graph import blocks as row_blocks
 from kinwise.graph.labels import Labels
-from kinwise.learning.splits import Fold
+from kinwise.learning.splits import Fold, forward_split
 from kinwise.network import Network
 
 FOLDS, LEAN_FOLDS = 5, 3  # each repeats the work that reads no label
@@ -73,8 +73,10 @@ def forward_folds(network: Network, labels: Labels, lean: bool) -> Forward | Non
     comes_early = early[labels.codes] & ~np.isnan(known_at)
     folds, periods = [], []
     for moment, start in pairwise(cuts):
-        hidden = (labels.codes >= 0) & ((known_at > moment) | (times > moment) | ((times > start) & ~comes_early))
-        scored = hidden & teaching & (times > start) & (times <= moment)
+        first, stop = np.nextafter([start, moment], np.inf)
+        due = np.where((times > start) & ~comes_early, np.inf, known_at)
+        scored, hidden = forward_split(times, due, first, stop, as_of=stop)
+        scored, hidden = scored & teaching, hidden & (labels.codes >= 0)
         if scored.any() and (~hidden & teaching).sum() >= FEWEST_LABELS // 5:
             folds.append(Fold(np.flatnonzero(scored), np.flatnonzero(hidden)))
             periods.append((start, moment))
