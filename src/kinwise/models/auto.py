@@ -35,7 +35,7 @@ class Auto(Stack):
 
     `lean` forces the shortcuts for large networks on or off. `trees` says whether to try boosted trees on what the
     weights leave over; they are kept only if they help. `without` names kinds of evidence to leave out. Those three
-    are for networks. A dated table is scored by trees on point-in-time features, and there a further known case of the
+    are refused on a dated table, which is scored by trees on point-in-time features. There a further known case of the
     class `positive`, by default the rarer of two, never lowers a score. On other tables tied by keys, trees on
     features along their joins correct what the network says, unless `without` names "tables".
 
@@ -55,19 +55,23 @@ class Auto(Stack):
     positive: Any = None
 
     @property
+    def _learner(self) -> "_OnNetwork":
+        """The one that fitting chose, which shows in what it learned."""
+        kind = _OnDatedTable if hasattr(self, "history_") else _OnTables if hasattr(self, "tables_") else _OnNetwork
+        return kind(self)
+
+    @property
     def half_life_(self) -> float | None:
-        return None if hasattr(self, "history_") else super().half_life_
+        return self._learner.half_life()
 
     @property
     def learned_until_(self) -> float | None:
         """The last moment of a dated table that the model learned from."""
-        return self.history_.learned_until if hasattr(self, "history_") else None
+        return self._learner.learned_until()
 
     def stays_on_spark(self, network: Network, *, fitted: bool) -> bool:
         """Whether fitting, or else predicting, leaves the network's rows on the executors."""
-        if getattr(network, "on_spark", None) is None or (fitted and not hasattr(self, "history_")):
-            return False
-        return not (fitted and any(reading.through or reading.later for reading in self.history_.plan.readings))
+        return getattr(network, "on_spark", None) is not None and (not fitted or self._learner.splits_by_entity())
 
     def fit(self, network: Network) -> Self:
         """Learn from the network's visible labels."""
@@ -75,7 +79,7 @@ class Auto(Stack):
             return super().fit(network)
         from kinwise.cluster import fitting as on_spark
 
-        self._require("seed", 0, whole=True)
+        self._check_for_dated_table()
         sample, fresh = on_spark.sample_of(network), replace(self)
         fresh._choose_classes(sample.network)
         labels = fresh.labels_of(sample.network)
@@ -98,29 +102,33 @@ class Auto(Stack):
             delattr(self, name)  # another learner may have made it
         if not is_dated(network):
             return super()._fit(network, labels)
-        self._require("seed", 0, whole=True)
+        self._check_for_dated_table()
         self.history_, self.trust_, self.top_ranks_ = fitting.fit(network, labels, self._sought(labels), self.seed)
         self.target_ = self.history_.target
+
+    def _check_for_dated_table(self) -> None:
+        self._require("seed", 0, whole=True)
+        given = {
+            "lean": self.lean is not None,
+            "trees": self.trees is not None,
+            "without": self.without not in ((), []),
+        }
+        for name in filter(given.__getitem__, given):
+            raise InputError(
+                f"auto: {name} is a setting for networks, and cannot change a dated table's model. Leave it out."
+            )
 
     def _sought(self, labels: Labels) -> int:
         return int(labels.counts.argmin()) if self.positive is None else find_class(self.positive, self.classes_)
 
     def _score(self, network: Network, labels: Labels) -> tuple[np.ndarray, Any]:
-        if hasattr(self, "history_"):
-            scoring = HistoryScoring(self.history_, network, labels, self.classes_)
-            return scoring.outputs, scoring
-        if network.database and network.database.score_at == "arrival":
-            raise InputError("The model was fitted on a network, not at arrival. Add --score-at now, or fit it again.")
-        if hasattr(self, "tables_"):
-            graph = Scoring(self.ensemble_, self.target_, self.classes_, self.ensemble_.reweighted(network), labels)
-            tables = TableScoring(self.tables_, graph)
-            return tables.all_outputs(), tables
-        return super()._score(network, labels)
+        return self._learner.score(network, labels)
 
     def backtest(
         self, network: Network, periods: Sequence[tuple[float, float]]
     ) -> list[tuple[np.ndarray, np.ndarray, Target] | None]:
         """For each (start, end), its nodes, their outputs at arrival and the target; None while too little is known."""
+        self._check_for_dated_table()
         fresh = replace(self)
         fresh.classes_ = network.nodes.classes
         for skipped, (start, _) in enumerate(periods):
@@ -136,24 +144,13 @@ class Auto(Stack):
         return []
 
     def remarks(self, network: Network) -> Iterable[str]:
-        if hasattr(self, "history_") and network.database:
-            return remarks(self.history_, network.database)
-        return super().remarks(network)
+        return self._learner.remarks(network)
 
     def input_weights(self) -> dict[str, float]:
-        if hasattr(self, "history_"):
-            return self.history_.input_weights()
-        weights = super().input_weights()
-        return self.tables_.input_weights(weights) if hasattr(self, "tables_") else weights
+        return self._learner.input_weights()
 
     def _learned(self) -> dict[str, Any]:
-        forms = super()._learned()
-        if hasattr(self, "history_"):
-            del forms["ensemble_"]
-            forms["history_"] = lambda model: isinstance(model, HistoryModel) and model.target is self.target_
-        if hasattr(self, "tables_"):
-            forms["tables_"] = lambda own: isinstance(own, TableTrees) and len(own.trees.base) == len(self.classes_)
-        return forms
+        return self._learner.forms(super()._learned())
 
     def _families(self) -> Sequence[str]:
         without = [self.without] if isinstance(self.without, str) else self.without
@@ -176,3 +173,74 @@ class Auto(Stack):
             if tables is not None:
                 self.tables_ = tables
         return fitted
+
+
+@dataclass
+class _OnNetwork:
+    """What a fitted model does if it stacked a network's evidence. The other learners say where they differ."""
+
+    model: Auto
+
+    def half_life(self) -> float | None:
+        return self.model.ensemble_.half_life
+
+    def learned_until(self) -> float | None:
+        return None
+
+    def splits_by_entity(self) -> bool:
+        return False
+
+    def score(self, network: Network, labels: Labels) -> tuple[np.ndarray, Any]:
+        if network.database and network.database.score_at == "arrival":
+            raise InputError("The model was fitted on a network, not at arrival. Add --score-at now, or fit it again.")
+        scoring = self._corrected(self.model._scoring(network, labels))
+        return scoring.all_outputs(), scoring
+
+    def _corrected(self, graph: Scoring) -> Scoring | TableScoring:
+        return graph
+
+    def remarks(self, network: Network) -> Iterable[str]:
+        return Stack.remarks(self.model, network)
+
+    def input_weights(self) -> dict[str, float]:
+        return Stack.input_weights(self.model)
+
+    def forms(self, of_stack: dict[str, Any]) -> dict[str, Any]:
+        return of_stack
+
+
+class _OnTables(_OnNetwork):
+    def _corrected(self, graph: Scoring) -> TableScoring:
+        return TableScoring(self.model.tables_, graph)
+
+    def input_weights(self) -> dict[str, float]:
+        return self.model.tables_.input_weights(super().input_weights())
+
+    def forms(self, of_stack: dict[str, Any]) -> dict[str, Any]:
+        width = len(self.model.classes_)
+        return of_stack | {"tables_": lambda own: isinstance(own, TableTrees) and len(own.trees.base) == width}
+
+
+class _OnDatedTable(_OnNetwork):
+    def half_life(self) -> None:
+        return None
+
+    def learned_until(self) -> float:
+        return self.model.history_.learned_until
+
+    def splits_by_entity(self) -> bool:
+        return not any(reading.through or reading.later for reading in self.model.history_.plan.readings)
+
+    def score(self, network: Network, labels: Labels) -> tuple[np.ndarray, Any]:
+        scoring = HistoryScoring(self.model.history_, network, labels, self.model.classes_)
+        return scoring.outputs, scoring
+
+    def remarks(self, network: Network) -> Iterable[str]:
+        return remarks(self.model.history_, network.database) if network.database else ()
+
+    def input_weights(self) -> dict[str, float]:
+        return self.model.history_.input_weights()
+
+    def forms(self, of_stack: dict[str, Any]) -> dict[str, Any]:
+        kept = {name: form for name, form in of_stack.items() if name != "ensemble_"}
+        return kept | {"history_": lambda own: isinstance(own, HistoryModel) and own.target is self.model.target_}

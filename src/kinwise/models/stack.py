@@ -70,14 +70,17 @@ class Stack(Model):
         )
 
     def _score(self, network: Network, labels: Labels) -> tuple[np.ndarray, Any]:
+        scoring = self._scoring(network, labels)
+        return scoring.all_outputs(), scoring
+
+    def _scoring(self, network: Network, labels: Labels) -> Scoring:
         ensemble, present = self.ensemble_, network.links.by_id
         if present and ensemble.relations and not present.keys() & ensemble.relations:
             raise InputError(
                 f"The model was fitted on {', '.join(ensemble.relations)}, but this network has {', '.join(present)}. "
                 "Read both with the same kinds and direction."
             )
-        scoring = Scoring(ensemble, self.target_, self.classes_, ensemble.reweighted(network), labels)
-        return scoring.all_outputs(), scoring
+        return Scoring(ensemble, self.target_, self.classes_, ensemble.reweighted(network), labels)
 
     def input_weights(self) -> dict[str, float]:
         return self.ensemble_.kind_shares
