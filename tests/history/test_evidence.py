@@ -1,5 +1,7 @@
 """`kinwise.evidence` where the nodes have times."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 import pytest
@@ -14,6 +16,8 @@ from kinwise.synthetic.orders import SECTION
 SIZE, LATER = 400, 300
 MATRIX = np.random.default_rng(0).normal(size=(SIZE, 3)).astype(np.float32)
 is_later = pl.col("time") >= LATER
+
+dated = partial(kw.Network, label_delay=3)
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +36,7 @@ def test_later_labels_and_links_move_no_earlier_row(drawn, attributes, changed):
         "blanks": (nodes.with_columns(label=pl.when(~is_later).then("label")), links),
         "links": (nodes, pl.concat([links, late_links])),
     }
-    before, after = (kw.evidence(kw.Network(*tables, attributes=attributes)) for tables in (drawn, others[changed]))
+    before, after = (kw.evidence(dated(*tables, attributes=attributes)) for tables in (drawn, others[changed]))
     assert_frame_equal(before[:LATER], after[:LATER], check_exact=True)
     assert not before[LATER:].equals(after[LATER:])
 
@@ -40,8 +44,8 @@ def test_later_labels_and_links_move_no_earlier_row(drawn, attributes, changed):
 def test_a_matrix_is_read_as_its_columns_would_be(drawn):
     nodes, links = drawn
     named = {f"attribute {number}": values for number, values in enumerate(MATRIX.T, 1)}
-    found = kw.evidence(kw.Network(nodes, links, attributes=MATRIX))
-    assert_frame_equal(found, kw.evidence(kw.Network(nodes.with_columns(**named), links, attributes=list(named))))
+    found = kw.evidence(dated(nodes, links, attributes=MATRIX))
+    assert_frame_equal(found, kw.evidence(dated(nodes.with_columns(**named), links, attributes=list(named))))
     assert any("attribute_3" in name for name in found.columns)
 
 
@@ -58,7 +62,7 @@ def test_labels_and_ties_that_begin_late_still_give_columns(drawn):
     nodes, links = drawn
     late = nodes.filter(is_later)
     clubs = late.select("id", entity="label")
-    found = kw.evidence(kw.Network(nodes.with_columns(label=pl.when(is_later).then("label")), links, clubs))
+    found = kw.evidence(dated(nodes.with_columns(label=pl.when(is_later).then("label")), links, clubs))
     rates = found.select(pl.col("^entity_labels_rate__.*$")).to_series()
     assert rates[LATER:].n_unique() > 10
 
@@ -67,10 +71,15 @@ def test_an_undated_node_is_refused_and_both_fixes_work(drawn):
     nodes, links = drawn
     gaps = nodes.with_columns(time=pl.when(pl.col("time") != 7).then("time"))
     with pytest.raises(InputError, match=rf"{nodes['id'][7]!r} has no time.*time=\"none\""):
-        kw.evidence(kw.Network(gaps, links))
-    assert kw.evidence(kw.Network(gaps.with_columns(pl.col("time").fill_null(0)), links)).height == SIZE
+        kw.evidence(dated(gaps, links))
+    assert kw.evidence(dated(gaps.with_columns(pl.col("time").fill_null(0)), links)).height == SIZE
     declined, undated = kw.Network(gaps, links, time="none"), kw.Network(nodes.drop("time"), links)
     assert_frame_equal(*(kw.evidence(network, folds=2, lean=True) for network in (declined, undated)))
+
+
+def test_labels_are_not_taken_to_be_known_at_once(drawn):
+    with pytest.raises(InputError, match="label_delay"):
+        kw.evidence(kw.Network(*drawn))
 
 
 def test_links_on_spark_are_refused(drawn, monkeypatch):
@@ -82,4 +91,4 @@ def test_links_on_spark_are_refused(drawn, monkeypatch):
 
 def test_dated_rows_without_ties_do_not_fall_back_on_folds(drawn):
     with pytest.raises(InputError, match="No row is tied"):
-        kw.evidence(kw.Network(drawn[0].with_columns(size=MATRIX[:, 0]), attributes=["size"]))
+        kw.evidence(dated(drawn[0].with_columns(size=MATRIX[:, 0]), attributes=["size"]))

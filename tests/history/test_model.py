@@ -184,7 +184,7 @@ def test_three_tables_at_arrival_read_only_earlier_neighbours():
     data = kw.generate(1500, memberships=2000, seed=1)
     times = np.random.default_rng(0).integers(100, size=1500)
     nodes = data.truth.select("id", "label", time=times)
-    network = kw.Network(nodes, data.links, data.memberships, score_at="arrival")
+    network = kw.Network(nodes, data.links, data.memberships, score_at="arrival", label_delay=0)
     prediction = kw.classify(network, replay_from=80)
     model, found = prediction.model, prediction.to_polars().join(nodes, "id")
     name = model.classes_[0]
@@ -192,6 +192,21 @@ def test_three_tables_at_arrival_read_only_earlier_neighbours():
     assert prediction.scoring.causes(prediction.rows[:20], 0)["reason"].str.contains("through links").any()
     whole, early = scores(model, network, name), scores(model, network.until(85), name)
     np.testing.assert_allclose(list(early.values()), [whole[id_] for id_ in early], atol=1e-7)
+
+
+def test_three_tables_at_arrival_must_say_when_labels_are_known():
+    data = kw.generate(100, seed=1)
+    nodes = data.truth.select("id", "label", time=np.arange(100))
+    with pytest.raises(InputError, match="--label-delay"):
+        kw.Network(nodes, data.links, score_at="arrival")
+    dated = kw.Network(nodes.with_columns(label_time=pl.col("time") + 10), data.links, score_at="arrival")
+    assert len(dated.labels.known) == 90
+
+
+@pytest.mark.parametrize("setting", [{"lean": True}, {"trees": False}, {"without": "groups"}])
+def test_a_setting_for_networks_is_refused(network, setting):
+    with pytest.raises(InputError, match=f"{next(iter(setting))} is a setting for networks"):
+        kw.Auto(**setting).fit(network)
 
 
 def test_a_backtest_learns_nothing_from_its_period(network, frames):

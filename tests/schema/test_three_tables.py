@@ -50,7 +50,7 @@ def test_only_frauds_with_a_label_time_are_refused_but_positives_alone_are_not()
 
 
 def test_at_arrival_a_node_sees_the_ties_that_came_with_it_and_no_tie_precedes_its_ends():
-    network = kw.Network(NODES, LINKS, MEMBERSHIPS, directed=True, weight="none", score_at="arrival")
+    network = kw.Network(NODES, LINKS, MEMBERSHIPS, directed=True, weight="none", score_at="arrival", label_delay=0)
     assert rows_of(network, "links") == [
         ("a", "b", 7, False),
         ("b", "a", 2, True),

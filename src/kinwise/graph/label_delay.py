@@ -63,19 +63,16 @@ def with_delay(nodes: Nodes, given: Any) -> Nodes:
     return replace(nodes, label_delay=delay, now=float(np.nanmax(nodes.times)) if nodes.now is None else nodes.now)
 
 
-def with_label_times(nodes: Nodes, at_once: bool) -> Nodes:
-    """Date each label: by its `label_time`, or else by its row's time and the delay.
-
-    With neither, it is an error, unless such labels are known `at_once`, as they are beside links or memberships.
-    """
+def with_label_times(nodes: Nodes) -> Nodes:
+    """Date each label: by its `label_time`, or else by its row's time and the delay. With neither, it is an error."""
     labelled, times, given = nodes.codes >= 0, nodes.times, nodes.label_times
     refuse_one_dated_class(nodes)
     if times is None:
         return nodes
     known_at = np.full(len(times), np.nan) if given is None else _not_before_rows(nodes, times, given)
     undated = labelled & np.isnan(known_at)
-    if nodes.label_delay is not None or at_once:
-        np.add(times, nodes.label_delay or 0, out=known_at, where=undated)
+    if nodes.label_delay is not None:
+        np.add(times, nodes.label_delay, out=known_at, where=undated)
     elif given is None and undated.any():
         raise InputError(
             f"The rows have times, but their labels have none. {ASK_DELAY}, or 0 if it is known at once. "

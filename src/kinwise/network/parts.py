@@ -44,7 +44,7 @@ def in_time(parts: Parts, label_delay: Any, score_at: str | None) -> Parts:
         raise InputError("--score-at arrival needs each row's time. Name the column of times with --time.")
     recorded = with_delay(parts.nodes, label_delay)
     if database is not None or recorded.label_delay is not None:
-        recorded = with_label_times(recorded, at_once=isinstance(parts.links, Links))
+        recorded = with_label_times(recorded)
     else:
         refuse_one_dated_class(recorded)
     nodes = recorded

@@ -245,9 +245,7 @@ class Ledger:
             role: np.where(again & ~_filled(given[role][rows]), held, given[role][rows])
             for role, held in before.items()
         }
-        layout = self.layout
-        # Three tables that are scored on arrival know a label at once, unless they are told otherwise.
-        delay = layout.label_delay or 0.0 if layout.is_graph and layout.score_at == "arrival" else layout.label_delay
+        layout, delay = self.layout, self.layout.label_delay
         if "time" in given and (delay is not None or layout.score_at == "arrival"):
             times = batch.standing(log, "time")[rows]
             after["label_time"] = known_at(after["label_time"], times, delay, layout.in_steps, lambda at: ids[rows[at]])
