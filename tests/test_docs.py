@@ -1,18 +1,19 @@
 """The manual is true: its examples run, its links lead somewhere, and the names that it uses exist."""
 
+import io
 import json
 import os
 import re
 import subprocess
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import pytest
-from helpers import run
 from markdown_it import MarkdownIt
 
 import kinwise as kw
-from kinwise.cli import COMMANDS
+from kinwise.cli import COMMANDS, main
 from kinwise.models.registry import MODELS
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -64,12 +65,18 @@ def each(pages):
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
-@pytest.fixture
-def options(capsys, monkeypatch):
+def help_of(command):
+    with redirect_stdout(io.StringIO()) as text:
+        main([command, "--help"])
+    return text.getvalue()
+
+
+@pytest.fixture(scope="module")
+def options():
     """Each command's options, as its help lists them."""
-    monkeypatch.setenv("COLUMNS", "300")
-    names = [*COMMANDS, "--install-completion"]
-    return {name: {"--help", *OPTION.findall(run(capsys, name, "--help")[1])} for name in names}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("COLUMNS", "300")
+        return {name: {"--help", *OPTION.findall(help_of(name))} for name in [*COMMANDS, "--install-completion"]}
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs bash")
@@ -92,6 +99,13 @@ def test_links_lead_to_files_and_headings(page):
 @each(PAGES)
 def test_tables_are_drawn_as_tables(page):
     assert not [token.content for token in tokens(page) if token.type == "inline" and token.content.startswith("| ")]
+
+
+def test_pages_that_the_code_names_exist():
+    source = "".join(
+        path.read_text(encoding="utf-8") for folder in ("src", "tests") for path in (ROOT / folder).rglob("*.py")
+    )
+    assert {ROOT / name for name in re.findall(r"docs/[\w-]+\.md", source)} <= set(PAGES)
 
 
 def test_the_readme_leads_to_every_page():
