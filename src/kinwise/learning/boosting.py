@@ -1,5 +1,6 @@
 """Gradient-boosted trees (Friedman, 2001) on a table of named columns, for every type of label."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +13,6 @@ from kinwise.graph.labels import Labels
 from kinwise.kernels.threads import in_threads, over_rows
 from kinwise.kernels.trees import add_leaves
 from kinwise.learning.forest import Forest
-from kinwise.learning.growing import Binned, Examples, Grower
 from kinwise.learning.targets import Target
 from kinwise.storage.records import has_form, record
 
@@ -22,10 +22,12 @@ MOST_ROUNDS = 600
 LEAST_GAIN = 0.002  # of the loss, under drift; smaller gains did not carry over to a later period
 ROWS_FOR_CUTS = 8_000
 
-# Under XGBoost's names.
+# One thread each: XGBoost's sums depend on its thread count, and its thread pool does not survive a fork.
+# Its random numbers belong to the calling thread, so they are seeded afresh for each tree.
+FIXED = {"base_score": 0, "verbosity": 0, "nthread": 1, "seed_per_iteration": True}
 SETTINGS = {
-    **{"eta": 0.08, "max_depth": 5, "min_child_weight": 2, "reg_alpha": 0, "reg_lambda": 10, "max_delta_step": np.inf},
-    **{"max_bin": 64, "subsample": 1, "colsample_bytree": 0.5, "colsample_bynode": 0.6},
+    **{"eta": 0.08, "max_depth": 5, "min_child_weight": 2, "reg_lambda": 10},
+    **{"max_bin": 64, "colsample_bytree": 0.5, "colsample_bynode": 0.6},
 }
 
 # For `hard_rows`. Average precision on four dated tables was flat around these.
@@ -46,14 +48,18 @@ class Trees:
             raise ValueError("its trees do not fit its labels")
 
     @cached_property
+    def _learner(self) -> Any:
+        return json.loads(self.forest.trees)["learner"]
+
+    @cached_property
     def _outputs(self) -> int:
-        shape = self.forest.learner["learner_model_param"]
+        shape = self._learner["learner_model_param"]
         return max(int(shape["num_class"]), int(shape["num_target"]))
 
     @cached_property
     def _arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """As `add_leaves` takes them."""
-        model, skipped = self.forest.learner["gradient_booster"]["model"], len(self.base) - self._outputs
+        model, skipped = self._learner["gradient_booster"]["model"], len(self.base) - self._outputs
         trees, cuts, nodes = [], [], list[tuple[int, ...]]()
         for tree, output in zip(model["trees"], model["tree_info"], strict=True):
             root, depths = len(nodes), [0] * len(tree["left_children"])
@@ -96,7 +102,7 @@ class Trees:
     def gains(self) -> np.ndarray:
         """Each column's share of the loss that the splits removed."""
         gains = np.zeros(len(self.forest.columns))
-        for tree in self.forest.learner["gradient_booster"]["model"]["trees"]:
+        for tree in self._learner["gradient_booster"]["model"]["trees"]:
             inner = np.array(tree["left_children"]) != -1
             np.add.at(gains, np.array(tree["split_indices"])[inner], np.array(tree["loss_changes"])[inner])
         return gains / max(gains.sum(), 1e-12)
@@ -148,41 +154,48 @@ def boost(
     With `start`, the trees correct those margins: the held-out ones include them, and `Trees.margins` does not.
     If the base rate is `drifting`, the held-out loss is taken after moving the margins to fit it.
     `usable` marks the columns that may be split on, with a row for the final trees and then one for each split.
-    `directions` are monotone constraints on the second of two classes, or on a number. `settings` replace `SETTINGS`.
+    `directions` are monotone constraints on the second of two classes, or on a number. `settings` are XGBoost's.
     """
-    chosen = {**SETTINGS, **(settings or {})}
+    import xgboost
+
+    chosen = {**SETTINGS, **(settings or {}), **FIXED, "seed": seed % 2**31}
+    if any(directions):
+        chosen["monotone_constraints"] = str(tuple(directions))
     weights, shift = _learning_weights(target, y, weights, as_sampled)
+    cuts = xgboost.QuantileDMatrix(x[_rows_for_cuts(target, y)], nthread=1, max_bin=chosen["max_bin"])
+
     base = np.zeros(target.width) if start is not None else target.base
     if start is None and target.exclusive:
         base = np.log((weights @ y + 0.5) / weights.sum()) - shift
     offsets = (np.zeros(y.shape) if start is None else start) + base + shift
 
-    examples = Examples(Binned.of(x, _rows_for_cuts(target, y), chosen["max_bin"]), y, weights, offsets)
-    usable = np.ones((1 + len(splits), x.shape[1]), bool) if usable is None else usable
-    growers = [
-        Grower(target, examples, rows, np.flatnonzero(allowed), directions, chosen, seed)
-        for rows, allowed in zip([np.arange(len(x)), *(learned for learned, _ in splits)], usable, strict=True)
-    ]
-    final, tried = growers[0], growers[1:]
+    def begin(number: int) -> _Grower:
+        split: Any = splits[number - 1] if number else (slice(None), slice(0))
+        learned, held = (_Rows(x[rows], y[rows], weights[rows], offsets[rows].astype(np.float32)) for rows in split)
+        if usable is not None:
+            learned = learned._replace(x=np.where(usable[number], learned.x, np.float32(np.nan)))
+        return _Grower(target, learned, held, cuts, chosen)
 
-    def held_margins() -> list[np.ndarray]:
-        return [grower.margins[held] for grower, (_, held) in zip(tried, splits, strict=True)]
+    growers = in_threads(begin, range(1 + len(splits)))
+    final, tried = growers[0], growers[1:]
 
     def loss(margins: list[np.ndarray]) -> float:
         parts = [(part, y[held], weights[held]) for part, (_, held) in zip(margins, splits, strict=True)]
         return sum(target.loss(_recentred(target, *part) if drifting else part[0], *part[1:]) for part in parts)
 
-    best, best_rounds = held_margins(), 0
+    best, best_rounds = [grower.held_margins() for grower in tried], 0
     least = loss(best)
     for grown in range(STEP, rounds + STEP, STEP):
-        in_threads(lambda grower: grower.grow(STEP), growers)
-        if (current := loss(margins := held_margins())) < least * (1 - drifting * LEAST_GAIN) or not splits:
+        margins = in_threads(lambda grower: grower.grow(STEP).held_margins(), growers)[1:]
+        if (current := loss(margins)) < least * (1 - drifting * LEAST_GAIN) or not splits:
             best, best_rounds, least = margins, grown, current
         elif grown >= best_rounds + PATIENCE:
             break
 
-    def trees(grower: Grower, rounds: int) -> Trees:
-        return Trees(grower.forest(rounds, columns), base)
+    def trees(grower: _Grower, rounds: int) -> Trees:
+        rounds = min(rounds, grower.booster.num_boosted_rounds())
+        booster = grower.booster[:rounds] if rounds else xgboost.Booster(grower.settings, [grower.matrix])
+        return Trees(Forest.of(booster, list(columns)), base)
 
     held_out = [(part - shift).astype(np.float32) for part in best]
     on_all = trees(final, best_rounds * 5 // 4)  # more rows bear more trees
@@ -245,3 +258,40 @@ def _learning_weights(
     if not as_sampled:
         return weights / means[present].min(), np.zeros(target.width)
     return weights / (y @ means), -np.log(means)
+
+
+class _Rows(NamedTuple):
+    x: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+    offsets: np.ndarray
+
+
+class _Grower:
+    """Grows trees on some rows, and follows what they say of others."""
+
+    def __init__(self, target: Target, learned: _Rows, held: _Rows, cuts: Any, settings: dict[str, Any]) -> None:
+        import xgboost
+
+        self.target, self.offsets, self.held_offsets = target, learned.offsets, held.offsets
+        self.outputs = 1 if target.exclusive and target.width == 2 else target.width
+        self.y, self.weights = learned.y[:, -self.outputs :], learned.weights[:, None].astype(np.float32)
+        self.settings = {**settings, "num_target": self.outputs}
+        self.matrix = xgboost.QuantileDMatrix(learned.x, nthread=1, ref=cuts, max_bin=settings["max_bin"])
+        self.held = xgboost.DMatrix(held.x, nthread=1) if len(held.x) else None
+        self.booster = xgboost.Booster(self.settings, [self.matrix, *filter(None, [self.held])])
+
+    def _margins(self, matrix: Any, offsets: np.ndarray) -> np.ndarray:
+        margins, added = offsets.copy(), self.booster.predict(matrix, output_margin=True, validate_features=False)
+        margins[:, -self.outputs :] += added.reshape(len(margins), -1)
+        return margins
+
+    def grow(self, rounds: int) -> "_Grower":
+        for _ in range(rounds):
+            mean = self.target.mean(self._margins(self.matrix, self.offsets))[:, -self.outputs :]
+            slope, curve = (mean - self.y) * self.weights, np.maximum(self.target.variance(mean), 1e-6) * self.weights
+            self.booster.boost(self.matrix, self.booster.num_boosted_rounds(), grad=slope, hess=curve)
+        return self
+
+    def held_margins(self) -> np.ndarray:
+        return self.held_offsets if self.held is None else self._margins(self.held, self.held_offsets)
