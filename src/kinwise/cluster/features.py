@@ -2,23 +2,27 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial, reduce
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as sql
 
 from kinwise.caching import cached_on
 from kinwise.cluster import workers
+from kinwise.cluster.census import cells, census, entity, measured
+from kinwise.cluster.shuffling import BLOCK, shuffled
 from kinwise.cluster.tables import Tables
-from kinwise.cluster.workers import ITEM, Job, Stream, inherited_from
+from kinwise.cluster.workers import Job, Stream, inherited_from
 from kinwise.errors import InputError
 from kinwise.history.logs import OWN
 from kinwise.history.plan import Plan
-from kinwise.tables.arrow import from_arrow
+from kinwise.history.planning import HUB_ROWS
 
-ITEMS_PER_TASK = 1_000_000
+MOST_SHARE_FOR_FILTER, MOST_FILTER_BYTES = 0.5, 1 << 23
 
 
 def features(
@@ -29,35 +33,52 @@ def features(
     finish: Callable[[pl.DataFrame, np.ndarray], pl.DataFrame],
     schema: str,
 ) -> DataFrame:
-    """What `finish` makes of each batch of the asked rows and their features."""
+    """What `finish` makes of each batch of the asked rows and their features.
+
+    `asked` has their `row` hashes, or is the moment by which their labels are not known.
+    """
     _require_columns(tables, plan)
     frames = {name: _dated(tables, name, tuple(inherited_from(plan, name))) for name in plan.layouts}
-    hubs: dict[tuple[str, str], pl.DataFrame] = {}
-    for name, layout in plan.layouts.items():
-        limits = tuple((key, layout.hub_rows[key]) for key in sorted({key for pair in layout.pairs for key in pair}))
-        hubs |= _hubs(tables, name, tuple(inherited_from(plan, name)), limits) if limits else {}
-    job, with_ties = Job(plan, tables.spellings, classes, hubs, asked), _with_latest_ties(tables, plan, frames)
-
+    job = Job(plan, tables.spellings, tables.sizes, classes)
+    own, tied = (
+        _with_asked(tables, frame, asked) for frame in (frames[plan.target], _with_latest_ties(tables, plan, frames))
+    )
+    count = len(asked) if isinstance(asked, np.ndarray) else own.where("asked").count()
+    if job.questions and count < MOST_SHARE_FOR_FILTER * tables.sizes[plan.target]:
+        job = replace(job, wanted=_wanted(job, tied.where("asked"), count))
     sources: dict[tuple[str, str | None], list[Stream]] = {}
     for stream in job.streams:
         sources.setdefault((stream.table, None if stream.labels_of == OWN else stream.labels_of), []).append(stream)
     dealt = []
     for (name, labels_of), streams in sources.items():
-        frame = with_ties if name == plan.target else frames[name]
+        frame = tied if name == plan.target else frames[name]
         if labels_of:
             labels = frames[plan.target].select(sql.col("k0").alias("owner"), "label", "known_at")
             frame = frame.join(labels, sql.col(tables.spellings[name].keys[labels_of]) == sql.col("owner"))
-        dealt.append(frame.mapInArrow(partial(workers.deal, job, streams), ITEM))
-    tasks = max(math.ceil(sum(tables.sizes[stream.table] for stream in job.streams) / ITEMS_PER_TASK), 2)
+        else:
+            frame = _with_hubs(tables, plan, name, frame)
+        dealt.append(frame.drop("id", "weight", "arrival").mapInArrow(partial(workers.deal, job, streams), BLOCK))
 
-    def by_key(items: DataFrame) -> DataFrame:
-        return items.repartition(tasks, "key").sortWithinPartitions("key", "time")
-
-    parts = frames[plan.target].mapInArrow(partial(workers.own_parts, job), f"{ITEM}, id string")
+    rows = own.where("asked").select("row", "time", "arrival", "id", *tables.spelling.attributes.values())
+    parts = rows.mapInArrow(partial(workers.own_parts, job), f"{BLOCK}, id string")
     if dealt:
-        answers = by_key(_union(dealt)).mapInArrow(partial(workers.sweep, job), ITEM)
+        answers = shuffled(_union(dealt), job.tasks).mapInArrow(partial(workers.sweep, job), BLOCK)
         parts = parts.unionByName(answers, allowMissingColumns=True)
-    return by_key(parts).mapInArrow(partial(workers.assemble, job, finish), schema)
+    return shuffled(parts, job.tasks).mapInArrow(partial(workers.assemble, job, finish), schema)
+
+
+def _with_asked(tables: Tables, rows: DataFrame, asked: np.ndarray | float) -> DataFrame:
+    if not isinstance(asked, np.ndarray):
+        return rows.withColumn("asked", sql.coalesce(sql.col("known_at") > float(asked), sql.lit(True)))
+    listed = tables.session.createDataFrame(pa.table({"row": np.unique(asked)})).withColumn("asked", sql.lit(True))
+    return rows.join(sql.broadcast(listed), "row", "left").fillna(False, "asked")
+
+
+def _wanted(job: Job, rows: DataFrame, count: int) -> bytes:
+    """Of a bounded size. A filter that is too full only lets more entities through."""
+    size = min(1 << (count * len(job.questions)).bit_length(), MOST_FILTER_BYTES)
+    bits = rows.mapInArrow(partial(workers.wanted_bits, job, size), "data binary").repartition(1)
+    return bytes(bits.mapInArrow(partial(workers.bloom_filter, size), "data binary").collect()[0][0])
 
 
 def _union(frames: list[DataFrame]) -> DataFrame:
@@ -90,26 +111,33 @@ def _dated(tables: Tables, table: str, owners: tuple[str, ...]) -> DataFrame:
     return frame
 
 
-def by_entity(frame: DataFrame, columns: list[str]) -> DataFrame:
-    """`number` (a place in `columns`), `id` and `time`, for each cell of these that is not empty."""
-    cells = frame.select(sql.posexplode(sql.array(*columns)).alias("number", "id"), "time")
-    return cells.where(sql.col("id").isNotNull())
+def _with_hubs(tables: Tables, plan: Plan, table: str, frame: DataFrame) -> DataFrame:
+    """With a column such as `k1_is_hub` for each paired key that has hubs. A large table has many."""
+    layout, columns = plan.layouts[table], tables.spellings[table].keys
+    limits = tuple(sorted({(columns[key], math.ceil(layout.hub_rows[key])) for pair in layout.pairs for key in pair}))
+    for column, hubs in _hubs(tables, table, tuple(inherited_from(plan, table)), limits).items() if limits else ():
+        frame = frame.join(hubs, entity(column) == sql.col("entity"), "left")
+        is_hub = sql.coalesce(sql.col("time") > sql.col("since"), sql.lit(False))
+        frame = frame.withColumn(f"{column}_is_hub", is_hub).drop("entity", "since")
+    return frame
 
 
 @cached_on(lambda tables: tables, 64)
 def _hubs(
-    tables: Tables, table: str, owners: tuple[str, ...], limits: tuple[tuple[str, float], ...]
-) -> dict[tuple[str, str], pl.DataFrame]:
-    """Few entities are hubs, so they come to the driver."""
-    cells = by_entity(_dated(tables, table, owners), [tables.spellings[table].keys[key] for key, _ in limits])
-    limit = sql.get(sql.array(*(sql.lit(math.ceil(rows)) for _, rows in limits)), sql.col("number"))
-    large = cells.groupBy("number", "id").count().where(sql.col("count") > limit).drop("count")
-    place = sql.row_number().over(Window.partitionBy("number", "id").orderBy("time"))
-    found = (
-        cells.join(sql.broadcast(large), ["number", "id"]).withColumn("place", place).where(sql.col("place") == limit)
-    )
-    hubs = from_arrow(found.select("number", "id", sql.col("time").alias("since")).toArrow())
-    return {(table, key): hubs.filter(number=number) for number, (key, _) in enumerate(limits)}
+    tables: Tables, table: str, owners: tuple[str, ...], limits: tuple[tuple[str, int], ...]
+) -> dict[str, DataFrame]:
+    """For each column that has hubs, a frame with each `entity` and the time `since` which it is one."""
+    most = dict(limits)
+    limit = sql.create_map(*(sql.lit(x) for pair in limits for x in pair))[sql.col("column")]
+    large = census(tables, table, min(HUB_ROWS, *most.values())).where(sql.col("large.rows") > limit)
+    if not (columns := sorted(column for (column,) in large.select("column").distinct().collect())):
+        return {}
+    found = cells(_dated(tables, table, owners), columns).join(large.select("large.entity"), "entity", "semi")
+    found = found.withColumn("place", sql.row_number().over(Window.partitionBy("column", "entity").orderBy("time")))
+    # A constant bound lets Spark drop a hub's later rows before the shuffle.
+    found = found.where(sql.col("place") <= max(map(most.__getitem__, columns))).where(sql.col("place") == limit)
+    # One frame for all the columns, so that their joins share one broadcast.
+    return dict.fromkeys(columns, measured(found.select("entity", sql.col("time").alias("since")), tables))
 
 
 def _with_latest_ties(tables: Tables, plan: Plan, frames: dict[str, DataFrame]) -> DataFrame:

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 from pyspark.sql import functions as sql
 
-from kinwise.cluster.features import by_entity, features
+from kinwise.cluster.census import census
+from kinwise.cluster.features import features
 from kinwise.cluster.tables import Tables, tables_of
 from kinwise.errors import InputError
 from kinwise.graph.labels import Labels
@@ -128,12 +129,11 @@ def _hub_rows(tables: Tables, sample: Database, table: str) -> dict[str, float]:
     if not (keys := sample.tables[table].ties):
         return {}
     known, scale = placeholders(sample) if len(keys) > 2 else {}, 1 / min(UNIFORM_ROWS / max(tables.sizes[table], 1), 1)
-    cells = by_entity(tables.frames[table], [tables.spellings[table].keys[key] for key in keys])
-    sizes = cells.where(sql.col("time") <= tables.now).groupBy("number", "id").agg(sql.count("*").alias("size"))
-    counts = from_arrow(sizes.groupBy("number", "size").count().toArrow()).sort("size")
+    sizes = census(tables, table, planning.HUB_ROWS).where("size > 0").groupBy("column", "size")
+    counts = from_arrow(sizes.agg(sql.sum("count").alias("count")).toArrow()).sort("size")
     limits = {}
-    for number, key in enumerate(keys):
-        own = counts.filter(number=number)
+    for key in keys:
+        own = counts.filter(column=tables.spellings[table].keys[key])
         place = int(planning.HUB_QUANTILE * (int(own["count"].sum()) - 1))
         usual = own["size"][int((own["count"].cum_sum() <= place).sum())] if len(own) else 0
         large = [int(scale * (keys[key].codes == code).sum()) for code in known.get(keys[key].space, ())]

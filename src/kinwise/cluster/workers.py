@@ -1,10 +1,12 @@
 """What executors do: deal rows out by entity, sweep each entity in time order, and put each row's columns together.
 
-All that travels is an `ITEM`. On the way out, its `key` is a hash of an entity and `part` the number of a `Stream`.
-On the way back, its `key` is the row, and `part` is the stream that was asked, or `OWN_PART`.
+On the way out, an item's `key` is a hash of an entity and its part is the number of a `Stream`. On the way back, its
+`key` is the row, and its part is the stream that was asked, or `OWN_PART`.
 """
 
+import math
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +16,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from kinwise.cluster.shuffling import Items, in_order, item_type, merged, order_of, packed
 from kinwise.cluster.tables import Spelling, as_arrow, chunks
 from kinwise.errors import InputError, hint
 from kinwise.graph.hashing import mix, text_keys
@@ -25,8 +28,8 @@ from kinwise.history.plan import Plan, Program, Reading
 from kinwise.kernels import history as kernels
 from kinwise.kernels.resuming import sweep_piece
 
-ITEM = "key long, time double, part int, row long, data binary"
 NOT_ASKED, OWN_PART = -1, -1
+ITEMS_PER_TASK = 2_000_000
 
 
 class Stream(NamedTuple):
@@ -39,13 +42,13 @@ class Stream(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """`hubs` has, for each paired key, the hubs' ids and the time after which each is one."""
+    """The target's rows say whether they are `asked`. Beside a key `k1` that has hubs, `k1_is_hub` marks their rows."""
 
     plan: Plan
     spellings: dict[str, Spelling]
+    sizes: dict[str, int]
     classes: list[str]
-    hubs: dict[tuple[str, str], pl.DataFrame]
-    asked: np.ndarray | float  # the rows to work out, or the moment by which their labels are not known
+    wanted: bytes = b"\xff"  # a Bloom filter, with one hash, of the entities that the asked rows are tied to
 
     @cached_property
     def questions(self) -> dict[Stream, list[Reading]]:
@@ -66,10 +69,22 @@ class Job:
         pairs = () if stream.labels_of else enumerate(self.plan.layouts[stream.table].pairs)
         return {column: pair[pair[0] == stream.key] for column, pair in pairs if stream.key in pair}
 
-    def record(self, stream: Stream) -> np.dtype:
+    @cached_property
+    def tasks(self) -> int:
+        return max(math.ceil(sum(self.sizes[stream.table] for stream in self.streams) / ITEMS_PER_TASK), 2)
+
+    def dealt_type(self, stream: Stream) -> np.dtype:
         width = self.plan.label_columns if stream.labels_of else len(self.plan.layouts[stream.table].attributes)
-        fields = [("values", np.float32, (width,)), ("partners", np.uint64, (len(self.pairs_of(stream)),))]
-        return np.dtype([*fields, ("spare", np.int8)])  # Arrow has no records of no bytes
+        partners = ("partners", np.int64, (len(self.pairs_of(stream)),))
+        return item_type(("row", np.int64), partners, ("values", np.float32, (width,)))
+
+    @cached_property
+    def answer_types(self) -> dict[int, np.dtype]:
+        own = item_type(("arrival", np.int64), ("values", np.float32, (len(self.plan.layout.attributes),)))
+        return {OWN_PART: own} | {
+            part: item_type(("values", np.float32, (len(self.places(stream)),)))
+            for part, stream in enumerate(self.questions)
+        }
 
     def places(self, stream: Stream) -> list[int]:
         """The columns of the plan that the answers to this stream fill: its readings', and then its new pairs'."""
@@ -79,11 +94,6 @@ class Job:
 
     def first_in(self, stream: Stream) -> list[int]:
         return [column for column, pair in enumerate(self.plan.layout.pairs) if pair[0] == stream.key]
-
-    def is_asked(self, rows: pl.DataFrame) -> np.ndarray:
-        if isinstance(self.asked, np.ndarray):
-            return np.isin(rows["row"].to_numpy(), self.asked)
-        return ~(rows["known_at"].to_numpy() <= self.asked)
 
     def values(self, table: str, rows: pl.DataFrame) -> np.ndarray:
         attributes, columns = self.plan.layouts[table].attributes, self.spellings[table].attributes
@@ -102,6 +112,13 @@ class Job:
             return _hashes(rows[spelling.attributes[tie.inputs[0]]], tie.id)
         first, second = (self.entities(table, name, rows) for name in tie.inputs)
         return np.where((first == 0) | (second == 0), np.uint64(0), mix(mix(first, 1) ^ second, 2))
+
+    def keys(self, table: str, key: str, rows: pl.DataFrame) -> np.ndarray:
+        return (self.entities(table, key, rows) >> np.uint64(1)).view(np.int64)
+
+    def is_wanted(self, keys: np.ndarray) -> np.ndarray:
+        bits = np.frombuffer(self.wanted, np.uint8)
+        return np.asarray((bits[keys >> 3 & len(bits) - 1] >> (keys.astype(np.uint8) & 7) & 1 != 0) & (keys != 0))
 
     def labels(self, labels: pl.Series) -> Labels:
         """Known labels, in the model's order of the classes."""
@@ -127,93 +144,82 @@ def _hashes(texts: pl.Series, space: str) -> np.ndarray:
     )
 
 
-def _items(keys: np.ndarray, times: np.ndarray, part: int, rows: np.ndarray, records: np.ndarray) -> pa.RecordBatch:
-    records, size = np.ascontiguousarray(records), len(records)
-    ends = np.arange(size + 1, dtype=np.int32) * np.int32(records.nbytes // max(size, 1))
-    data = pa.Array.from_buffers(pa.binary(), size, [None, pa.py_buffer(ends), pa.py_buffer(records.tobytes())])
-    columns = {"key": keys.view(np.int64), "time": times, "part": np.full(size, part, np.int32), "row": rows}
-    return pa.record_batch(columns | {"data": data})
+def wanted_bits(job: Job, size: int, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """The bits that these asked rows set in a filter of `size` bytes, which is a power of two."""
+    for rows in chunks(batches):
+        for stream in job.questions:
+            bits = job.keys(stream.table, stream.key, rows) & 8 * size - 1
+            yield pa.record_batch({"data": [bits.astype(np.int32).tobytes()]})
 
 
-def _records(data: pl.Series, dtype: Any) -> np.ndarray:
-    packed = data.to_arrow(compat_level=pl.CompatLevel.oldest())
-    return np.frombuffer(packed.buffers()[2] or b"", dtype, len(data))
+def bloom_filter(size: int, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    is_set = np.zeros(8 * size, bool)
+    for bits in (bits for batch in batches for bits in batch["data"]):
+        is_set[np.frombuffer(bits.as_py(), np.int32)] = True
+    yield pa.record_batch({"data": [np.packbits(is_set, bitorder="little").tobytes()]})
 
 
 def deal(job: Job, streams: list[Stream], batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """One item for each row of a table in each of these streams."""
+    """One item for each row of a table in each of these streams, unless nothing is asked about its entity."""
     table, read = streams[0].table, {*map(stream_of, job.plan.readings)}
+    keys = {key for one in streams for key in (one.key, *job.pairs_of(one).values())}
     for rows in chunks(batches):
         times, values = rows["time"].to_numpy(), job.values(table, rows)
-        hashes = {
-            key: job.entities(table, key, rows) for one in streams for key in (one.key, *job.pairs_of(one).values())
-        }
+        hashes = {key: job.keys(table, key, rows) for key in keys}
+        is_wanted = {key: job.is_wanted(hashes[key]) for key in {stream.key for stream in streams}}
         # A hub stays one, and none of its later meetings is marked. So from then on it is nobody's partner.
-        partners = dict(hashes)
-        for key in (key for key in hashes if (table, key) in job.hubs):
-            hubs = job.hubs[table, key]
-            since = rows[job.spellings[table].keys[key]].replace_strict(hubs["id"], hubs["since"], default=np.inf)
-            partners[key] = np.where(times > since.fill_null(np.inf).to_numpy(), np.uint64(0), hashes[key])
-        asked = job.is_asked(rows) if table == job.plan.target else np.zeros(len(rows), bool)
+        partners = hashes | {
+            key: np.where(rows[f"{column}_is_hub"].to_numpy(), 0, hashes[key])
+            for key, column in job.spellings[table].keys.items()
+            if key in keys and f"{column}_is_hub" in rows
+        }
+        asked = rows["asked"].to_numpy() if table == job.plan.target else np.zeros(len(rows), bool)
+        if any(stream.labels_of for stream in streams):
+            is_known = rows["known_at"].is_not_null().to_numpy()
+            labels, known = np.zeros((len(rows), job.plan.label_columns), np.float32), np.zeros(len(rows))
+            given = rows.select("label", "known_at").filter(is_known)
+            labels[is_known], known[is_known] = encoded_labels(
+                job.plan, job.labels(given["label"]), given["known_at"].to_numpy()
+            )
+            # A link that is made at a row's own moment is part of that row, which sees the labels known before.
+            known = known if table == job.plan.target else np.maximum(known, np.nextafter(times, -np.inf))
         for stream in streams:
             is_asked, pairs = asked & (stream in job.questions), job.pairs_of(stream)
-            kept = (hashes[stream.key] != 0) & (is_asked | (stream in read) | bool(pairs))
-            kept = np.flatnonzero(kept & rows["known_at"].is_not_null().to_numpy() if stream.labels_of else kept)
-            records, when = np.zeros(len(kept), job.record(stream)), times[kept]
-            if stream.labels_of:
-                known = rows["known_at"].to_numpy()[kept]
-                records["values"], known = encoded_labels(job.plan, job.labels(rows["label"].gather(kept)), known)
-                # A link that is made at a row's own moment is part of that row, which sees the labels known before.
-                when = known if table == job.plan.target else np.maximum(known, np.nextafter(when, -np.inf))
-            else:
-                records["values"] = values[kept]
+            is_needed = is_known if stream.labels_of else is_asked | (stream in read) | bool(pairs)
+            entities, (when, what) = hashes[stream.key], (known, labels) if stream.labels_of else (times, values)
+            kept = np.flatnonzero(is_needed & is_wanted[stream.key])
+            kept = kept[order_of(entities[kept], when[kept])]
+            items = np.zeros(len(kept), job.dealt_type(stream))
+            items["key"], items["time"], items["values"] = entities[kept], when[kept], what.take(kept, axis=0)
+            items["row"] = np.where(is_asked, rows["row"].to_numpy(), NOT_ASKED)[kept]
             for place, partner in enumerate(pairs.values()):
-                records["partners"][:, place] = (partners[partner] * (partners[stream.key] != 0))[kept]
-            row = np.where(is_asked, rows["row"].to_numpy(), NOT_ASKED)[kept]
-            yield _items(hashes[stream.key][kept], when, job.streams.index(stream), row, records)
-
-
-def _whole_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[pl.DataFrame, bool]]:
-    """Sorted items in chunks of whole keys. A key too long for that comes in pieces, cut between two times."""
-    held: pl.DataFrame | None = None
-    long_key: Any = None
-    for chunk in chunks(batches):
-        held = chunk if held is None else pl.concat([held, chunk], rechunk=True)
-        keys = held["key"].to_numpy()
-        start = int(keys.searchsorted(long_key, "right")) if keys[0] == long_key and keys[-1] != long_key else 0
-        last = int(keys.searchsorted(keys[-1]))
-        yield from [(held[:start], True)] * bool(start) + [(held[start:last], False)] * (last > start)
-        if not last and (last := int(held["time"].search_sorted(held["time"][-1], "left"))):
-            long_key = keys[0]
-            yield held[:last], True
-        held = held[last:]
-    if held is not None:
-        yield held, held["key"][0] == long_key
+                items["partners"][:, place] = partners[partner][kept] * (partners[stream.key][kept] != 0)
+            yield packed(items, job.streams.index(stream), job.tasks)
 
 
 def sweep(job: Job, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """From items in the order of entity and time, one item of features for each that was asked."""
+    """From the dealt items of some entities, one item of features for each that was asked."""
     programs: dict[Reading, Program] = {}
     for readings in job.questions.values():
         starts = np.cumsum([0, *(len(reading.features) for reading in readings)]).tolist()
         programs |= {reading: reading.program(start) for reading, start in zip(readings, starts, strict=False)}
     carried: dict[Any, np.ndarray] = {}  # for the entity that comes in pieces: its states, and the partners it has met
     latest = None
-    for items, is_piece in _whole_groups(batches):
-        if (key := items["key"][0]) != latest:
-            carried, latest = {}, key
-        items = items.with_columns(code=pl.col("key").rle_id().cast(pl.Int32))
-        wanted, parts = np.ones(items["code"][-1] + 1, bool), items.partition_by("part", as_dict=True)
-        logs = {}
-        for number, stream in enumerate(job.streams):
-            part = parts.get((number,), items.clear())
-            records = _records(part["data"], job.record(stream))
-            events = Events(part["time"].to_numpy(writable=True), np.array(records["values"], order="C"))
-            codes = part["code"].to_numpy(writable=True)
+    for parts, is_piece in merged(batches, dict(enumerate(map(job.dealt_type, job.streams)))):
+        if not len(entities := _entities_to_sweep(parts, is_piece)):
+            continue
+        if entities[0] != latest:
+            carried, latest = {}, entities[0]
+        logs, wanted = {}, np.ones(len(entities), bool)
+        for part, stream in enumerate(job.streams):
+            codes = entities.searchsorted(parts[part]["key"]).astype(np.int32)
+            is_wanted = entities.take(codes, mode="clip") == parts[part]["key"]
+            items, codes = parts[part].compress(is_wanted), codes[is_wanted]
+            events = Events(items["time"].copy(), items["values"].copy())
             grouped = kernels.group(np.arange(len(codes), dtype=np.int32), codes, wanted)
-            _mark_meetings(job, stream, events, grouped, records["partners"], carried if is_piece else {})
-            logs[stream] = events, grouped, codes, part["row"].to_numpy()
-        for stream, readings in job.questions.items():
+            _mark_meetings(job, stream, events, grouped, items["partners"], carried if is_piece else None)
+            logs[stream] = events, grouped, codes, items["row"]
+        for part, (stream, readings) in enumerate(job.questions.items()):
             own, _, codes, rows = logs[stream]
             if not len(asked := np.flatnonzero(rows != NOT_ASKED).astype(np.int32)) and not is_piece:
                 continue
@@ -234,7 +240,15 @@ def sweep(job: Job, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatc
                     sweep_piece(state, grouped[1], log, asking, program.arrays, out)
                 else:
                     kernels.sweep(grouped, log, queries, asking, program.arrays, out)
-            yield _items(rows[asked], own.times[asked], job.streams.index(stream), rows[asked], out)
+            answers = np.zeros(len(asked), job.answer_types[part])
+            answers["key"], answers["time"], answers["values"] = rows[asked], own.times[asked], out
+            yield packed(in_order(answers), part, job.tasks)
+
+
+def _entities_to_sweep(parts: Items, is_piece: bool) -> np.ndarray:
+    """Those that are asked about. That of a piece may be asked about in a later one."""
+    keys = (items["key"][:1] if is_piece else items["key"][items["row"] != NOT_ASKED] for items in parts.values())
+    return pl.Series(np.concatenate(list(keys))).unique().sort().to_numpy()
 
 
 def inherited_from(plan: Plan, table: str) -> list[str]:
@@ -244,46 +258,53 @@ def inherited_from(plan: Plan, table: str) -> list[str]:
 
 
 def _mark_meetings(
-    job: Job, stream: Stream, events: Events, grouped: Any, partners: np.ndarray, met: dict[Any, np.ndarray]
+    job: Job, stream: Stream, events: Events, grouped: Any, partners: np.ndarray, met: dict[Any, np.ndarray] | None
 ) -> None:
+    """`met` has the partners in the earlier pieces of an entity, and takes in those of this one."""
     events.meetings = np.zeros((len(events.times), len(job.plan.layouts[stream.table].pairs)), np.int8)
     for hashes, column in zip(partners.T, job.pairs_of(stream), strict=True):
-        earlier = met.get((stream, column), np.zeros(1, np.uint64))
         distinct, codes = np.unique(hashes, return_inverse=True)
-        codes = np.where(np.isin(distinct, earlier)[codes], -1, codes).astype(np.int32)
-        marks = np.zeros(len(codes), np.int8)
+        is_new = distinct != 0
+        if met is not None:
+            earlier = met.get((stream, column), distinct[:0])
+            is_new &= ~np.isin(distinct, earlier, assume_unique=True)
+            met[stream, column] = np.append(earlier, distinct[is_new])
+        codes, marks = np.where(is_new[codes], codes, -1).astype(np.int32), np.zeros(len(codes), np.int8)
         kernels.mark_meetings(*grouped, events.times, codes, len(distinct), marks)
-        events.meetings[:, column], met[stream, column] = marks, np.union1d(earlier, distinct)
+        events.meetings[:, column] = marks
 
 
 def own_parts(job: Job, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """An item of its own values for each asked row, with its `id` and `arrival`."""
+    """An item of its own values for each of these rows. It travels alone, with the row's `id` beside it."""
     for rows in chunks(batches):
-        rows = rows.filter(job.is_asked(rows))
-        keys, values = rows["row"].to_numpy(), job.values(job.plan.target, rows)
-        items = _items(
-            keys, rows["time"].to_numpy(), OWN_PART, rows["arrival"].to_numpy(), np.pad(values, [(0, 0), (0, 1)])
-        )
-        yield items.append_column("id", as_arrow(rows.select("id"))["id"].combine_chunks())
+        items = np.zeros(len(rows), job.answer_types[OWN_PART])
+        items["key"], items["time"], items["arrival"] = (rows[name].to_numpy() for name in ("row", "time", "arrival"))
+        items["values"] = job.values(job.plan.target, rows)
+        ids = as_arrow(rows.select("id"))["id"].combine_chunks()
+        yield packed(items, OWN_PART, job.tasks, alone=True).append_column("id", ids)
 
 
 def assemble(
     job: Job, finish: Callable[[pl.DataFrame, np.ndarray], pl.DataFrame], batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    """From items in the order of their row, `finish(rows, features)`. The rows have `key`, `id` and `arrival`."""
-    plan = job.plan
-    for items, _ in _whole_groups(batches):
-        # With the time, two ids that share a hash are still two rows.
-        parts = items.with_columns(place=pl.struct("key", "time").rle_id()).partition_by("part", as_dict=True)
-        rows = parts.pop((OWN_PART,))
-        times, values = (
-            rows["time"].to_numpy(),
-            _records(rows["data"], (np.float32, (len(plan.layout.attributes) + 1,))),
-        )
-        x = np.full((len(rows), len(plan.ids)), np.nan, np.float32)
-        own_columns(plan, times, values, np.zeros((len(rows), len(plan.layout.pairs)), np.int8), times, x)
-        for (number,), part in parts.items():
-            places = job.places(job.streams[number])
-            x[part["place"].to_numpy()[:, None], places] = _records(part["data"], (np.float32, (len(places),)))
+    """From the items of some rows, `finish(rows, features)`. The rows have `key`, `id` and `arrival`."""
+    plan, ids = job.plan, deque[str]()
+
+    def noting_ids() -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            ids.extend(batch["id"].drop_null().to_pylist())  # they come in the order of their items
+            yield batch
+
+    for parts, _ in merged(noting_ids(), job.answer_types):
+        own = parts.pop(OWN_PART)
+        keys, times = own["key"].copy(), own["time"].copy()
+        x = np.full((len(own), len(plan.ids)), np.nan, np.float32)
+        own_columns(plan, times, own["values"], np.zeros((len(own), len(plan.layout.pairs)), np.int8), times, x)
+        for part, answers in parts.items():
+            places = keys.searchsorted(answers["key"])
+            while (is_later := times[places] < answers["time"]).any():  # two ids that share a hash are still two rows
+                places += is_later
+            x[places[:, None], job.places(job.streams[part])] = answers["values"]
         empty_hubs(plan, x)
-        yield from as_arrow(finish(rows.select("key", "id", arrival="row"), x)).to_batches()
+        rows = pl.DataFrame({"key": keys, "id": [ids.popleft() for _ in keys], "arrival": own["arrival"].copy()})
+        yield from as_arrow(finish(rows, x)).to_batches()
