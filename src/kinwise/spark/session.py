@@ -66,6 +66,7 @@ def is_connect(session: Any) -> bool:
 
 def start(master: str) -> "SparkSession":
     """The session that this process has, or a new one on `master`."""
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")  # tables travel as Arrow
     if master.startswith("sc://"):
         return _connect(master)
     if missing := what_to_install():
@@ -75,7 +76,6 @@ def start(master: str) -> "SparkSession":
     from pyspark.errors import PySparkException
     from pyspark.sql import SparkSession
 
-    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")  # tables travel as Arrow
     if SparkContext._active_spark_context is not None:
         return SparkSession.builder.getOrCreate()
     one_machine = master.startswith("local")
