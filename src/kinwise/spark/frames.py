@@ -28,6 +28,7 @@ class SparkTable(RawTable):
     """`read` brings columns to the driver, so it is for the nodes table alone."""
 
     select: Callable[[Mapping[str, int]], DataFrame]  # the columns at these positions, under these names
+    count: Callable[[], int]
 
 
 def opened(session: SparkSession, source: Any, noun: str) -> Any:
@@ -66,12 +67,17 @@ def _table(frame: DataFrame, name: str, in_parts: bool = False) -> SparkTable:
         numbered = frame.toDF(*(f"c{position}" for position in range(len(fields))))
         return numbered.select(*(numbered[f"c{position}"].alias(role) for role, position in positions.items()))
 
+    @cache
+    def count() -> int:
+        with plain_errors():
+            return frame.count()
+
     def read(positions: Mapping[str, int]) -> Iterator[pl.DataFrame]:
         with plain_errors():
-            refuse_too_many_nodes(frame.count())
+            refuse_too_many_nodes(count())
             yield from_arrow(select(positions).toArrow()).with_row_index("row", 1)
 
-    return SparkTable(name, [field.name for field in fields], read, dtype, select=select)
+    return SparkTable(name, [field.name for field in fields], read, dtype, select=select, count=count)
 
 
 def pieces_of(table: SparkTable, positions: Mapping[str, int]) -> RDD:
