@@ -206,13 +206,15 @@ def largest_gap(ours, local):
 
 
 def agreement(schemas, through_connect):
-    """Prints a row for each schema, and returns the largest gap."""
+    """Prints a row for each schema, and returns the largest gap under the same model."""
     found = []
-    with connect_server(MASTER) if through_connect else nullcontext(MASTER) as master:
+    server = connect_server(MASTER) if through_connect else nullcontext(MASTER)
+    # A client that outlives its server would wait ten minutes for it on exit.
+    with server as master, session_for(master, ()) as session:
         for schema in schemas:
             with tempfile.TemporaryDirectory() as folder:
                 sections = with_rows_to_predict(schema, folder)
-                local, spread = (kw.Network.from_schema(sections, spark=spark) for spark in (None, master))
+                local, spread = (kw.Network.from_schema(sections, spark=spark) for spark in (None, session))
                 model = kw.Auto().fit(local)
                 if not model.stays_on_spark(spread, fitted=True):
                     model = kw.Auto().fit(spread)
