@@ -1,7 +1,8 @@
 """Several tables: how time and memory grow with the rows, and a dated schema beside Featuretools with LightGBM.
 
 python -m benchmarks.several_tables growth [--purchases 50000]
-python -m benchmarks.several_tables featuretools [--purchases 100000] [--peer-python PYTHON]
+python -m benchmarks.several_tables featuretools [--purchases 300000] [--questions 10000] [--cutoffs second day month]
+    [--peer-python PYTHON]
 
 Each run goes from Parquet files to a file of scores in a process of its own. Featuretools 1.31 needs older
 packages than kinwise is tested with, so `--peer-python` names the interpreter of another environment, made with
@@ -50,10 +51,12 @@ time = "time"
 label_delay = "30d"
 refers = {{ customer = "customers" }}
 """
+CUTOFFS = {"second": 1, "day": DAY, "month": 30 * DAY}
 # Deep Feature Synthesis two joins deep, with the primitives of a short list, at each question's own cutoff time.
+# Each core takes a share of the cutoff times, as with `n_jobs` but without the cost of starting Dask.
 PEER = """
-import sys, featuretools as ft, lightgbm, pandas as pd
-folder, tables = sys.argv[1], ft.EntitySet()
+import multiprocessing, os, sys, featuretools as ft, lightgbm, pandas as pd
+folder, tables, cores = sys.argv[1], ft.EntitySet(), min(len(os.sched_getaffinity(0)), 8)
 for name in ("customers", "products", "purchases"):
     rows = pd.read_parquet(f"{folder}/{name}.parquet")
     rows = rows.astype({column: "category" for column in ("plan", "kind", "channel") if column in rows})
@@ -61,16 +64,22 @@ for name in ("customers", "products", "purchases"):
     tables.add_dataframe(rows, name, index="id", make_index=dated, time_index="time" if dated else None)
 for parent in ("customer", "product"):
     tables.add_relationship(parent + "s", "id", "purchases", parent)
-asked = pd.read_parquet(f"{folder}/questions.parquet").sort_values(["time", "customer"], ignore_index=True)
-x, _ = ft.dfs(
-    entityset=tables, target_dataframe_name="customers", max_depth=2, trans_primitives=[], include_cutoff_time=False,
+asked = pd.read_parquet(f"{folder}/questions.parquet").rename(columns={"customer": "instance_id", "id": "question"})
+features = ft.dfs(
+    entityset=tables, target_dataframe_name="customers", max_depth=2, trans_primitives=[], features_only=True,
     agg_primitives=["count", "mean", "sum", "min", "max", "std", "num_unique", "time_since_last"],
-    cutoff_time=asked[["customer", "time"]].rename(columns={"customer": "instance_id"}),
 )
-x, known = x.select_dtypes("number").astype(float).to_numpy(), asked["label"].notna().to_numpy()
+def share(core):
+    own = asked[asked["time"].rank(method="dense") % cores == core]
+    return ft.calculate_feature_matrix(features, tables, cutoff_time=own, include_cutoff_time=False)
+with multiprocessing.get_context("fork").Pool(cores) as pool:
+    x = pd.concat(pool.map(share, range(cores)), ignore_index=True)
+ids, labels = x.pop("question"), x.pop("label")
+x = x.astype(dict.fromkeys(x.select_dtypes("number"), float) | {"plan": "category"}).rename(columns=x.columns.get_loc)
+known = labels.notna()
 model = lightgbm.LGBMClassifier(n_estimators=300, learning_rate=0.03, num_leaves=8, verbose=-1)
-said = model.fit(x[known], asked["label"][known]).predict_proba(x[~known])[:, 1]
-pd.DataFrame({"id": asked["id"][~known], "p_1": said}).to_parquet(f"{folder}/out.parquet")
+said = model.fit(x[known], labels[known].astype(int)).predict_proba(x[~known])[:, 1]
+pd.DataFrame({"id": ids[~known], "p_1": said}).to_parquet(f"{folder}/out.parquet")
 """
 
 
@@ -132,35 +141,44 @@ def growth(folder, purchases):
         print(f"| {shape} | {purchases:,} | {small} | {large} | {ratios} |")
 
 
-def beside_featuretools(folder, purchases, python):
-    """Will a customer have left within 30 days? Asked of all at the start of each month, and then at any moment."""
-    tables, _, leaves = shop(purchases)
-    rng = np.random.default_rng(1)
-    print("| Cutoff times | Questions | kinwise | Featuretools and LightGBM | Ratio |\n" + "| --- " * 5 + "|")
-    for name, count, step in (("monthly", 4 * len(leaves), 30 * DAY), ("one for each row", len(leaves) // 8, 1)):
-        asked = rng.integers(len(leaves), size=count), rng.integers(60 * DAY, 390 * DAY, count) // step * step
-        customer, seconds = np.unique(asked, axis=1)
-        truth = (leaves[customer] < seconds + 30 * DAY).astype(int)
-        questions = pl.DataFrame({"id": range(len(truth)), "customer": customer, "time": moments(seconds)})
-        label = pl.when(pl.col("time") < START + timedelta(days=330)).then(pl.Series(truth))
-        write(folder, DATED, tables | {"questions": questions.with_columns(label=label)})
+def write_questions(folder, purchases, count, step):
+    """Will this customer leave within 30 days? Asked of those who are still there, at multiples of `step` seconds."""
+    (tables, _, leaves), rng = shop(purchases), np.random.default_rng(1)
+    asked = rng.integers(len(leaves), size=4 * count), rng.integers(60 * DAY, 390 * DAY, 4 * count) // step * step
+    customer, seconds = rng.permutation(np.unique(asked, axis=1), axis=1)
+    customer, seconds = (column[leaves[customer] > seconds][:count] for column in (customer, seconds))
+    truth = (leaves[customer] < seconds + 30 * DAY).astype(int)
+    questions = pl.DataFrame({"id": range(len(truth)), "customer": customer, "time": moments(seconds)})
+    label = pl.when(pl.col("time") < START + timedelta(days=300)).then(pl.Series(truth))
+    write(folder, DATED, tables | {"questions": questions.with_columns(label=label)})
+    return truth, len(np.unique(seconds))
+
+
+def beside_featuretools(folder, purchases, count, cutoffs, python):
+    """Featuretools' time goes by the number of different cutoff times, so each spacing of them has a row."""
+    print("| Cutoffs by the | Cutoff times | Questions | kinwise | Featuretools and LightGBM | Ratio |")
+    print("| --- " * 6 + "|")
+    for name in cutoffs:
+        truth, times = write_questions(folder, purchases, count, CUTOFFS[name])
         ours, started = classify(folder, truth), time.perf_counter()
         subprocess.run([python, "-W", "ignore", "-c", PEER, folder], check=True)
         theirs = Run(time.perf_counter() - started, None, auc(folder, truth))
-        print(f"| {name} | {len(truth):,} | {ours} | {theirs} | {speedup(ours, theirs)} |")
+        print(f"| {name} | {times:,} | {len(truth):,} | {ours} | {theirs} | {speedup(ours, theirs)} |", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=["growth", "featuretools"])
     parser.add_argument("--purchases", type=int)
+    parser.add_argument("--questions", type=int, default=10_000)
+    parser.add_argument("--cutoffs", nargs="+", choices=CUTOFFS, default=list(CUTOFFS))
     parser.add_argument("--peer-python", default=sys.executable)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         if args.part == "growth":
             growth(Path(name), args.purchases or 50_000)
         else:
-            beside_featuretools(Path(name), args.purchases or 100_000, args.peer_python)
+            beside_featuretools(Path(name), args.purchases or 300_000, args.questions, args.cutoffs, args.peer_python)
 
 
 if __name__ == "__main__":
