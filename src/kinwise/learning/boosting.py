@@ -1,6 +1,5 @@
 """Gradient-boosted trees (Friedman, 2001) on a table of named columns, for every type of label."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +9,7 @@ import numpy as np
 
 from kinwise.graph.hashing import uniform
 from kinwise.graph.labels import Labels
+from kinwise.kernels.dense import rowwise
 from kinwise.kernels.threads import in_threads, over_rows
 from kinwise.kernels.trees import add_leaves
 from kinwise.learning.forest import Forest
@@ -48,18 +48,14 @@ class Trees:
             raise ValueError("its trees do not fit its labels")
 
     @cached_property
-    def _learner(self) -> Any:
-        return json.loads(self.forest.trees)["learner"]
-
-    @cached_property
     def _outputs(self) -> int:
-        shape = self._learner["learner_model_param"]
+        shape = self.forest.learner["learner_model_param"]
         return max(int(shape["num_class"]), int(shape["num_target"]))
 
     @cached_property
     def _arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """As `add_leaves` takes them."""
-        model, skipped = self._learner["gradient_booster"]["model"], len(self.base) - self._outputs
+        model, skipped = self.forest.learner["gradient_booster"]["model"], len(self.base) - self._outputs
         trees, cuts, nodes = [], [], list[tuple[int, ...]]()
         for tree, output in zip(model["trees"], model["tree_info"], strict=True):
             root, depths = len(nodes), [0] * len(tree["left_children"])
@@ -102,7 +98,7 @@ class Trees:
     def gains(self) -> np.ndarray:
         """Each column's share of the loss that the splits removed."""
         gains = np.zeros(len(self.forest.columns))
-        for tree in self._learner["gradient_booster"]["model"]["trees"]:
+        for tree in self.forest.learner["gradient_booster"]["model"]["trees"]:
             inner = np.array(tree["left_children"]) != -1
             np.add.at(gains, np.array(tree["split_indices"])[inner], np.array(tree["loss_changes"])[inner])
         return gains / max(gains.sum(), 1e-12)
@@ -119,7 +115,7 @@ def case_control_sample(
     codes = labels.codes[nodes]
     roots = np.sqrt(np.maximum(np.bincount(codes, minlength=1), 1))
     chance = np.minimum(most / roots.sum() / roots, 1) if len(nodes) > most else np.ones(len(roots))
-    kept = uniform(keys[nodes], seed) < chance[codes]
+    kept = rowwise(lambda some, theirs: uniform(keys[some], seed) < chance[theirs], nodes, codes)
     return nodes[kept], (1 if labels.weights is None else labels.weights[nodes[kept]]) / chance[codes[kept]]
 
 
@@ -162,7 +158,8 @@ def boost(
     if any(directions):
         chosen["monotone_constraints"] = str(tuple(directions))
     weights, shift = _learning_weights(target, y, weights, as_sampled)
-    cuts = xgboost.QuantileDMatrix(x[_rows_for_cuts(target, y)], nthread=1, max_bin=chosen["max_bin"])
+    sample = np.sort(x[_rows_for_cuts(target, y)], axis=0)  # XGBoost finds the quantiles of sorted columns sooner
+    cuts = xgboost.QuantileDMatrix(sample, nthread=1, max_bin=chosen["max_bin"])
 
     base = np.zeros(target.width) if start is not None else target.base
     if start is None and target.exclusive:

@@ -21,8 +21,7 @@ class Forest:
 
     def __post_init__(self) -> None:
         """XGBoost follows a file's node and column numbers unchecked, so they are checked here."""
-        learner = json.loads(self.trees)["learner"]
-        shape, model = learner["learner_model_param"], learner["gradient_booster"]["model"]
+        shape, model = self.learner["learner_model_param"], self.learner["gradient_booster"]["model"]
         outputs = max(int(shape["num_class"]), int(shape.get("num_target", 1)))
         if not (
             int(shape["num_feature"]) == len(self.columns)
@@ -38,6 +37,10 @@ class Forest:
     @classmethod
     def of(cls, booster: Any, columns: list[str]) -> "Forest":
         return cls(bytes(booster.save_raw("json")), columns)
+
+    @cached_property
+    def learner(self) -> Any:
+        return json.loads(self.trees)["learner"]
 
     @cached_property
     def _booster(self) -> Any:
@@ -59,11 +62,11 @@ class Forest:
 
 
 def _is_tree(tree: dict[str, Any], columns: int) -> bool:
-    left, right, split = (np.array(tree[key]) for key in ("left_children", "right_children", "split_indices"))
-    inner = np.flatnonzero(left != -1)
-    children = np.r_[left[inner], right[inner]]
+    nodes = list(zip(tree["left_children"], tree["right_children"], tree["split_indices"], strict=True))
+    inner = [(node, *split) for node, split in enumerate(nodes) if split[0] != -1]
     # Pruning leaves nodes behind that no other points to, which is harmless.
-    linked = (
-        len(np.unique(children)) == len(children) and ((children > np.tile(inner, 2)) & (children < len(left))).all()
+    return (
+        len({child for _, left, right, _ in inner for child in (left, right)}) == 2 * len(inner)
+        and all(node < a < len(nodes) and node < b < len(nodes) and 0 <= at < columns for node, a, b, at in inner)
+        and not any(tree["split_type"])
     )
-    return bool(linked and ((split[inner] >= 0) & (split[inner] < columns)).all() and not any(tree["split_type"]))
