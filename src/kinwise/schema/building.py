@@ -14,6 +14,8 @@ from kinwise.graph.label_delay import counts_steps
 from kinwise.graph.node_table import source_for_later
 from kinwise.graph.nodes import Nodes, label_fields
 from kinwise.graph.numbering import comparable
+from kinwise.kernels.sorting import ascending
+from kinwise.kernels.threads import in_threads
 from kinwise.schema.database import EMPTY, Database, Key, Table
 from kinwise.schema.reading import Numbered, Rows, canonical_ids, open_section, read_table
 from kinwise.schema.sections import ROLES, Schema, Section
@@ -80,11 +82,10 @@ def assemble(sections: dict[str, Section], target: str, read: dict[str, Rows], o
         for column in section.ties:
             users[space_of(name, column, section)].append(read[name].keys[column])
     hashed = {space_of(name, column, s) for name, s in sections.items() if name not in own for column in s.ties}
-    spaces, hashes = {}, {}
-    for space, columns in users.items():
-        spaces[space] = _number_space(own.get(space), columns)
-        if space in hashed:
-            hashes[space] = np.append(id_keys(spaces[space]), np.uint64(0))
+    spaces = dict(
+        zip(users, in_threads(lambda space: _number_space(own.get(space), users[space]), list(users)), strict=True)
+    )
+    hashes = {space: np.append(id_keys(spaces[space]), np.uint64(0)) for space in hashed}
     tables = {name: _table(name, section, read[name], own.get(name), hashes) for name, section in sections.items()}
     schema = {name: section.describing(tables[name].attributes, read[name].dates) for name, section in sections.items()}
     return Database(tables, target, spaces, in_steps=_in_steps(tables, sections), schema=schema)
@@ -108,7 +109,7 @@ def _own_ids(rows: Rows) -> Ids:
         ids = ids.str.strip_chars()
         Cells(ids, rows.columns["row"], rows.name).refuse(ids == "", "the id is blank.")
     keys = id_keys(ids)
-    order = keys.argsort().astype(np.int32)
+    order = ascending(keys)
     keys = keys[order]
     if len(twins := np.flatnonzero(keys[1:] == keys[:-1])):
         suspects = np.union1d(order[twins], order[twins + 1])
@@ -133,13 +134,15 @@ def _number_space(own: Ids | None, columns: list[Numbered]) -> pl.Series:
     values = pl.concat([canonical_ids(column.values).cast(pl.String if as_text else pl.Int64) for column in columns])
     keys = id_keys(values.fill_null("") if as_text else values)
     codes = np.full(len(values), EMPTY, np.int32) if own is None else _rows_with(own, keys)
-    other = (codes < 0) & values.is_not_null().to_numpy()
-    _, first, place = np.unique(keys[other], return_index=True, return_inverse=True)
-    codes[other] = place + (0 if own is None else len(own.keys))
+    other = np.flatnonzero((codes < 0) & values.is_not_null().to_numpy())
+    other = other[ascending(keys[other])]
+    keys, is_first = keys[other], np.ones(len(other), bool)
+    is_first[1:] = keys[1:] != keys[:-1]
+    codes[other] = np.cumsum(is_first, dtype=np.int32) - 1 + (0 if own is None else len(own.keys))
     ends = np.cumsum([len(column.values) for column in columns])
     for column, new in zip(columns, np.split(codes, ends[:-1]), strict=True):
         column.codes, column.values = np.append(new, np.int32(EMPTY))[column.codes], column.values.clear()
-    others = values.gather(np.flatnonzero(other)[first]).rename("id")
+    others = values.gather(other[is_first]).rename("id")
     if own is None or others.is_empty():
         return others if own is None else own.values
     others = as_given(others, own.values.dtype)
@@ -165,10 +168,11 @@ def _rows_with(own: Ids, keys: np.ndarray) -> np.ndarray:
 def _table(name: str, section: Section, rows: Rows, own: Ids | None, hashes: dict[str, np.ndarray]) -> Table:
     order = _content_order(name, section, rows, hashes) if own is None else own.order
     keys = {} if section.id is None else {section.id: Key(name, np.arange(len(order), dtype=np.int32))}
-    for column in section.ties:
+    ordered = in_threads(lambda column: rows.keys.pop(column).codes[order], list(section.ties))
+    for column, codes in zip(section.ties, ordered, strict=True):
         # An id that is also a foreign key, as in a one-to-one table, is listed a second time under its parent's name.
         label = column if column != section.id else f"{column} in {section.refers[column]}"
-        keys[label] = Key(space_of(name, column, section), rows.keys.pop(column).codes[order])
+        keys[label] = Key(space_of(name, column, section), codes)
     times = rows.columns.pop("time").to_numpy()[order] if section.time else None
     attributes = []
     for column in section.attributes:
