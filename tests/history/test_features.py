@@ -130,7 +130,7 @@ def test_features_equal_a_brute_force_recomputation(seed, monkeypatch):
     plan, brute = history.plan, BruteForce(history.plan, frames, network.classes)
     rows = brute.rows["payments"][::5]
     nodes = network.nodes.locate([row["id"] for row in rows], strict=True)
-    found = columns(history, history.row_of_node[nodes])[:, len(plan.own) :]
+    found = columns(history, nodes)[:, len(plan.own) :]
     wanted = np.array([list(brute.features(row)) for row in rows])
     wrong = ~np.isclose(found, wanted, rtol=1e-5, atol=2e-6, equal_nan=True)
     assert not [plan.ids[len(plan.own) + column] for column in np.flatnonzero(wrong.any(axis=0))]

@@ -54,7 +54,10 @@ class Replay:
 
     def check(self, row):
         history = History.of(self.model.plan, *self.inputs({**self.given, "payments": [*self.given["payments"], row]}))
-        wanted, batch = columns(history, history.row_of_node[-1:]), {"payments": part(self.database.rows, row)}
+        wanted, batch = (
+            columns(history, np.array([len(history.rows.times) - 1])),
+            {"payments": part(self.database.rows, row)},
+        )
         found = self.live._columns_of_one(self.live._encoded(batch, None, None)["payments"])
         np.testing.assert_allclose(found, wanted, rtol=1e-6)
         np.testing.assert_allclose(self.live.score(batch).outputs, self.model.outputs(wanted)[0], atol=1e-6)

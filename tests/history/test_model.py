@@ -2,15 +2,18 @@
 
 import re
 from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from sklearn.metrics import roc_auc_score
 
 import kinwise as kw
 from kinwise.errors import InputError
 from kinwise.history.plan import Feature
+from kinwise.synthetic.orders import SECTION
 from tests.history import tables
 
 
@@ -207,6 +210,26 @@ def test_three_tables_at_arrival_must_say_when_labels_are_known():
 def test_a_setting_for_networks_is_refused(network, setting):
     with pytest.raises(InputError, match=f"{next(iter(setting))} is a setting for networks"):
         kw.Auto(**setting).fit(network)
+
+
+@pytest.mark.parametrize("options", [{}, {"positive": 1, "only_positives": True}, {"positive": 1, "base_rate": 0.05}])
+def test_a_replay_learns_what_it_would_if_the_later_rows_were_deleted(options):
+    """The later rows are unlike the rest in all that a plan reads: a placeholder, hours, amounts and categories."""
+    start, orders = datetime(2024, 9, 1), kw.generate_orders(4000, days=700, seed=3).orders
+    later, row = pl.col("ts") >= start, pl.int_range(pl.len())
+    orders = orders.with_columns(
+        ts=pl.when(later).then("ts").otherwise(pl.col("ts").dt.truncate("1d")),
+        card=pl.when(later & (row % 2 == 0)).then(pl.lit("none given")).otherwise("card"),
+        amount=pl.when(later).then(pl.col("amount") * 50).otherwise("amount"),
+        category=pl.when(later).then((row % 40).cast(pl.String) + "x").otherwise("category"),
+    )
+    network = kw.Network(orders, **SECTION)
+    moment = float(np.nextafter(network.moment(start, end=False), -np.inf))
+    replayed = kw.classify(network, replay_from=start, **options)
+    model = kw.classify(network.until(moment), **options).model
+    expected = model.predict(kw.Network(orders, **SECTION)).replayed_from(start)
+    assert_frame_equal(replayed.to_polars(), expected.to_polars(), abs_tol=1e-6)
+    assert replayed.summary() == expected.summary()
 
 
 def test_a_backtest_learns_nothing_from_its_period(network, frames):

@@ -109,7 +109,9 @@ def test_a_schema_has_every_feature_of_a_local_run_but_those_that_do_not_split(s
     assert {tie.kind for tie in plan.ties} == {"latest", "pair", "category"} and len(plan.ids) < len(history.plan.ids)
     found = features(tables_of(network), plan, ["value"], -np.inf, _packed, "key long, x array<float>")
     x = np.array(pl.DataFrame(found.toArrow()).sort("key")["x"].to_list(), np.float32)
-    np.testing.assert_allclose(x, columns(history.under(plan), history.row_of_node), rtol=1e-5, atol=1e-5)
+    np.testing.assert_allclose(
+        x, columns(history.under(plan), np.arange(len(history.rows.times))), rtol=1e-5, atol=1e-5
+    )
     assert_same_prediction(model.predict(network), model.predict(local))  # this model needs the rows on the driver
 
 

@@ -56,7 +56,9 @@ def test_an_entity_that_comes_in_pieces_gets_the_features_of_one_sweep(monkeypat
     scored = list(workers.assemble(job, lambda rows, x: found.append(x) or rows, batches(parts, 50)))
     asked = rows.sort("row")["asked"].to_numpy()
     assert pa.Table.from_batches(scored)["id"].to_pylist() == network.ids.filter(asked).cast(pl.String).to_list()
-    np.testing.assert_allclose(np.vstack(found), columns(history, history.row_of_node[asked]), rtol=1e-5, atol=1e-5)
+    np.testing.assert_allclose(
+        np.vstack(found), columns(history, np.arange(len(history.rows.times))[asked]), rtol=1e-5, atol=1e-5
+    )
 
 
 def test_blocks_merge_into_sorted_items_and_a_hub_is_never_held_whole():

@@ -27,7 +27,7 @@ def backtest(
     settled = np.where(labels.codes < 0, np.inf, np.maximum(times + (network.nodes.label_delay or 0), known))
     samples = [sampled(network, labels, np.flatnonzero(settled < start), first.plan, seed) for start, _ in periods[1:]]
     every = np.unique(np.concatenate([np.empty(0, int), *(nodes for nodes, _ in samples)]))
-    x = columns(history, history.row_of_node[every])
+    x = columns(history, every)
     rounds = max(first.trees.rounds, LEAST_ROUNDS)
 
     def refitted(drawn: tuple[np.ndarray, np.ndarray]) -> HistoryModel:
@@ -37,5 +37,5 @@ def backtest(
     found = []
     for model, (start, end) in zip([first, *in_threads(refitted, samples)], periods, strict=True):
         nodes = np.flatnonzero((times >= start) & (times < end))
-        found.append((nodes, model.score(history, history.row_of_node[nodes])[0], model.target))
+        found.append((nodes, model.score(history, nodes)[0], model.target))
     return found

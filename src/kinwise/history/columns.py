@@ -24,10 +24,11 @@ def columns(history: History, rows: np.ndarray, review: Review | None = None) ->
     """A float32 row of `plan.ids` for each of these target rows."""
     plan, own = history.plan, history.rows
     rows, times = rows.astype(np.int32, copy=False), own.times[rows]
+    arrivals = Events(times, own.values)
+    in_threads(lambda events: events.order, [arrivals, *history.events.values()])  # once, before the readings ask
     out = np.full((len(rows), len(plan.ids)), np.nan, np.float32)
     review = review or Review(times)
     own_columns(plan, times, own.values[rows], own.meetings[rows], review.times, out)
-    arrivals = Events(times, own.values)
 
     def fill(number: int) -> None:
         reading, program = plan.readings[number], plan.programs[number]
@@ -45,8 +46,6 @@ def columns(history: History, rows: np.ndarray, review: Review | None = None) ->
             asked = Events(np.nextafter(asked.times, np.inf), own.values)  # such rows came with the row itself
         _sweep(history, reading, program, events, asked, codes, rows, out)
 
-    for events in (arrivals, *history.events.values()):
-        events.order  # noqa: B018  (made once, before the threads ask for it)
     in_threads(fill, range(len(plan.readings)))
     empty_hubs(plan, out)
     return out

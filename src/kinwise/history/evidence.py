@@ -28,7 +28,7 @@ def point_in_time_columns(network: Network) -> dict[tuple[str, str], np.ndarray]
     if (dated := _as_dated_table(network)) is None:
         return None
     history = _planned_early(dated)
-    x = columns(history, history.row_of_node)
+    x = columns(history, np.arange(len(dated)))
     found: dict[tuple[str, str], np.ndarray] = {}
     for (title, of_class), values in zip(_titles(history.plan, dated.classes), x.T, strict=True):
         while title and (title, of_class) in found:
@@ -76,7 +76,8 @@ def _planned_early(network: Network) -> History:
     middle, labels = _older_half(network, times)
     plan = outline(replace(database, now=middle), labels)
     history = History.of(plan, database, network.labels, network.nodes.label_times)
-    spacing, is_late = columns(history, history.row_of_node[:SAMPLE_ROWS]), times[:SAMPLE_ROWS] > middle
+    is_late = times[:SAMPLE_ROWS] > middle
+    spacing = columns(history, np.arange(len(is_late)))
     for start in plan.starts[:-1]:
         if (spacing[~is_late, start] > 0).any():  # a kind of tie that began later still gets its columns
             spacing[is_late, start : start + 3] = np.nan

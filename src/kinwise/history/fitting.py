@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, ref
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from kinwise.learning.splits import forward_split
 from kinwise.learning.targets import Target, fit_target
 from kinwise.learning.trust import Design, Trust, assess
 from kinwise.network import Network
+from kinwise.schema.database import Table
 
 # Features are read for a pool of the settled rows, and the trees are grown on the hardest of those.
 POOL_CELLS, LEAST_POOL, MOST_POOL, MOST_GROWN_ON = 20_000_000, 50_000, 250_000, 50_000
@@ -62,8 +63,19 @@ class Sample(NamedTuple):
     x: np.ndarray
 
 
+class _Kept(NamedTuple):
+    history: History
+    tables: list[ref[Table]]
+    network: ref[Network]  # whose labels it has
+
+    @classmethod
+    def of(cls, history: History, network: Network) -> "_Kept":
+        assert network.database
+        return cls(history, list(map(ref, network.database.tables.values())), ref(network))
+
+
 # The latest history, so that predicting after fitting does not build it again. Only one is kept, for its size.
-_latest: WeakKeyDictionary[Network, History] = WeakKeyDictionary()
+_latest: WeakKeyDictionary[Table, _Kept] = WeakKeyDictionary()
 
 
 def is_dated(network: Network) -> bool:
@@ -75,9 +87,14 @@ def history_of(network: Network, labels: Labels, plan: Plan) -> History:
     database = network.database
     if database is None or database.rows.times is None:
         raise InputError("The model was fitted on a dated table. Give this one its --time and its id columns too.")
-    if (history := _latest.get(network)) is None or history.plan is not plan:
-        _latest.clear()
-        history = _latest[network] = History.of(plan, database, labels, network.nodes.label_times)
+    kept, label_times = _latest.pop(database.rows, None), network.nodes.label_times
+    _latest.clear()
+    if kept and kept.history.plan is plan and kept.tables == _Kept.of(kept.history, network).tables:
+        history = kept.history if kept.network() is network else kept.history.relabelled(labels, label_times)
+    else:
+        del kept  # before the next is built
+        history = History.of(plan, database, labels, label_times)
+    _latest[database.rows] = _Kept.of(history, network)
     return history
 
 
@@ -86,7 +103,7 @@ def planned(network: Network, labels: Labels, sought: int, later: bool = False) 
     assert network.database
     settled = labels.hiding(~network.settled)
     history = history_of(network, labels, outline(network.database, settled))
-    spacing = columns(history, history.row_of_node[network.database.first_rows(network.database.rows, SAMPLE_ROWS)])
+    spacing = columns(history, network.database.first_rows(network.database.rows, SAMPLE_ROWS))
     plan = complete(history.plan, spacing, settled, sought, later)
     if not plan.ids:
         raise InputError(
@@ -108,9 +125,9 @@ def fit(network: Network, labels: Labels, sought: int, seed: int) -> Fitted:
     if history.plan.is_reviewed:
         sample = _as_reviewed(network, history, nodes, weights, seed)
     else:
-        sample = Sample(nodes, weights, columns(history, history.row_of_node[nodes]))
+        sample = Sample(nodes, weights, columns(history, nodes))
     fitted = fit_sample(network, labels, history.plan, sample, seed)
-    _latest[network] = history.under(fitted.model.plan)
+    _latest[network.database.rows] = _Kept.of(history.under(fitted.model.plan), network)
     return fitted
 
 
@@ -262,14 +279,13 @@ def _as_reviewed(network: Network, history: History, nodes: np.ndarray, weights:
     is_known = network.nodes.label_times[nodes] <= times[nodes] + waited - lag
     early = is_known & (waited < (network.nodes.label_delay or 0))
     nodes, weights, waited = nodes[~early], weights[~early], waited[~early]
-    reviewed, rows = np.minimum(times[nodes] + waited, now), history.row_of_node[nodes]
+    reviewed = np.minimum(times[nodes] + waited, now)
     # Where a row's own label would be in sight, a fold of the labels is hidden. The last fold hides none.
-    folds = np.empty(len(times), np.int8)
-    folds[history.row_of_node] = uniform(keys, seed + 2) * REVIEW_FOLDS
-    own = np.where(network.nodes.label_times[nodes] <= reviewed - lag, folds[rows], REVIEW_FOLDS)
+    folds = (uniform(keys, seed + 2) * REVIEW_FOLDS).astype(np.int8)
+    own = np.where(network.nodes.label_times[nodes] <= reviewed - lag, folds[nodes], REVIEW_FOLDS)
     x = np.empty((len(nodes), len(history.plan.ids)), np.float32)
     for fold in np.unique(own):
-        x[own == fold] = columns(history, rows[own == fold], Review(reviewed[own == fold], lag, folds == fold))
+        x[own == fold] = columns(history, nodes[own == fold], Review(reviewed[own == fold], lag, folds == fold))
     return Sample(nodes, weights, x)
 
 

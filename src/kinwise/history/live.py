@@ -88,8 +88,9 @@ class Live:
 
     def __init__(self, model: HistoryModel, database: Database, labels: Labels, label_times: np.ndarray | None) -> None:
         self.model, self.plan = model, model.plan
+        label_times = None if label_times is None else label_times.copy()  # `add_labels` writes to them
         self._history: History | None = History.of(self.plan, database, labels, label_times)
-        self._logs, self._row_of_node = self._history.logs, self._history.row_of_node
+        self._logs = self._history.logs
         self._indexes: dict[tuple[str, str | None, str], _Index] = {}
         self._codes: dict[int, dict[int, int]] = {}
         self._arrays = _Growing()
@@ -141,11 +142,10 @@ class Live:
         self._logs = self._joined(logs)
         self._forget()
 
-    def add_labels(self, nodes: np.ndarray, labels: Labels, label_times: np.ndarray) -> None:
+    def add_labels(self, rows: np.ndarray, labels: Labels, label_times: np.ndarray) -> None:
         """Gives earlier target rows these labels, whether or not they had any. An unknown one takes a label away."""
-        target, first = self._logs[self.plan.target], len(self._row_of_node)
+        target = self._logs[self.plan.target]
         assert target.labels is not None and target.label_times is not None
-        rows = np.where(nodes < first, self._row_of_node[np.minimum(nodes, first - 1)], nodes)
         values, times = encoded_labels(self.plan, labels, label_times)
         if not (self._by_row and self._history) or len(rows) > max(len(self) // 1_000, 100):
             target.labels[rows], target.label_times[rows] = values, times

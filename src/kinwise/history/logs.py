@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,15 +13,17 @@ from kinwise.graph.labels import Labels
 from kinwise.history.attributes import encoded, hashed
 from kinwise.history.plan import Layout, Plan, Reading, Tie
 from kinwise.kernels import history as kernels
-from kinwise.kernels.threads import in_threads
+from kinwise.kernels.sorting import ascending
+from kinwise.kernels.threads import in_threads, over_rows
 from kinwise.schema.database import Database, Table
 
 OWN = "*"  # as `labels_of`: the target's rows have their own labels
+ROWS_AT_ONCE = 1 << 17
 
 
 @dataclass(eq=False)
 class Log:
-    """One table's rows, in any order. The target's also has labels, at an infinite time where they are unknown."""
+    """One table's rows, in any order. The target's also has labels, at an infinite time or NaN where unknown."""
 
     times: np.ndarray  # minus infinity in a table with none
     keys: dict[str, np.ndarray]  # int32 codes, or int64 hashes for a category
@@ -33,18 +35,25 @@ class Log:
         return len(self.times)
 
     @classmethod
-    def of(cls, plan: Plan, table: Table, order: Any = slice(None)) -> Self:
+    def of(cls, plan: Plan, table: Table) -> Self:
+        """It shares the table's times and keys, which are most of its size."""
         layout = plan.layouts[table.name]
         _require_columns(layout, table)
-        times = np.full(table.size, -np.inf) if table.times is None or not layout.dated else table.times[order]
-        keys = {name: table.keys[name].codes[order].astype(np.int32, copy=False) for name in layout.keys}
+        times = np.full(table.size, -np.inf) if table.times is None or not layout.dated else table.times
+        keys = {name: _plain(table.keys[name].codes, np.int32) for name in layout.keys}
+        categories = [tie for tie in plan.ties if tie.kind == "category" and table.name == plan.target]
+        keys |= {tie.id: np.empty(table.size, np.int64) for tie in categories}
         values = np.empty((table.size, len(layout.attributes)), np.float32)
-        for column, codes in enumerate(encoded(layout.attributes, table.attributes, table.size)):
-            values[:, column] = codes[order]
-        for tie in plan.ties if table.name == plan.target else ():
-            if tie.kind == "category":
-                keys[tie.id] = hashed(table.attributes[tie.inputs[0]])[order]
-        return cls(times, keys, values)
+
+        def encode(rows: slice) -> None:
+            attributes = table.attributes[rows] if table.size > ROWS_AT_ONCE else table.attributes
+            for column, codes in enumerate(encoded(layout.attributes, attributes, rows.stop - rows.start)):
+                values[rows, column] = codes
+            for tie in categories:
+                keys[tie.id][rows] = hashed(attributes[tie.inputs[0]])
+
+        over_rows(encode, table.size, ROWS_AT_ONCE)
+        return cls(_plain(times, np.float64), keys, values)
 
     def followed_by(self, other: "Log") -> "Log":
         def both(ours: Any, theirs: Any) -> Any:
@@ -55,16 +64,22 @@ class Log:
         return Log(both(self.times, other.times), keys, both(self.values, other.values), *labels)
 
 
+def _plain(values: np.ndarray, dtype: type) -> np.ndarray:
+    """As the kernels were compiled for. A read-only array would have them compiled again."""
+    return np.require(values, dtype, "CWE")
+
+
 def encoded_labels(plan: Plan, labels: Labels, times: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """As a log holds them."""
+    """As a log holds them. The times may be the given array itself."""
     values = labels.codes[:, None] if labels.values is None else labels.rows(slice(None))
     values = plan.label_scale.encode(values) if plan.label_scale else values
     if values.shape[1] != plan.label_columns:
         raise ValueError("the labels do not fit the plan")
-    known = (
-        np.full(len(values), np.inf) if times is None else np.where((labels.codes < 0) | np.isnan(times), np.inf, times)
-    )
-    return values.astype(np.float32), known
+    if times is None:
+        times = np.full(len(values), np.inf)
+    elif ((labels.codes < 0) & (times < np.inf)).any():
+        times = np.where(labels.codes < 0, np.inf, times)
+    return values.astype(np.float32), _plain(times, np.float64)
 
 
 def _require_columns(layout: Layout, table: Table) -> None:
@@ -80,7 +95,7 @@ def _require_columns(layout: Layout, table: Table) -> None:
 
 @dataclass(eq=False)
 class Events:
-    """What a reading sweeps over. Rows at an infinite time never happen."""
+    """What a reading sweeps over. Rows at an infinite time, or at NaN, never happen."""
 
     times: np.ndarray
     values: np.ndarray
@@ -88,9 +103,7 @@ class Events:
 
     @cached_property
     def order(self) -> np.ndarray:
-        rows = np.flatnonzero(self.times < np.inf).astype(np.int32)
-        times = self.times[rows]
-        return rows if (times[1:] >= times[:-1]).all() else rows[np.argsort(times, kind="stable")]
+        return ascending(self.times)[: np.count_nonzero(self.times < np.inf)]
 
     def by_entity(self, codes: np.ndarray, wanted: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Each entity's rows in time order, as bounds and rows."""
@@ -106,7 +119,6 @@ class History:
         self.plan, self.logs = plan, dict(logs)
         self.keys = {name: dict(log.keys) for name, log in logs.items()}
         self.numbered: dict[str, np.ndarray] = {}  # for pairs and categories, the int64 behind each code
-        self.row_of_node = np.arange(len(logs[plan.target]), dtype=np.int32)
         self.standing: dict[str, dict[str, np.ndarray]] = {}  # for the paired keys of each table
         self.events: dict[tuple[str, str | None], Events] = {}
         for name, log in logs.items():
@@ -114,29 +126,32 @@ class History:
             self._mark_meetings(name)
         for tie in plan.ties:
             self._add_tie(tie)
-        for reading in plan.readings:
-            if (reading.table, reading.labels_of) not in self.events:
-                self.events[reading.table, reading.labels_of] = self.label_events(reading)
+        self._add_label_events()
 
     @classmethod
     def of(cls, plan: Plan, database: Database, labels: Labels, label_times: np.ndarray | None) -> Self:
-        """The target's rows are put in time order, which keeps a sweep's reads close together."""
+        """The target's rows are the nodes, in their order."""
         for name in plan.layouts.keys() - {plan.target} - database.tables.keys():
             raise InputError(f"The model was fitted with the table {name!r}. Name it in the schema too.")
         if database.target != plan.target:
             raise InputError(f"The model was fitted to predict the table {plan.target!r}, not {database.target!r}.")
-        assert database.rows.times is not None
-        order = np.argsort(database.rows.times).astype(np.int32)
-        logs = {
-            name: Log.of(plan, database.tables[name], order if name == plan.target else slice(None))
-            for name in plan.layouts
-        }
-        logs[plan.target].labels, logs[plan.target].label_times = (
-            x[order] for x in encoded_labels(plan, labels, label_times)
-        )
-        history = cls(plan, logs)
-        history.row_of_node[order] = np.arange(len(order), dtype=np.int32)
-        return history
+        logs = {name: Log.of(plan, database.tables[name]) for name in plan.layouts}
+        logs[plan.target].labels, logs[plan.target].label_times = encoded_labels(plan, labels, label_times)
+        return cls(plan, logs)
+
+    def relabelled(self, labels: Labels, label_times: np.ndarray | None) -> Self:
+        """The same rows and ties, with other labels."""
+        other, target = copy(self), copy(self.logs[self.plan.target])
+        target.labels, target.label_times = encoded_labels(self.plan, labels, label_times)
+        other.logs = self.logs | {self.plan.target: target}
+        other.events = {source: events for source, events in self.events.items() if source[1] is None}
+        other._add_label_events()
+        return other
+
+    def _add_label_events(self) -> None:
+        for reading in self.plan.readings:
+            if (reading.table, reading.labels_of) not in self.events:
+                self.events[reading.table, reading.labels_of] = self.label_events(reading)
 
     def under(self, plan: Plan) -> Self:
         """The same rows, for a plan that differs only in having fewer readings, or other features in them."""
@@ -174,18 +189,25 @@ class History:
 
         standing = self.standing[table] = {key: np.zeros(len(events.times), np.int8) for pair in pairs for key in pair}
 
-        def mark(key: str) -> None:
-            grouped = events.by_entity(keys[key])
-            kernels.mark_standing(*grouped, events.times, self.plan.layouts[table].hub_rows[key], standing[key])
-            for column, (first, partner) in enumerate(pairs):
-                if first == key:
-                    size = int(keys[partner].max(initial=-1)) + 1
-                    kernels.mark_meetings(*grouped, events.times, keys[partner], size, events.meetings[:, column])
+        def mark(key: str, grouped: tuple[np.ndarray, np.ndarray], column: int | None) -> None:
+            if column is None:
+                kernels.mark_standing(*grouped, events.times, self.plan.layouts[table].hub_rows[key], standing[key])
+            else:
+                partners = keys[pairs[column][1]]
+                size = int(partners.max(initial=-1)) + 1
+                kernels.mark_meetings(*grouped, events.times, partners, size, events.meetings[:, column])
 
-        events.order  # noqa: B018  (made once, before the threads ask for it)
-        in_threads(mark, list(standing))
-        for column, (first, second) in enumerate(pairs):
-            events.meetings[(standing[first] == kernels.HUB) | (standing[second] == kernels.HUB), column] = 0
+        for key in standing:  # one at a time, since grouping every row takes much memory
+            led = [column for column, (first, _) in enumerate(pairs) if first == key]
+            in_threads(partial(mark, key, events.by_entity(keys[key])), [*led, None])
+
+        def unmark_hubs(rows: slice) -> None:
+            for column, (first, second) in enumerate(pairs):
+                events.meetings[rows, column] *= (standing[first][rows] != kernels.HUB) & (
+                    standing[second][rows] != kernels.HUB
+                )
+
+        over_rows(unmark_hubs, len(events.times))
         if table == self.plan.target:  # only the rows that lead to many entities need theirs later
             self.standing[table] = dict.fromkeys(standing, np.empty(0, np.int8))
 

@@ -9,12 +9,13 @@ from kinwise.history.columns import Review, columns
 from kinwise.history.logs import History
 from kinwise.history.naming import Names
 from kinwise.history.plan import Plan
+from kinwise.kernels.sorting import ascending
 from kinwise.learning.boosting import Trees
 from kinwise.learning.targets import Target
 from kinwise.storage.records import record
 
 # Each batch of rows sweeps the history, so its size keeps in step with that, and time and memory do too.
-LEAST_BATCH_CELLS, BATCH_CELLS_PER_ROW = 1 << 25, 6
+LEAST_BATCH_CELLS, BATCH_CELLS_PER_ROW = 1 << 25, 7
 
 
 @record("history-model")
@@ -54,7 +55,7 @@ class HistoryModel:
 
     def score(self, history: History, rows: np.ndarray, review: Review | None = None) -> tuple[np.ndarray, np.ndarray]:
         """`outputs` for any number of target rows."""
-        order = np.argsort(rows)
+        order = ascending(history.rows.times[rows])  # an earlier batch can stop sooner
         cells = max(LEAST_BATCH_CELLS, BATCH_CELLS_PER_ROW * len(history.rows.times))
         batches = len(rows) * len(self.plan.ids) // cells + 1
         parts = [

@@ -41,7 +41,7 @@ class HistoryScoring:
 
     def score(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The outputs of any nodes, and whether each is tied to a known label."""
-        return self.model.score(self.history, self.history.row_of_node[nodes], self._review(nodes))
+        return self.model.score(self.history, nodes, self._review(nodes))
 
     def _review(self, nodes: np.ndarray) -> Review | None:
         if not self.model.plan.is_reviewed:
@@ -50,8 +50,7 @@ class HistoryScoring:
 
     def causes(self, nodes: np.ndarray, column: int) -> pl.DataFrame:
         """`node`, `source`, `name`, `relation`, `contribution` and `reason`."""
-        rows = self.history.row_of_node[nodes]
-        found = facts.causes(self.model, self.history, rows, self._review(nodes), column, self._words)
+        found = facts.causes(self.model, self.history, nodes, self._review(nodes), column, self._words)
         return found.with_columns(node=pl.Series(np.asarray(nodes, np.int64)).gather(found["node"]))
 
     @cached_property

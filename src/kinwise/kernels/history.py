@@ -7,7 +7,7 @@ and those between decay at `rates`.
 
 import numpy as np
 
-from kinwise.kernels.jit import kernel, prefetch
+from kinwise.kernels.jit import AHEAD, LANES, kernel, prefetch
 
 # What an event adds to a term. A row of `terms` is (kind, column, category).
 ONE, PRESENT, VALUE, SQUARE, CATEGORY, PARTNER = range(6)
@@ -24,21 +24,44 @@ _AHEAD = 8
 _GRID = 2.0**20  # differences are rounded, or trees would split on the sign of a rounding error
 
 
-@kernel
 def group(order: np.ndarray, codes: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A counting sort: the rows in `order` of each `wanted` entity, as bounds and rows."""
-    bounds = np.zeros(len(wanted) + 2, np.int32)
-    for row in order:
-        if 0 <= codes[row] < len(wanted) and wanted[codes[row]]:
-            bounds[codes[row] + 2] += 1
-    for entity in range(len(wanted)):
-        bounds[entity + 2] += bounds[entity + 1]
-    rows = np.empty(bounds[-1], np.int32)
-    for row in order:
-        if 0 <= codes[row] < len(wanted) and wanted[codes[row]]:
-            rows[bounds[codes[row] + 1]] = row
-            bounds[codes[row] + 1] += 1
+    # NumPy makes the arrays, since it asks for huge pages and numba does not.
+    pairs, bounds = np.empty((len(order) + 1, 2), np.int32), np.zeros(len(wanted) + 2, np.int32)
+    count = _select(order, codes, np.packbits(np.append(wanted, False), bitorder="little"), len(wanted), pairs)
+    rows = np.empty(count, np.int32)
+    _sort_by_entity(pairs[:count], bounds, rows)
     return bounds[:-1], rows
+
+
+@kernel
+def _select(order: np.ndarray, codes: np.ndarray, wanted: np.ndarray, entities: int, pairs: np.ndarray) -> int:
+    """Lists (entity, row) where the entity's bit is set. Nothing branches, so the reads of memory overlap."""
+    count, block = 0, np.empty(512, np.uint32)
+    for start in range(0, len(order), len(block)):
+        size = min(len(block), len(order) - start)
+        for at in range(size):
+            block[at] = codes[np.uint64(order[np.uint64(start + at)])]
+        for at in range(size):
+            entity = min(np.int64(block[at]), entities)  # -1 is beyond every entity too
+            pairs[np.uint64(count), 0], pairs[np.uint64(count), 1] = entity, order[np.uint64(start + at)]
+            count += wanted[np.uint64(entity >> 3)] >> (entity & 7) & 1
+    return count
+
+
+@kernel
+def _sort_by_entity(pairs: np.ndarray, bounds: np.ndarray, rows: np.ndarray) -> None:
+    last = len(pairs) - 1
+    for at in range(len(pairs)):
+        prefetch(bounds, pairs[min(at + AHEAD, last), 0] + 2)
+        bounds[pairs[at, 0] + 2] += 1
+    for entity in range(2, len(bounds)):
+        bounds[entity] += bounds[entity - 1]
+    for at in range(len(pairs)):
+        prefetch(bounds, pairs[min(at + AHEAD, last), 0] + 1)
+        prefetch(rows, bounds[pairs[min(at + AHEAD // 2, last), 0] + 1])
+        rows[bounds[pairs[at, 0] + 1]] = pairs[at, 1]
+        bounds[pairs[at, 0] + 1] += 1
 
 
 @kernel
@@ -47,22 +70,33 @@ def mark_standing(bounds: np.ndarray, rows: np.ndarray, times: np.ndarray, hub_r
     for entity in range(len(bounds) - 1):
         earlier = 0
         for place in range(bounds[entity], bounds[entity + 1]):
-            prefetch(times, rows[min(place + _AHEAD, len(rows) - 1)])
+            coming = rows[min(place + AHEAD, len(rows) - 1)]
+            prefetch(times, coming)
+            prefetch(out, coming)
             if place > bounds[entity] and times[rows[place]] > times[rows[place - 1]]:
                 earlier = place - bounds[entity]
             out[rows[place]] = HUB if earlier >= hub_rows else KNOWN if earlier else FRESH
 
 
-@kernel
 def mark_meetings(
     bounds: np.ndarray, rows: np.ndarray, times: np.ndarray, partners: np.ndarray, size: int, out: np.ndarray
 ) -> None:
     """Marks the rows at which an entity first meets a partner. `size` bounds the partners' codes."""
-    met = np.full(size, -1, np.int32)  # the place in `rows` of each partner's first row with the latest entity
+    _mark_meetings(bounds, rows, times, partners, np.full(size, -1, np.int32), out)
+
+
+@kernel
+def _mark_meetings(
+    bounds: np.ndarray, rows: np.ndarray, times: np.ndarray, partners: np.ndarray, met: np.ndarray, out: np.ndarray
+) -> None:
+    """`met` takes the place in `rows` of each partner's first row with the latest entity."""
     for entity in range(len(bounds) - 1):
         for place in range(bounds[entity], bounds[entity + 1]):
             prefetch(partners, rows[min(place + 2 * _AHEAD, len(rows) - 1)])
-            prefetch(met, partners[rows[min(place + _AHEAD, len(rows) - 1)]])
+            coming = rows[min(place + _AHEAD, len(rows) - 1)]
+            prefetch(met, partners[coming])
+            prefetch(times, coming)
+            prefetch(out, coming * out.strides[0])
             row = rows[place]
             if partners[row] < 0:
                 continue
@@ -141,7 +175,7 @@ def advance(
     width, levels = len(terms), len(rates) + 2
     sums = _HEAD + width
     for place in range(start, stop):
-        coming = rows[min(place + _AHEAD, len(rows) - 1)]
+        coming = rows[min(place + 2 * _AHEAD, len(rows) - 1)]
         prefetch(times, coming)
         prefetch(values, coming * values.shape[1])
         prefetch(meetings, coming * meetings.shape[1])
@@ -155,7 +189,7 @@ def advance(
             for level in range(levels - 1):
                 kept = np.exp(rates[level - 1] * (state[0] - time)) if level else 0.0
                 for term in range(width):
-                    state[sums + level * width + term] *= kept
+                    state[np.uint64(sums + level * width + term)] *= kept
             state[0] = time
         for term in range(width):
             kind, column = terms[term, 0], terms[term, 1]
@@ -174,9 +208,9 @@ def advance(
                 elif kind == SQUARE:
                     added *= added
             if added != 0:
-                state[_HEAD + term] = time
+                state[np.uint64(_HEAD + term)] = time
                 for level in range(levels):
-                    state[sums + level * width + term] += added
+                    state[np.uint64(sums + level * width + term)] += added
     return stop
 
 
@@ -273,8 +307,11 @@ def sweep(
         for query in range(query_bounds[entity], query_bounds[entity + 1]):
             place, coming = places[query], places[min(query + _AHEAD, len(places) - 1)]
             prefetch(at, coming)
-            prefetch(own, coming)
-            prefetch(out, coming * out.shape[1] + reads[0, 1])
+            prefetch(own, places[min(query + 2 * _AHEAD, len(places) - 1)])
+            prefetch(own_values, own[coming] * own_values.shape[1])
+            prefetch(own_meetings, own[coming] * own_meetings.shape[1])
+            for column in range(reads[0, 1], reads[-1, 1] + LANES, LANES):
+                prefetch(out, coming * out.shape[1] + min(column, reads[-1, 1]))
             stop = np.int64(bounds[entity + 1])
             start = advance(state, rows, start, stop, at[place], times, values, meetings, rates, terms)
             read(state, at[place], own[place], own_values, own_meetings, rates, terms, reads, priors, kept, out, place)

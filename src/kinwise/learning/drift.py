@@ -15,6 +15,7 @@ import polars as pl
 
 from kinwise.errors import InputError
 from kinwise.graph.hashing import text_keys
+from kinwise.kernels.sorting import ascending
 from kinwise.network import Network
 from kinwise.schema.database import Database, Table
 from kinwise.storage.records import record
@@ -289,8 +290,7 @@ def _columns(database: Database, table: Table, after: float | None = None) -> It
 
 def _runs(times: np.ndarray, now: float) -> np.ndarray:
     """Runs of consecutive rows from the later half of the history. At its start, every id is new."""
-    order = times.argsort()
-    order = order[: times[order].searchsorted(now, "right")]
+    order = ascending(times)[: np.count_nonzero(times <= now)]
     order = order[len(order) // 2 :]
     if len(order) <= RUNS * RUN_ROWS:
         return order
@@ -303,4 +303,5 @@ def _kinds_of(network: Network) -> list[str]:
 
 
 def _fingerprint(network: Network) -> int:
-    return int(network.nodes.keys.sum() >> np.uint64(1))
+    arrived = network.database.arrived(network.database.rows) if network.database else True
+    return int(network.nodes.keys.sum(where=arrived) >> np.uint64(1))

@@ -119,7 +119,9 @@ class Auto(Stack):
             )
 
     def _sought(self, labels: Labels) -> int:
-        return int(labels.counts.argmin()) if self.positive is None else find_class(self.positive, self.classes_)
+        if self.positive is None:
+            return int(replace(labels).counts.argmin())  # a copy, which does not keep its list of every known node
+        return find_class(self.positive, self.classes_)
 
     def _score(self, network: Network, labels: Labels) -> tuple[np.ndarray, Any]:
         return self._learner.score(network, labels)

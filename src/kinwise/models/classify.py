@@ -1,16 +1,18 @@
 """Fit and predict in one call."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from kinwise.errors import InputError
 from kinwise.learning.decisions import check_precision
+from kinwise.models.auto import Auto
 from kinwise.models.base_rate import at_base_rate
 from kinwise.models.positives import OnlyPositives, for_labels
 from kinwise.models.registry import DEFAULT, make_model
 from kinwise.network import Network, require_network
+from kinwise.network.parts import paused
 from kinwise.prediction import Prediction
 from kinwise.scores.scores import replay_start
 
@@ -45,9 +47,11 @@ def classify(
     ):
         model = model if positive is None else replace(model, positive=positive)
         return model.fit(network).predict(network)
-    known = network if replay_from is None else before(network, replay_start(network, replay_from))
-    fitted, weighted = fit(model, known, positive, base_rate, only_positives)
-    return finished(fitted.predict(weighted if known is network else network), precision, replay_from)
+    if replay_from is None:
+        fitted, network = fit(model, network, positive, base_rate, only_positives)
+    else:
+        fitted = fit(model, before(network, replay_start(network, replay_from)), positive, base_rate, only_positives)[0]
+    return finished(fitted.predict(network), precision, replay_from)
 
 
 def stays_on_spark(model: Any, network: Network, *, fitted: bool) -> bool:
@@ -55,7 +59,8 @@ def stays_on_spark(model: Any, network: Network, *, fitted: bool) -> bool:
 
 
 def before(network: Network, moment: float) -> Network:
-    return network.until(float(np.nextafter(moment, -np.inf)))
+    """What `fit` may learn from. It can still hold the later rows, without their labels."""
+    return Network.from_parts(paused(network.parts, float(np.nextafter(moment, -np.inf))))
 
 
 def fit(
@@ -63,6 +68,8 @@ def fit(
 ) -> tuple[Any, Network]:
     """The model, fitted in the way that the labels call for, and the network with the weights that it was given."""
     model = for_labels(model, network, positive, None, only_positives)
+    if type(model) is not Auto and (database := network.database) and not database.arrived(database.rows).all():
+        network = network.until(cast(float, database.now))
     if base_rate is not None and isinstance(model, OnlyPositives):
         model.set_params(base_rate=base_rate)
     elif base_rate is not None:

@@ -90,6 +90,17 @@ def until(parts: Parts, moment: float) -> Parts:
     return Parts(nodes, LazyLinks(database, nodes.keys), (), database)
 
 
+def paused(parts: Parts, moment: float) -> Parts:
+    """`until`, for the dated learner alone, which reads no row after now. One table is then not copied."""
+    nodes, database = parts.recorded, parts.database
+    if not (nodes and database and len(database.tables) == 1 and database.rows.times is not None):
+        return until(parts, moment)
+    if database.rows.times.min() > moment or database.target in (key.space for key in database.rows.ties.values()):
+        return until(parts, moment)
+    nodes, database = replace(known_by(nodes, moment), now=moment), replace(database, now=moment)
+    return Parts(nodes, LazyLinks(database, nodes.keys), (), database)
+
+
 def describe(parts: Parts) -> list[str]:
     """The lines of the summary. The graph of a database is not built for them."""
     nodes, links = parts.nodes, parts.links

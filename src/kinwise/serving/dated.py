@@ -39,10 +39,9 @@ class Dated:
         return vars(self) | {"_live": None}
 
     def score(self, ledger: Ledger, change: Change, ids: Sequence[str], question: Question) -> Answer:
-        positions, model = change.batches[ledger.layout.target].positions, self.model.history_
+        rows, model = change.batches[ledger.layout.target].positions, self.model.history_
         database, labels, label_times = self._whole(ledger.after(change) if change else ledger)
         history = History.of(model.plan, database, labels, label_times)
-        rows = history.row_of_node[positions]
         outputs, has_evidence = model.score(history, rows)
         table = pl.DataFrame({**output_columns(self.model, outputs), "has_evidence": has_evidence})
         if question.reasons:
