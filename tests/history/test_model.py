@@ -232,6 +232,14 @@ def test_a_replay_learns_what_it_would_if_the_later_rows_were_deleted(options):
     assert replayed.summary() == expected.summary()
 
 
+def test_a_weak_signal_in_one_column_of_many_is_found():
+    table, _, random = wide(8000)
+    noise = {f"x{number}": random.normal(size=table.height) for number in range(80)}
+    label = pl.Series(random.random(table.height) < np.where(noise["x0"] > 0, 0.3, 0.17))
+    model = kw.Auto().fit(read(table.with_columns(**noise, label=label), attributes=list(noise)))
+    assert model.input_weights()["x0"] > 0.6
+
+
 def test_a_backtest_learns_nothing_from_its_period(network, frames):
     flipped = pl.when(pl.col("time") >= 41).then(pl.lit("bad")).otherwise("label")
     other = tables.network({**frames, "payments": frames["payments"].with_columns(label=flipped)})

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 from weakref import WeakKeyDictionary, ref
@@ -46,6 +47,8 @@ SETTINGS = {
     **{"reg_alpha": 3, "reg_lambda": 5, "min_child_weight": 0.5, "max_delta_step": 2},
 }
 FEWEST_COLUMNS_PER_TREE, FEWEST_COLUMNS_PER_SPLIT = 16, 5
+# A weak signal in a few columns is lost among deep splits on random ones. Below this gain, plain trees are tried too.
+WEAK_GAIN, PLAIN = 0.05, {"max_depth": 2, "colsample_bytree": 1, "colsample_bynode": 1, "min_child_weight": 5}
 RATE, ROWS_FOR_RATE = 0.1, 20_000  # 0.15 cost small tables a point; more rows bear up to twice the rate
 
 
@@ -215,7 +218,8 @@ def learn(
     rate = np.clip(RATE * len(rows) / ROWS_FOR_RATE, RATE, 2 * RATE) * (1 if splits else 2)
     by_tree = min(max(SETTINGS["colsample_bytree"], FEWEST_COLUMNS_PER_TREE / x.shape[1]), 1)
     by_node = min(max(SETTINGS["colsample_bynode"], FEWEST_COLUMNS_PER_SPLIT / (by_tree * x.shape[1])), 1)
-    boosted = boost(
+    grow = partial(
+        boost,
         target,
         plan.ids,
         x[rows],
@@ -226,9 +230,12 @@ def learn(
         as_sampled=False,
         drifting=True,
         directions=plan.directions,
-        settings=SETTINGS | {"colsample_bytree": by_tree, "colsample_bynode": by_node, "eta": rate},
         seed=seed,
     )
+    settings = SETTINGS | {"colsample_bytree": by_tree, "colsample_bynode": by_node, "eta": rate}
+    boosted = grow(settings=settings)
+    if splits and boosted.gain < WEAK_GAIN:
+        boosted = max(boosted, grow(settings=settings | PLAIN), key=lambda one: one.gain)
     return HistoryModel(plan, boosted.trees, target, typical, filled, float(network.nodes.now or 0)), boosted
 
 

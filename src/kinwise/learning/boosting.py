@@ -124,6 +124,7 @@ class Boosted(NamedTuple):
     held_out: list[np.ndarray]  # the margins of each split's held-out rows, from trees grown on its other rows
     rounds: int
     checked: Callable[[int], Trees]  # from the number of a split, the trees that were grown without its held-out rows
+    gain: float  # the share of the held-out loss that the trees removed
 
 
 def boost(
@@ -181,7 +182,7 @@ def boost(
         return sum(target.loss(_recentred(target, *part) if drifting else part[0], *part[1:]) for part in parts)
 
     best, best_rounds = [grower.held_margins() for grower in tried], 0
-    least = loss(best)
+    least = at_first = loss(best)
     for grown in range(STEP, rounds + STEP, STEP):
         margins = in_threads(lambda grower: grower.grow(STEP).held_margins(), growers)[1:]
         if (current := loss(margins)) < least * (1 - drifting * LEAST_GAIN) or not splits:
@@ -196,7 +197,8 @@ def boost(
 
     held_out = [(part - shift).astype(np.float32) for part in best]
     on_all = trees(final, best_rounds * 5 // 4)  # more rows bear more trees
-    return Boosted(on_all, held_out, best_rounds, lambda split: trees(tried[split], best_rounds))
+    gain = 1 - least / at_first if at_first else 0.0
+    return Boosted(on_all, held_out, best_rounds, lambda split: trees(tried[split], best_rounds), gain)
 
 
 def hard_rows(
