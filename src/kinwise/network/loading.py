@@ -42,8 +42,16 @@ def load_schema(source: Any, overrides: Mapping[str, Any]) -> Parts | OnSpark:
 
 
 def _read_or_leave(schema: Schema, session: Any, opened: dict[str, RawTable] | None = None) -> Parts | OnSpark:
-    read = partial(_from_schema, schema, opened)
-    return OnSpark(session, schema, read) if session and OnSpark.suits(schema) else read()
+    if session and OnSpark.suits(schema):
+        return OnSpark(session, schema, partial(_collected, schema, opened))
+    return _from_schema(schema, opened)
+
+
+def _collected(schema: Schema, opened: dict[str, RawTable] | None) -> Parts:
+    from kinwise.spark.collecting import before_collecting
+
+    before_collecting(schema)
+    return _from_schema(schema, opened)
 
 
 def _from_schema(schema: Schema, opened: dict[str, RawTable] | None = None) -> Parts:
