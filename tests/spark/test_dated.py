@@ -1,17 +1,12 @@
 """Dated tables whose rows stay on the executors get a local run's features and probabilities."""
 
 import json
-import os
-import pkgutil
-import socket
 import subprocess
 import sys
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
-import psutil
 import pytest
 from helpers import run
 from polars.testing import assert_frame_equal
@@ -46,7 +41,23 @@ def test_a_wide_table_is_fitted_and_scored_as_on_one_machine(spark, orders, mode
     assert prediction.figures()["expected_score"] == pytest.approx(local.figures()["expected_score"], abs=1e-4)
     assert prediction.to_spark().columns == local.to_polars().columns
     assert "parts" not in vars(network)  # no row came to the driver but the sample
-    assert len(network) == len(orders)  # any other use reads them there
+    with pytest.warns(UserWarning, match="reads all the rows onto the driver"):
+        assert len(network) == len(orders)
+
+
+def test_rows_that_cannot_fit_on_the_driver_are_refused_before_they_are_read(spark, orders, tmp_path, monkeypatch):
+    monkeypatch.setattr("kinwise.spark.collecting.installed_memory", lambda: 100_000)
+    orders.write_parquet(tmp_path / "orders.parquet")
+    for source in (*as_frames(spark, orders), tmp_path / "orders.parquet"):
+        with pytest.raises(kw.InputError, match=r"needs all 5,000 rows on the driver.*--precision"):
+            kw.classify(kw.Network(source, spark=spark, **OPTIONS), precision=0.9)
+
+
+def test_a_table_whose_labels_are_all_known_has_no_scores(spark, orders, model):
+    known = orders.with_columns(pl.col("is_fraud").fill_null(0), chargeback_ts="ts")
+    options = OPTIONS | {"label_delay": "0d"}
+    table = model.predict(kw.Network(*as_frames(spark, known), **options)).to_polars()
+    assert table.is_empty() and "p_1" in table
 
 
 def test_a_model_that_is_fitted_on_a_sample_does_about_as_well(spark, orders, model, monkeypatch):
@@ -140,45 +151,24 @@ def test_a_fault_after_the_first_rows_is_named(spark, orders, model, monkeypatch
         model.predict(kw.Network(*as_frames(spark, faulty), **OPTIONS))
 
 
-def test_a_killed_executor_changes_no_result(spark, orders, model, tmp_path, monkeypatch):
-    from kinwise.cluster import workers
+def test_a_killed_executor_changes_no_result(spark, orders, model):
+    from benchmarks.spark_tables import losing_an_executor
 
     if not spark.sparkContext.master.startswith("local-cluster"):
         pytest.skip("needs executors in processes of their own")
-    driver = os.getpid()
-
-    def kill_own_executor_once(*arguments):
-        """Its cached rows and its part of both shuffles go with it."""
-        executor = next(one for one in psutil.Process().parents() if "CoarseGrainedExecutor" in " ".join(one.cmdline()))
-        assert driver in [one.pid for one in executor.parents()]
-        with suppress(FileExistsError):
-            (tmp_path / "killed").touch(exist_ok=False)
-            executor.kill()
-        return pkgutil.resolve_name("kinwise.cluster.workers:assemble")(*arguments)
-
-    monkeypatch.setattr(workers, "assemble", kill_own_executor_once)
-    prediction = model.predict(kw.Network(*as_frames(spark, orders), **OPTIONS))
-    assert_same_prediction(prediction, model.predict(kw.Network(orders, **OPTIONS)))
-    assert (tmp_path / "killed").exists()
+    with losing_an_executor("assemble"):
+        prediction = model.predict(kw.Network(*as_frames(spark, orders), **OPTIONS))
+        assert_same_prediction(prediction, model.predict(kw.Network(orders, **OPTIONS)))
 
 
 def test_the_command_works_through_spark_connect(installed, orders, model, tmp_path):
     pytest.importorskip("grpc")
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    settings = {"plugins": "org.apache.spark.sql.connect.SparkConnectPlugin"}
-    settings |= {"connect.grpc.binding.address": "127.0.0.1", "connect.grpc.binding.port": port}
-    submit = " ".join(f"--conf spark.{name}={value}" for name, value in settings.items())
-    environment = os.environ | {"PYSPARK_SUBMIT_ARGS": f"{submit} pyspark-shell", "PYSPARK_PYTHON": sys.executable}
-    script = "from kinwise.spark import session_for; session_for('local[1]', ()); print('ready', flush=True); input()"
+    from benchmarks.spark_tables import connect_server
+
     orders.write_parquet(tmp_path / "orders.parquet")
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "cwd": tmp_path}
-    with subprocess.Popen([sys.executable, "-c", script], env=environment, **pipes) as server:
-        assert server.stdout.readline() == "ready\n"
-        command = ["classify", "orders.parquet", *FLAGS, "--spark", f"sc://127.0.0.1:{port}", "-o", "scores.parquet"]
+    with connect_server("local[1]") as address:
+        command = ["classify", "orders.parquet", *FLAGS, "--spark", address, "-o", "scores.parquet"]
         done = subprocess.run([sys.executable, "-m", "kinwise", *command], cwd=tmp_path, capture_output=True, text=True)
-        server.communicate("\n")
     assert done.returncode == 0 and "on Spark." in done.stderr, done.stderr[-3000:]
     expected = model.predict(kw.Network(orders, **OPTIONS)).to_polars()
     assert_frame_equal(pl.read_parquet(tmp_path / "scores.parquet"), expected, rel_tol=0, abs_tol=1e-4)

@@ -22,6 +22,7 @@ from kinwise.history.logs import OWN
 from kinwise.history.plan import Plan
 from kinwise.history.planning import HUB_ROWS
 
+# Where most rows are asked, so are most entities, and a filter would only cost a pass.
 MOST_SHARE_FOR_FILTER, MOST_FILTER_BYTES = 0.5, 1 << 23
 
 
@@ -75,7 +76,9 @@ def _with_asked(tables: Tables, rows: DataFrame, asked: np.ndarray | float) -> D
 
 
 def _wanted(job: Job, rows: DataFrame, count: int) -> bytes:
-    """Of a bounded size. A filter that is too full only lets more entities through."""
+    """The filter for these asked rows, of a bounded size. One that is too full only lets more entities through."""
+    if not count:
+        return bytes(1)
     size = min(1 << (count * len(job.questions)).bit_length(), MOST_FILTER_BYTES)
     bits = rows.mapInArrow(partial(workers.wanted_bits, job, size), "data binary").repartition(1)
     return bytes(bits.mapInArrow(partial(workers.bloom_filter, size), "data binary").collect()[0][0])
