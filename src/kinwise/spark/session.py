@@ -132,6 +132,7 @@ def what_to_install() -> str | None:
 def _settings(one_machine: bool) -> dict[str, str]:
     """For a session that kinwise starts. Whatever the user has configured comes first."""
     settings = {"spark.app.name": "kinwise", "spark.driver.maxResultSize": "0"}
+    settings["spark.sql.inMemoryColumnarStorage.compressed"] = "false"  # ids hardly compress, and trying is slow
     if one_machine:
         settings |= {"spark.driver.host": LOOPBACK, "spark.driver.bindAddress": LOOPBACK, "spark.ui.enabled": "false"}
     if one_machine and os.name == "posix":
