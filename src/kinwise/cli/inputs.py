@@ -43,7 +43,7 @@ class Inputs:
         score_at: Score each row with what was known on its arrival, or with all that is known now. The default is
             arrival for a dated table with --shared or in a schema, and otherwise now.
         as_of: Use only what existed, and the labels that were known, by the end of this date.
-        spark: Keep the links on this Spark master, such as yarn or local[*].
+        spark: Run on this Spark master, such as yarn or local[*], or on a Spark Connect server at sc://HOST.
         id: The heading or number of the column of node ids, in nodes and memberships. Likewise below.
         label: Known labels; empty where unknown.
         source: One end of a link.
