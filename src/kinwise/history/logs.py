@@ -66,7 +66,7 @@ class Log:
 
 def _plain(values: np.ndarray, dtype: type) -> np.ndarray:
     """As the kernels were compiled for. A read-only array would have them compiled again."""
-    return np.require(values, dtype, "CWE")
+    return np.require(values, dtype, ["C", "W", "E"])
 
 
 def encoded_labels(plan: Plan, labels: Labels, times: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:

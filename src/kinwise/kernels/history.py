@@ -43,7 +43,7 @@ def _select(order: np.ndarray, codes: np.ndarray, wanted: np.ndarray, entities: 
         for at in range(size):
             block[at] = codes[np.uint64(order[np.uint64(start + at)])]
         for at in range(size):
-            entity = min(np.int64(block[at]), entities)  # -1 is beyond every entity too
+            entity = min(int(block[at]), entities)  # -1 is beyond every entity too
             pairs[np.uint64(count), 0], pairs[np.uint64(count), 1] = entity, order[np.uint64(start + at)]
             count += wanted[np.uint64(entity >> 3)] >> (entity & 7) & 1
     return count

@@ -159,8 +159,7 @@ def boost(
     if any(directions):
         chosen["monotone_constraints"] = str(tuple(directions))
     weights, shift = _learning_weights(target, y, weights, as_sampled)
-    sample = np.sort(x[_rows_for_cuts(target, y)], axis=0)  # XGBoost finds the quantiles of sorted columns sooner
-    cuts = xgboost.QuantileDMatrix(sample, nthread=1, max_bin=chosen["max_bin"])
+    cuts = xgboost.QuantileDMatrix(x[_rows_for_cuts(target, y)], nthread=1, max_bin=chosen["max_bin"])
 
     base = np.zeros(target.width) if start is not None else target.base
     if start is None and target.exclusive:
