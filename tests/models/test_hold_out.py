@@ -11,6 +11,7 @@ from kinwise.features.registry import FAMILIES
 from kinwise.graph.labels import Labels
 from kinwise.learning.splits import group_k_fold
 from kinwise.learning.targets import Classes, fit_target
+from kinwise.learning.trust import Design, assess
 from kinwise.stacking.hold_out import plan_hold_out
 
 
@@ -34,6 +35,16 @@ def test_whole_communities_of_labels_promise_no_more_than_the_others_get():
     trust = prediction.model.trust_
     assert trust.low < accuracy(prediction, truth) < trust.high < 0.7 and "nearness to labels" in str(trust)
     assert prediction.to_polars().select(pl.max_horizontal("^p_.*$")).to_series().mean() < 0.5
+
+
+def test_the_interval_for_other_regions_allows_for_another_mix_of_classes():
+    """The labelled regions are mostly of one class, and only that class is predicted well."""
+    codes, target = np.repeat([0, 1, 2], [2400, 300, 300]), Classes(np.array([0.8, 0.1, 0.1]))
+    is_right = np.random.default_rng(0).random(3000) < np.where(codes == 0, 1, 0.6)
+    given = target, np.eye(3)[codes * is_right], np.eye(3)[codes], np.ones(3000), 10_000, {}
+    fair, by_region = assess(*given), assess(*given, design=Design(np.arange(3000) % 30))
+    assert by_region.low == pytest.approx((1 + 0.6 + 0.6) / 3, abs=0.02)  # the accuracy if all were equally common
+    assert by_region.low < by_region.expected < fair.low < fair.expected < by_region.high
 
 
 def with_attribute(chance_of_label):

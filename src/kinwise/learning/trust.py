@@ -122,6 +122,8 @@ def assess(
             low,
             high,
         )
+    elif design.blocks is not None and target.exclusive:
+        expected, low, high = _in_other_regions(target, outputs, truth, weights, Estimate(expected, low, high))
     unbiased, least, _ = estimate(outputs if pessimistic is None else pessimistic, DEPENDENCE_OF_NOISE)
     if least <= guess:
         expected, low = min(expected, max(unbiased, guess, low)), min(low, guess)
@@ -129,9 +131,6 @@ def assess(
     chance = min(guess, low, 1 / len(sizes) if target.exclusive else guess)
     unknown = design.unmatched**UNMATCHED_POWER
     low, high = low - unknown * (low - chance), high + unknown * (1 - high)
-    if design.blocks is not None and not design.next_block and low <= guess and len(sizes) > 2 and target.exclusive:
-        # A class that is the commonest in a few regions is so partly by luck, and is that much rarer in the others.
-        low = max(low - (high - low) / 8, 0)
     others = target.other_scores(outputs, truth, weights)
     trust = Trust(metric, expected, low, high, guess, len(truth), evidence, [], [], others)
     if not target.exclusive:
@@ -170,6 +169,20 @@ def _design_effect(
         return LONE_BLOCK
     variance = count * np.var(scores) * STUDENT[min(count - 2, len(STUDENT) - 1)] ** 2
     return max(float(variance / np.median(by_chance)), DEPENDENCE)
+
+
+def _in_other_regions(
+    target: Target, outputs: np.ndarray, truth: np.ndarray, weights: np.ndarray, held: Estimate
+) -> Estimate:
+    """Other regions have another mix of classes, and a class that is common in a few is so partly by luck.
+
+    So the score is taken halfway to that of equally common classes, and the interval's low end all the way.
+    """
+    evened = weights / np.sqrt(truth @ (weights @ truth))
+    score = target.estimate(outputs, truth, evened, 1.0)[0]
+    # Holding out a region makes its classes rarer among the rest, which can push the score below guessing.
+    shift, deficit = score - held[0], max(target.guess(truth, evened) - score, 0)
+    return Estimate(score, max(held[1] + 2 * min(shift, 0), 0), min(held[2] + shift + deficit, 1))
 
 
 def _next_block(
