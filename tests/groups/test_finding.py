@@ -5,6 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 from helpers import dense, sketch
+from planted import communities, network_of
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.metrics import adjusted_rand_score
@@ -15,6 +16,7 @@ from kinwise.groups import contraction, find_groups, louvain, named_groups, obse
 from kinwise.groups.connection import connected_parts
 from kinwise.groups.contraction import Graph
 from kinwise.groups.partition import renumbered
+from kinwise.groups.settings import DEFAULTS, LouvainSettings
 from kinwise.groups.ties import ties_of
 
 WAYS = [{}, {"fast": True}, {"resolution": 1}, {"resolution": 1, "fast": True}, {"method": "spectral"}]
@@ -232,3 +234,13 @@ def test_bad_settings_are_named(settings, message, monkeypatch):
     monkeypatch.setattr(spectral, "MOST_LINKS", 1)
     with pytest.raises(kw.InputError, match=message):
         find_groups(sketch("a-b b-c"), **settings)
+
+
+def test_a_fast_search_does_not_merge_weak_small_groups():
+    network = network_of(*communities(np.random.default_rng(0), 60_000, 480_000, 2, 40, 0.4, 10))
+    planted = network.ids.to_numpy() // 40
+    mended, merged = (
+        adjusted_rand_score(planted, find_groups(network, fast=True, settings=settings).chosen)
+        for settings in (DEFAULTS, LouvainSettings(undoes_overshoot=False))
+    )
+    assert mended > 0.95 > 0.85 > merged

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kinwise.caching import cached_on
 from kinwise.groups.connection import connected_parts
 from kinwise.groups.contraction import Graph
 from kinwise.groups.core import with_core_merged
@@ -28,6 +29,8 @@ class Step(NamedTuple):
 
     group: np.ndarray
     graph: Graph | None
+    resolution: float
+    entries: int  # of the graph
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,16 @@ class Louvain:
     def _likeliest(self, steps: list[Step], top: Graph) -> tuple[list[np.ndarray], np.ndarray, float]:
         """The levels up to the one that describes the links best, that one refined, and its resolution."""
         resolution = likeliest_resolution(top) if steps else 1.0
+        if self._overshot(steps, resolution):
+            *steps, last, _ = steps
+            steps.append(last._replace(graph=last.graph or self.base.contracted(_composed([*steps, last])[-1])))
         return _composed(steps), connected_parts(self.base.links, self._refined(steps, resolution)), resolution
+
+    def _overshot(self, steps: list[Step], likeliest: float) -> bool:
+        """Large communities are spared: they only show once the ladder has fallen past their resolution."""
+        if not (self.fast and self.settings.undoes_overshoot and len(steps) > 1):
+            return False
+        return steps[-1].resolution < likeliest and steps[0].entries <= self.settings.quick_share * self.base.entries
 
     def _at(self, resolution: float) -> tuple[list[np.ndarray], np.ndarray]:
         """Plain Louvain's levels and their refined top. Unless `fast`, the ladder is tried too, and the better wins."""
@@ -78,7 +90,7 @@ class Louvain:
             steps = []
             while count(group := self._moved(graph, start, resolution)) < len(graph):
                 below, graph, start = graph, graph.contracted(group), None
-                steps.append(Step(group, graph))
+                steps.append(Step(group, graph, resolution, graph.entries))
                 if self._stalled(below, graph):
                     break
             return graph.modularity(resolution), steps
@@ -86,13 +98,16 @@ class Louvain:
         first = self.base.contracted(group := self._moved(self.base, None, resolution))
         core = None if self.largest else with_core_merged(first, resolution, self.settings.tolerance)
         climbs = [climb(first, start) for start in ([None] if core is None else [None, core])]
-        return [Step(group, first), *max(climbs, key=lambda climbed: climbed[0])[1]]
+        return [Step(group, first, resolution, first.entries), *max(climbs, key=lambda climbed: climbed[0])[1]]
 
     def _climb(self, least: float, to_best: bool, most_left: float = 1.0) -> tuple[list[Step], Graph]:
         """Steps down the ladder until nothing merges or, if `to_best`, they describe the links worse; and their top."""
         graph, steps, best, worth_refining = self.base, list[Step](), 0.0, True
         for resolution in self._ladder(graph.linked.sum() / self.settings.finest, least):
-            group = self._moved(graph, None, resolution, self.fast)
+            if graph is self.base:
+                group = _first_step(graph, resolution, self.largest, self.seed, self.fast, self.settings)
+            else:
+                group = self._moved(graph, None, resolution, self.fast)
             if count(group) < len(graph):
                 above = graph.contracted(group)
                 saved = description_saved(above, self.base.entries // 2)
@@ -101,7 +116,7 @@ class Louvain:
                 if not worth_refining:
                     steps[-1] = steps[-1]._replace(graph=None)
                 worth_refining = not self.fast or above.entries <= self.settings.refined_share * graph.entries
-                steps.append(Step(group, above))
+                steps.append(Step(group, above, resolution, above.entries))
                 below, graph, best = graph, above, saved
                 if resolution == least and self._stalled(below, above):
                     break
@@ -160,6 +175,14 @@ class Louvain:
         while True:
             yield float(max(resolution, least))
             resolution /= self.settings.fast_ladder_step if self.fast else self.settings.ladder_step
+
+
+@cached_on(lambda base: base, 1)
+def _first_step(
+    base: Graph, resolution: float, largest: int | None, seed: int, fast: bool, settings: LouvainSettings
+) -> np.ndarray:
+    """Kept, since a full search often follows a quick one that gave up after this step."""
+    return Louvain(base, None, largest, seed, fast, settings)._moved(base, None, resolution, fast)
 
 
 def _composed(steps: list[Step]) -> list[np.ndarray]:

@@ -26,10 +26,13 @@ class LouvainSettings:
     # step at the last resolution leaves this share of the links.
     stalled_share: float = 0.95
     level_ratio: float = 1.5  # the typical groups of any two levels that are kept differ in size by this factor
+    # A fast ladder's last step can fall past the likeliest resolution, and merge small groups that no move can part.
+    undoes_overshoot: bool = False
 
     def __post_init__(self) -> None:
-        if min(astuple(self)) <= 0 or min(self.ladder_step, self.fast_ladder_step) < 2 or self.rounds > 127:
+        numbers = [value for value in astuple(self) if not isinstance(value, bool)]
+        if min(numbers) <= 0 or min(self.ladder_step, self.fast_ladder_step) < 2 or self.rounds > 127:
             raise ValueError("its settings for finding groups are damaged")
 
 
-DEFAULTS = LouvainSettings()
+DEFAULTS = LouvainSettings(undoes_overshoot=True)  # the fields' own defaults are what saved models mean by them
