@@ -23,6 +23,7 @@ RATE, LEAN_RATE = 0.08, 0.16
 LEAST_GAIN, LEAN_LEAST_GAIN_PER_ROW = 2.0, 0.005
 GAIN_BEYOND_CHANCE = 20.0  # on random labels, trees often gain a few
 LARGEST_CURVATURE = 0.25  # that of a probability, which the settings assume
+HALVING_GAIN = 10.0  # a small gain is partly luck: trees that gained this much did best at half their size
 OWN_INPUT = "stack/"  # begins the ids of the inputs that come from no feature
 
 # One thread each: XGBoost's sums depend on its thread count, and its thread pool does not survive a fork.
@@ -116,7 +117,7 @@ def grow(held: HeldOut, target: Target, weighed: Weighed, seed: int, lean: bool)
         inputs(target, held.scores * (held.plan.regions is None), weighed.margins, held.columns),
         target.encode(held.truth),
     )
-    settings = {**SETTINGS, "eta": LEAN_RATE if lean else RATE, "seed": seed % 2**31}
+    settings: dict[str, Any] = {**SETTINGS, "eta": LEAN_RATE if lean else RATE, "seed": seed % 2**31}
     stride, most, patience, least_gain = 5, MOST_ROUNDS, PATIENCE, LEAST_GAIN
     if len(y) < FEW_ROWS:
         settings, (stride, most, patience, least_gain) = (
@@ -142,6 +143,8 @@ def grow(held: HeldOut, target: Target, weighed: Weighed, seed: int, lean: bool)
     gain = (untouched - least) / target.dispersion(best, y, held.weights)
     if gain < max(least_gain, lean * LEAN_LEAST_GAIN_PER_ROW * len(y)):
         return None, given.margins
+    kept = np.float32(gain / (gain + HALVING_GAIN))
+    settings, best = settings | {"eta": kept * settings["eta"]}, given.margins + kept * (best - given.margins)
     final = _Booster(target, given, held, np.ones(len(y), bool), settings).grow(best_rounds * 5 // 4)  # for more rows
     ids = [feature.id for feature in held.features] + [c.id for f in held.tree_features for c in f.columns]
     return Forest.of(final.booster, ids + own_inputs(target)), best
