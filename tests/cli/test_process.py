@@ -131,3 +131,13 @@ COMP_WORDS=(kinwise {typed}); COMP_CWORD={len(typed.split())}
 $(complete -p kinwise | sed -E 's/.*-F ([^ ]+).*/\\1/'); echo "${{COMPREPLY[@]}}"
 """
     assert subprocess.run(["bash", "-c", script], check=True, **PIPES).stdout.split() == [offered]
+
+
+def test_cached_kernels_run_without_setting_up_the_compiler():
+    script = """
+import sys, kinwise as kw
+kw.classify(kw.generate(300).network(), "wvrn")
+print("numba.np.arraymath" in sys.modules)
+"""
+    said = [subprocess.run([sys.executable, "-c", script], check=True, capture_output=True).stdout for _ in range(2)]
+    assert said[1].strip() == b"False"  # the first run may have had to compile

@@ -4,16 +4,18 @@ import numpy as np
 import polars as pl
 import pytest
 from helpers import dense
-from planted import grid, network_of
+from planted import communities, grid, network_of
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
 
 import kinwise as kw
 from kinwise.features import diffusion, spectral_embedding
 from kinwise.features.base import Observed
+from kinwise.features.gaussian_mixture import GaussianMixture
 from kinwise.features.query import NodeQuery
 from kinwise.features.registry import FAMILIES, fit_features
-from kinwise.features.regression import ridge
+from kinwise.features.regression import linear, ridge
 from kinwise.features.shrinkage import best_strength
 from kinwise.learning.targets import fit_target
 from kinwise.storage.records import Decoder, Encoder
@@ -120,3 +122,23 @@ def test_a_few_nodes_read_as_they_do_among_all_also_from_saved_state(kind):
         again, saved = Decoder(memoryview(encoder.data)).decode(header)
         expected = feature.transform(state, NodeQuery(network))[nodes]
         np.testing.assert_allclose(again.transform(saved, NodeQuery(network, nodes)), expected, atol=1e-4)
+
+
+def test_with_every_label_the_mixture_is_linear_discriminant_analysis():
+    network = network_of(*communities(np.random.default_rng(0), 3000, 15_000, 3, 1000, 0.5, 3000))
+    mixture = GaussianMixture(dimensions=8, ridge=1e-6, between=1.0)
+    x, codes = spectral_embedding.embedded(NodeQuery(network), 8, mixture.iterations), network.labels.codes
+    expected = LinearDiscriminantAnalysis().fit(x, codes).decision_function(x)
+    coefficients = mixture.build(Observed(network, network.labels))[0]
+    np.testing.assert_allclose(linear(x, coefficients), expected - expected.mean(axis=1, keepdims=True), 0.05, 0.05)
+
+
+def test_unlabelled_nodes_improve_the_mixture():
+    network = network_of(*(drawn := communities(np.random.default_rng(0), 2000, 12_000, 5, 400, 0.6, 30)))
+    observed, truth = Observed(network, network.labels), drawn[2][network.ids]
+
+    def accuracy(mixture):
+        scores = mixture.transform(mixture.build(observed), NodeQuery(network))
+        return np.mean(network.nodes.classes.to_numpy()[scores.argmax(axis=1)] == truth)
+
+    assert accuracy(GaussianMixture()) > accuracy(GaussianMixture(steps=1)) + 0.1

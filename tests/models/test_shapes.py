@@ -44,7 +44,7 @@ def test_shortcuts_find_large_communities_from_few_labels():
 def test_shortcuts_give_way_where_more_work_pays(monkeypatch):
     drawn = communities(np.random.default_rng(0), 2400, 23_000, 30, 80, 0.25, 120)
     checked = accuracy(kw.classify(network_of(*drawn), lean=True), drawn[2])
-    monkeypatch.setattr("kinwise.stacking.ensemble.WORTH_MORE_WORK", np.inf)
+    monkeypatch.setattr("kinwise.stacking.shortcuts.WORTH_MORE_WORK", np.inf)
     assert checked > accuracy(kw.classify(network_of(*drawn), lean=True), drawn[2]) + 0.05
 
 

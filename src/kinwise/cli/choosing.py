@@ -84,6 +84,7 @@ class ModelChoice:
             known = known if replay_from is None else before(known, replay_start(network, replay_from))
             model, weighted = fit(model, known, self.positive, self.base_rate, self.only_positives)
             network = weighted if known is network else network
+            del known, weighted  # the labels as they stood before a replay are large
         if self.save_model:
             model.save(self.save_model)
         prediction: Prediction = model.predict(network)

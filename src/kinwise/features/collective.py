@@ -9,10 +9,13 @@ import numpy as np
 from kinwise.features.base import Feature, Observed, OnRelation, per_labels, with_and_without_weights
 from kinwise.features.counts import member_means
 from kinwise.features.diffusion import SHORT_WALK, RandomWalk, excess, spread, usual_mix
+from kinwise.features.gaussian_mixture import MIXTURE, GaussianMixture
 from kinwise.features.query import NodeQuery, Query, linked_sample, sum_over
 from kinwise.features.shrinkage import background, log_ratio, shrunk
 from kinwise.kernels.dense import rowwise, softmax
 from kinwise.storage.records import record
+
+LEAST_SHARE = np.float32(1e-3)  # so that neither of two guesses can rule a class out
 
 
 def _soft_labels(observed: Observed, scores: np.ndarray, sharpness: float) -> np.ndarray:
@@ -33,32 +36,31 @@ def _first_guess(observed: Observed, walk: RandomWalk, sharpness: float) -> np.n
     return _soft_labels(observed, rowwise(lambda rows: excess(rows, usual), arrived), sharpness)
 
 
-_shared_first_guess = per_labels(_first_guess)
-
-
-def _relaxed(observed: Observed, walk: RandomWalk, sharpness: float, rounds: int) -> tuple[np.ndarray, ...]:
-    """The usual class shares, and what is said over each relation. It goes on from the latest state, if it can."""
-    network, relations, sample = observed.network, observed.network.links.pooled, linked_sample(observed.network)
+def _messages(observed: Observed, soft: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The usual class shares, and what is said over each relation."""
+    relations, sample = observed.network.links.pooled, linked_sample(observed.network)
     reach = np.sum([relation.strength[sample] for relation in relations], axis=0)[:, None]
+    said = (member_means(relation, soft) if relation.is_membership else soft for relation in relations)
+    return background(soft[sample] * reach, observed.labels), *said
 
-    def messages(soft: np.ndarray) -> tuple[np.ndarray, ...]:
-        said = (member_means(relation, soft) if relation.is_membership else soft for relation in relations)
-        return background(soft[sample] * reach, observed.labels), *said
+
+def _relaxed(observed: Observed, walk: RandomWalk, sharpness: float, rounds: int) -> np.ndarray:
+    """The soft labels after some rounds. It goes on from the latest that were asked for, if it can."""
+    network, reached = observed.network, _states(observed, walk, sharpness)
 
     def relaxed(usual: np.ndarray, *said: np.ndarray) -> np.ndarray:
-        counts = sum_over(NodeQuery(network), relations, said)
+        counts = sum_over(NodeQuery(network), network.links.pooled, said)
         return _soft_labels(observed, rowwise(lambda rows: shrunk(rows, usual, 1), counts), sharpness)
 
-    reached = _states(observed, walk, sharpness)
     done = max((count for count in reached if count <= rounds), default=0)
-    state = reached.get(done) or messages(_first_guess(observed, walk, sharpness))
+    soft = reached[done] if done in reached else _first_guess(observed, walk, sharpness)
     for _ in range(rounds - done):
-        state = messages(relaxed(*state))
-    return reached.setdefault(rounds, state)
+        soft = relaxed(*_messages(observed, soft))
+    return reached.setdefault(rounds, soft)
 
 
 @per_labels
-def _states(observed: Observed, walk: RandomWalk, sharpness: float) -> dict[int, tuple[np.ndarray, ...]]:
+def _states(observed: Observed, walk: RandomWalk, sharpness: float) -> dict[int, np.ndarray]:
     return {}
 
 
@@ -74,7 +76,9 @@ class CollectiveLabels(Feature):
     sharpness: float = 2.0
 
     def build(self, observed: Observed) -> Any:
-        return _relaxed(observed, self.walk, self.sharpness, self.rounds) if observed.network.relations else None
+        if not observed.network.relations:
+            return None
+        return _messages(observed, _relaxed(observed, self.walk, self.sharpness, self.rounds))
 
     def transform(self, state: Any, query: Query) -> np.ndarray:
         usual, *said = state
@@ -102,10 +106,13 @@ class CollectiveEstimates(OnRelation):
     sharpness: float = 2.0
     strength: float = 5.0
 
+    def _guess(self, observed: Observed) -> np.ndarray:
+        return _relaxed(observed, self.walk, self.sharpness, 0)
+
     def build(self, observed: Observed) -> Any:
         if (links := self.links_in(observed.network)) is None:
             return None
-        counts = links.back.sum(_shared_first_guess(observed, self.walk, self.sharpness))
+        counts = links.back.sum(self._guess(observed))
         usual = background(counts, observed.labels)
         return rowwise(lambda rows: log_ratio(rows, usual, self.strength), counts)
 
@@ -114,10 +121,55 @@ class CollectiveEstimates(OnRelation):
         return rowwise(np.divide, query.sum(links, state), query.strength(links) + 1)
 
 
+@record("pooled-estimates")
+@dataclass(frozen=True, eq=False)
+class PooledEstimates(CollectiveEstimates):
+    """From the product of two guesses that err in different places: relaxation labelling, and clusters of positions."""
+
+    title = "collective local estimates, with positions"
+
+    strength: float = 2.0
+    mixture: GaussianMixture = MIXTURE
+    rounds: int = 3
+    mixture_sharpness: float = 3.0
+    power: float = 0.6  # of the product, since the two guesses share most of their evidence
+
+    def _guess(self, observed: Observed) -> np.ndarray:
+        settings = self.sharpness, self.rounds, self.mixture_sharpness, self.power
+        return _pooled_guess(observed, self.walk, self.mixture, *settings)
+
+
+@per_labels
+def _pooled_guess(
+    observed: Observed,
+    walk: RandomWalk,
+    mixture: GaussianMixture,
+    sharpness: float,
+    rounds: int,
+    mixture_sharpness: float,
+    power: float,
+) -> np.ndarray:
+    labels, prior = observed.labels, np.log(observed.labels.shares)
+
+    def pooled(relaxed: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        product = (relaxed + LEAST_SHARE) * (softmax(np.float32(mixture_sharpness) * scores + prior) + LEAST_SHARE)
+        return softmax(np.float32(power) * np.log(product))
+
+    scores = mixture.transform(mixture.build(observed), NodeQuery(observed.network))
+    soft = rowwise(pooled, _relaxed(observed, walk, sharpness, rounds), scores)
+    soft[labels.known] = labels.rows(labels.known)
+    return soft
+
+
 def fit_collective(observed: Observed, lean: bool) -> Iterator[Feature]:
-    if observed.network.relations and observed.labels.type != "number":
-        yield CollectiveLabels(SHORT_WALK, rounds=1) if lean else CollectiveLabels(RandomWalk())
-        if not lean:
-            yield SettledLabels(RandomWalk())
-        for links in () if lean else with_and_without_weights(observed.network):
-            yield CollectiveEstimates(links.id, links.weighted, RandomWalk())
+    """In order of their rounds, so that each goes on from the one before."""
+    network, walk = observed.network, RandomWalk()
+    if not network.relations or observed.labels.type == "number":
+        return
+    if lean:
+        yield CollectiveLabels(SHORT_WALK, rounds=1)
+        return
+    yield from (CollectiveEstimates(links.id, links.weighted, walk) for links in with_and_without_weights(network))
+    yield from (CollectiveLabels(walk), SettledLabels(walk))
+    if observed.labels.values is None:
+        yield from (PooledEstimates(links.id, False, walk) for links in network.relations)

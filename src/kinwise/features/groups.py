@@ -18,6 +18,8 @@ from kinwise.kernels.dense import row_sums, softmax
 from kinwise.network import Network
 from kinwise.storage.records import record
 
+FIRST_SETTINGS = LouvainSettings()  # those of a saved model that names none
+
 
 def _groups(network: Network, quick: bool, settings: LouvainSettings) -> Groups | None:
     return (quick_groups if quick else find_groups)(network, settings=settings) if network.relations else None
@@ -40,7 +42,7 @@ class NestedGroups(Feature):
 
     quick: bool
     strength: float = 4.0  # chosen on public networks
-    louvain: LouvainSettings = DEFAULTS
+    louvain: LouvainSettings = FIRST_SETTINGS
 
     def build(self, observed: Observed) -> Any:
         if (groups := _groups(observed.network, self.quick, self.louvain)) is None:
@@ -66,11 +68,12 @@ class GroupType(Feature):
 
     family = remainder = GROUPS
     title = "own group's type"
+    odds = 0.15  # a few groups decide it, so it is often lucky
 
     quick: bool
     purities: tuple[float, ...] = (0.2, 0.55, 0.8, 0.95)  # how far they are moved; a grid from mixed to nearly pure
     steps: int = 25
-    louvain: LouvainSettings = DEFAULTS
+    louvain: LouvainSettings = FIRST_SETTINGS
 
     def build(self, observed: Observed) -> Any:
         if (groups := _groups(observed.network, self.quick, self.louvain)) is None:
@@ -88,15 +91,13 @@ def _typed(counts: np.ndarray, shares: np.ndarray, purities: np.ndarray, steps: 
     labelled = np.flatnonzero(row_sums(counts))
     purity, own = purities[:, None], counts[labelled, None]
     lift = np.log1p(purity / ((1 - purity) * shares))
-    fits = (
-        own * lift + own.sum(axis=2, keepdims=True) * np.log1p(-purity) + np.log(shares)
-    )  # groups x purities x classes
-    by_purity = np.logaddexp.reduce(fits, axis=2)
-    common = np.ones(len(purities))
+    # Groups x purities x classes.
+    fits = own * lift + own.sum(axis=2, keepdims=True) * np.log1p(-purity) + np.log(shares)
+    likelihood = softmax(fits.reshape(len(own), lift.size)).reshape(fits.shape)
+    by_purity, common = np.einsum("gpc->gp", likelihood), np.ones(len(purities))
     for _ in range(steps):
-        common = softmax(by_purity + np.log(common)).sum(axis=0) + 1
-    belief = softmax((fits + np.log(common)[:, None]).reshape(len(own), lift.size)).reshape(fits.shape)
-    towards = purities @ belief
+        common = common * (1 / (by_purity @ common) @ by_purity) + 1
+    towards = np.einsum("p,gpc->gc", purities * common, likelihood) / (by_purity @ common)[:, None]
     estimate = np.tile(shares, (len(counts), 1))
     estimate[labelled] = towards + (1 - row_sums(towards)) * shares
     return estimate
@@ -106,6 +107,6 @@ def fit_groups(observed: Observed, lean: bool) -> Iterator[Feature]:
     # Only large groups pool enough of a few labels, so then the search goes on however long it takes.
     quick = lean and not labels_are_sparse(observed.network)
     if _groups(observed.network, quick, DEFAULTS) is not None:
-        yield NestedGroups(quick)
+        yield NestedGroups(quick, louvain=DEFAULTS)
         if observed.labels.type != "number":
-            yield GroupType(quick)
+            yield GroupType(quick, louvain=DEFAULTS)

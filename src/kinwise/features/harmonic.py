@@ -18,6 +18,7 @@ from kinwise.features.query import Query
 from kinwise.graph.labels import Labels
 from kinwise.graph.relation import Relation
 from kinwise.groups import LouvainSettings, find_groups
+from kinwise.groups.settings import DEFAULTS
 from kinwise.groups.ties import ties_of
 from kinwise.kernels.dense import rowwise
 from kinwise.kernels.solve import conjugate_gradients
@@ -111,4 +112,4 @@ class Harmonic(Feature):
 def fit_harmonic(observed: Observed, lean: bool) -> Iterator[Feature]:
     network = observed.network
     if network.relations and labels_are_sparse(network) and _has_long_paths(network):
-        yield Harmonic(LouvainSettings(), labels_within_two_steps(network) < FEW_WITHIN_TWO_STEPS)
+        yield Harmonic(DEFAULTS, labels_within_two_steps(network) < FEW_WITHIN_TWO_STEPS)

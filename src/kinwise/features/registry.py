@@ -6,6 +6,7 @@ from kinwise.features.attributes import fit_attributes
 from kinwise.features.base import Feature, Observed
 from kinwise.features.collective import fit_collective
 from kinwise.features.diffusion import fit_diffusion
+from kinwise.features.gaussian_mixture import fit_positions
 from kinwise.features.groups import fit_groups
 from kinwise.features.harmonic import fit_harmonic
 from kinwise.features.kriging import fit_kriging
@@ -14,7 +15,6 @@ from kinwise.features.link_rows import fit_link_rows
 from kinwise.features.local_estimates import fit_local_estimates
 from kinwise.features.residual_walk import fit_residual_walks
 from kinwise.features.roles import fit_degrees, fit_roles
-from kinwise.features.spectral_embedding import fit_spectral_embedding
 from kinwise.features.votes import fit_votes
 from kinwise.features.waiting_time import fit_waiting_time
 
@@ -28,7 +28,7 @@ FAMILIES: dict[str, Callable[[Observed, bool], Iterator[Feature]]] = {
     "diffusion": fit_diffusion,
     "long range": fit_harmonic,
     "collective": fit_collective,
-    "position": fit_spectral_embedding,
+    "position": fit_positions,
     "friends of friends": fit_residual_walks,
     "role": fit_roles,
     "attributes": fit_attributes,

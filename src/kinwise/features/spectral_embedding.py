@@ -149,6 +149,7 @@ class Surroundings(SpectralEmbedding):
     """One regression on a node's own role, and on the mean position and role of its neighbours."""
 
     title = "neighbours' position and role"
+    odds = 3.0
 
     def _embedded(self, query: Query) -> np.ndarray:
         return query.columns(_surroundings, self.dimensions, self.iterations)
@@ -169,6 +170,7 @@ class EmbeddingAndRole(SpectralEmbedding):
     """Radial basis functions of both: a hub and a leaf of one region may differ, and otherwise than in the next."""
 
     title = "position and role"
+    odds = 5.0
 
     penalty: float = 1.0
     centres: int = 256

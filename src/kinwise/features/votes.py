@@ -21,6 +21,7 @@ class Votes(OnRelation):
     """The weighted-vote relational neighbour (Macskassy and Provost, 2003), as a log ratio to the usual shares."""
 
     family = title = "neighbours' labels"
+    odds = 0.15  # on a few labels it is often lucky, and smoother features say the same
 
     strength: float = 1.0
 

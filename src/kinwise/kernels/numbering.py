@@ -16,7 +16,9 @@ def number_hashes(
     """
     mask, last, before = np.uint64(len(slots) - 1), len(low) - 1, count
     for position in range(len(low)):
-        prefetch(slots, np.int64(low[min(position + AHEAD, last)] & mask) * 3 + 1)
+        coming = np.int64(low[min(position + AHEAD, last)] & mask) * 3
+        prefetch(slots, coming)
+        prefetch(slots, coming + 5)  # a slot may straddle two cache lines, and the next is often read too
         slot = low[position] & mask
         while slots[slot, 2] and (slots[slot, 0] != low[position] or slots[slot, 1] != high[position]):
             slot = (slot + np.uint64(1)) & mask

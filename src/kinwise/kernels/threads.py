@@ -36,10 +36,21 @@ def _pool(threads: int, _process: int) -> ThreadPoolExecutor:
 
 def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`[function(item) for item in items]`. Ctrl-C cancels the items that have not begun."""
-    inside_pool = threading.current_thread().name.startswith(_NAME)
-    if len(items) < 2 or inside_pool or (threads := thread_count()) == 1:
+    if _is_serial(items):
         return [function(item) for item in items]
-    return list(_pool(threads, os.getpid()).map(function, items))
+    return list(_pool(thread_count(), os.getpid()).map(function, items))
+
+
+def side_by_side(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """The same with a new thread for each item, for work that takes locks whose holder may be waiting for the pool."""
+    if _is_serial(items):
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(len(items), _NAME) as own:
+        return list(own.map(function, items))
+
+
+def _is_serial(items: Sequence[Item]) -> bool:
+    return len(items) < 2 or threading.current_thread().name.startswith(_NAME) or thread_count() == 1
 
 
 def over_rows(function: Callable[[slice], Result], rows: int, step: int = ROWS_PER_SLICE) -> list[Result]:

@@ -25,6 +25,7 @@ from kinwise.relational.model import TableTrees
 from kinwise.relational.scoring import TableScoring
 from kinwise.stacking.ensemble import Fitted
 from kinwise.stacking.scoring import Scoring
+from kinwise.stacking.shortcuts import Evidence
 
 TABLES = "tables"  # the evidence across a database's tables, which `without` can name
 
@@ -168,10 +169,10 @@ class Auto(Stack):
             raise InputError(f"auto: trees must be true or false, not {self.trees!r}.")
         return self.trees
 
-    def _fit_ensemble(self, network: Network, labels: Labels, target: Target) -> Fitted:
-        fitted = super()._fit_ensemble(network, labels, target)
+    def _fit_ensemble(self, network: Network, evidence: Evidence) -> Fitted:
+        fitted = super()._fit_ensemble(network, evidence)
         if network.database is not None and TABLES not in np.atleast_1d(self.without):
-            tables, fitted = fit_tables(network.database, labels, target, fitted, self.seed)
+            tables, fitted = fit_tables(network.database, evidence.labels, evidence.target, fitted, self.seed)
             if tables is not None:
                 self.tables_ = tables
         return fitted

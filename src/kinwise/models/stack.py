@@ -8,17 +8,14 @@ import numpy as np
 
 from kinwise.errors import InputError
 from kinwise.graph.labels import Labels, LabelType
-from kinwise.learning.targets import Target, fit_target
+from kinwise.learning.targets import Target
 from kinwise.learning.trust import Trust
 from kinwise.models.base import Model
 from kinwise.network import Network
 from kinwise.stacking.ensemble import Ensemble, Fitted, fit_ensemble
-from kinwise.stacking.hold_out import plan_hold_out, taught_labels
 from kinwise.stacking.migration import from_format_1
 from kinwise.stacking.scoring import Scoring
-
-# Past this many links and nodes, times classes where those are many, the shortcuts for large networks are on.
-LEAN_FROM = 1_000_000
+from kinwise.stacking.shortcuts import Evidence, read_evidence
 
 
 @dataclass(eq=False)
@@ -45,29 +42,18 @@ class Stack(Model):
         return self.ensemble_.half_life
 
     def _fit(self, network: Network, labels: Labels) -> None:
-        target = fit_target(taught_labels(network, labels))
-        fitted = self._fit_ensemble(network, labels, target)
+        self._require("seed", 0, whole=True)
+        if self.lean not in (None, True, False):
+            raise InputError(f"{self.name}: lean must be true or false, not {self.lean!r}.")
+        evidence = read_evidence(network, labels, self._families(), self.seed, self.lean)
+        fitted, target = self._fit_ensemble(network, evidence), evidence.target
         self.ensemble_ = fitted.ensemble
         self.target_, outputs, self.trust_ = fitted.calibrated(target, len(network) - len(labels.known))
         self.top_ranks_ = target.top_ranks(outputs, fitted.held.truth, fitted.held.weights)
 
-    def _fit_ensemble(self, network: Network, labels: Labels, target: Target) -> Fitted:
-        self._require("seed", 0, whole=True)
-        if self.lean not in (None, True, False):
-            raise InputError(f"{self.name}: lean must be true or false, not {self.lean!r}.")
-        work = sum(layer.size for layer in network.links.layers) + len(network)
-        lean = bool(work * max(1, labels.n_classes / 8) >= LEAN_FROM if self.lean is None else self.lean)
-        return fit_ensemble(
-            network,
-            labels,
-            target,
-            self._families(),
-            plan_hold_out(network, labels, self._families(), self.seed, lean),
-            seed=self.seed,
-            lean=lean,
-            trees=self._trees(),
-            speaks_without_labels=self.speaks_without_labels,
-        )
+    def _fit_ensemble(self, network: Network, evidence: Evidence) -> Fitted:
+        speaks = self.speaks_without_labels
+        return fit_ensemble(evidence, seed=self.seed, trees=self._trees(), speaks_without_labels=speaks)
 
     def _score(self, network: Network, labels: Labels) -> tuple[np.ndarray, Any]:
         scoring = self._scoring(network, labels)

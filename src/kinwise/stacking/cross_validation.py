@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from kinwise.features.counts import labelled_ties
 from kinwise.features.query import NodeQuery
 from kinwise.features.registry import fit_features
 from kinwise.graph.labels import Labels
+from kinwise.kernels.threads import side_by_side, thread_count
 from kinwise.learning.splits import Fold, capped_per_class
 from kinwise.learning.targets import Target
 from kinwise.learning.trust import DEPENDENCE_OF_NOISE, Design
@@ -19,6 +21,7 @@ from kinwise.stacking.hold_out import HoldOut
 
 MOST_SCORES, LEAN_MOST_SCORES = 200_000, 60_000  # rows times classes, which bounds the memory
 JACKKNIFE_BLOCKS = 30
+SMALL_SCORES = 1_000_000  # nodes times classes: past this, one fold's arrays keep all threads busy
 
 
 @dataclass(frozen=True)
@@ -93,26 +96,36 @@ def cross_validate(
     nodes, weights = capped_per_class(np.sort(np.concatenate([fold.scored for fold in folds])), taught, most_rows)
     for given in (labels.weights, plan.importance):
         weights = weights if given is None else weights * given[nodes]
-    fitted: dict[str, Feature] = {}
-    values: dict[str, np.ndarray] = {}
-    by_column: dict[str, np.ndarray] = {}  # by id, since an earlier period may lack a kind of tie
     support = np.zeros(len(nodes)) if target.reads_support else None
-    for number, fold in enumerate(track(folds, "Weighing the evidence")):
-        rows, observed = np.flatnonzero(np.isin(nodes, fold.scored)), plan.observed(network, labels, target, number)
-        visible, query = observed.labels, NodeQuery(observed.network, nodes[rows])
+
+    def read_fold(number: int) -> list[tuple[Feature, np.ndarray, np.ndarray]]:
+        rows = np.flatnonzero(np.isin(nodes, folds[number].scored))
+        observed = plan.observed(network, labels, target, number)
+        visible, query, found = observed.labels, NodeQuery(observed.network, nodes[rows]), []
         # A class's only label gets no evidence: that its class has vanished would give it away.
         learnable = (visible.counts[taught.codes[nodes[rows]]] > 0)[:, None] | (not target.exclusive)
         for feature in fit_features(observed, families, lean, in_full):
             read = feature.transform(feature.build(observed), query)
-            if isinstance(feature, TreeColumns):
-                for column, own in zip(feature.columns, read.T, strict=True):
-                    by_column.setdefault(column.id, np.zeros(len(nodes), np.float32))[rows] = own
-            else:
-                empty = np.zeros((len(nodes), target.width), np.float32)
-                values.setdefault(feature.id, empty)[rows] = target.contrast(read) * learnable
-            fitted.setdefault(feature.id, feature)
+            read = read if isinstance(feature, TreeColumns) else target.contrast(read) * learnable
+            found.append((feature, rows, read))
         if support is not None:
             support[rows] = labelled_ties(visible, query)
+        return found
+
+    # The first fold does the work that reads no label, on all threads. On a small network the others take one each.
+    at_once = thread_count() if network.links.is_local and len(network) * target.width <= SMALL_SCORES else 1
+    turns = [range(1), *(range(start, min(start + at_once, len(folds))) for start in range(1, len(folds), at_once))]
+    by_fold = [found for turn in track(turns, "Weighing the evidence") for found in side_by_side(read_fold, turn)]
+    fitted: dict[str, Feature] = {}
+    values: dict[str, np.ndarray] = {}
+    by_column: dict[str, np.ndarray] = {}  # by id, since an earlier period may lack a kind of tie
+    for feature, rows, read in chain.from_iterable(by_fold):
+        if isinstance(feature, TreeColumns):
+            for column, own in zip(feature.columns, read.T, strict=True):
+                by_column.setdefault(column.id, np.zeros(len(nodes), np.float32))[rows] = own
+        else:
+            values.setdefault(feature.id, np.zeros((len(nodes), target.width), np.float32))[rows] = read
+        fitted.setdefault(feature.id, feature)
     features = [feature for feature in fitted.values() if not isinstance(feature, TreeColumns)]
     tree_features = [feature for feature in fitted.values() if isinstance(feature, TreeColumns)]
     scores = np.dstack([np.empty((len(nodes), target.width, 0), np.float32), *(values[f.id] for f in features)])

@@ -1,6 +1,5 @@
-"""A fitted stack, and the loop that fits one: read features on held-out labels, weigh them, and check the result."""
+"""A fitted stack, and how one is fitted: the features that were read on held-out labels are weighed and checked."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -9,26 +8,18 @@ import numpy as np
 
 from kinwise.features.base import Feature, Observed, OnRelation, TreeColumns
 from kinwise.features.registry import fit_features
-from kinwise.graph.labels import Labels
 from kinwise.learning.forest import Forest
 from kinwise.learning.targets import Target
 from kinwise.learning.trust import Trust, assess
 from kinwise.network import Network
 from kinwise.stacking import residual_trees
-from kinwise.stacking.cross_validation import HeldOut, cross_validate
-from kinwise.stacking.hold_out import HoldOut
-from kinwise.stacking.link_weights import best_half_life, best_powers, reweighted
-from kinwise.stacking.weights import explained, needed_families, weigh, worth
+from kinwise.stacking.cross_validation import HeldOut
+from kinwise.stacking.link_weights import reweighted
+from kinwise.stacking.shortcuts import Evidence
+from kinwise.stacking.weights import needed_families, weigh
 from kinwise.storage.records import has_form, record
 
 FEWEST_LABELS_FOR_TREES = 400  # with fewer, they did not help on public networks
-# The families that read all kinds of tie at once, and so need one answer to how far weights count.
-POOLING = {"groups", "diffusion", "long range", "collective", "position", "friends of friends", "attributes"}
-# Under `lean`, evidence is read again in full if a far-reaching family adds this much log-likelihood per label, and
-# this share of what all add together. Below that, more work gained under 2 points on generated communities.
-WORTH_MORE_WORK, SHARE_WORTH_MORE_WORK = 0.01, 0.05
-FAR_REACHING = ("collective", "position", "own row of links")
-DEEPENED = (*FAR_REACHING, "friends of friends")
 
 
 @record("ensemble")
@@ -93,33 +84,17 @@ class Fitted(NamedTuple):
         return calibrated, outputs, trust.withholding(plan.withheld) if plan.withheld else trust
 
 
-def fit_ensemble(
-    network: Network,
-    labels: Labels,
-    target: Target,
-    families: Sequence[str],
-    plan: HoldOut,
-    *,
-    seed: int,
-    lean: bool,
-    trees: bool | None,
-    speaks_without_labels: bool,
-) -> Fitted:
+def fit_ensemble(evidence: Evidence, *, seed: int, trees: bool | None, speaks_without_labels: bool) -> Fitted:
     """With `trees` None, the number of labels decides whether to try them."""
-    half_life = best_half_life(network, labels, target, plan)
-    powers = best_powers(reweighted(network, half_life, {}), labels, target, plan) if POOLING & {*families} else {}
-    network = reweighted(network, half_life, powers)
-    held, in_full = cross_validate(network, labels, target, families, plan, lean), list[str]()
-    while lean and (more := _worth_more_work(held, target, [name for name in families if name not in in_full])):
-        in_full += more
-        held = held.replacing(cross_validate(network, labels, target, more, plan, lean, more))
+    network, labels, target, held = evidence.network, evidence.labels, evidence.target, evidence.held
+    plan, lean, in_full = held.plan, evidence.lean, evidence.in_full
     if trees is None:
         trees = len(held.nodes) >= FEWEST_LABELS_FOR_TREES and (
             "attributes" in held.families or not lean or "collective" in in_full
         )
     trees = trees and bool(held.features)
-    if lean:  # trees may find a use for columns that the weights have none for
-        held = held.only([*needed_families(held, target), *(f.family for f in held.tree_features if trees)])
+    if lean and held.features:  # trees may find a use for columns that the weights have none for
+        held = held.only([*needed_families(held, evidence.worth), *(f.family for f in held.tree_features if trees)])
     weighed = weigh(held, target, seed)
     forest, margins = residual_trees.grow(held, target, weighed, seed, lean) if trees else (None, weighed.margins)
 
@@ -134,6 +109,7 @@ def fit_ensemble(
     weights = dict(zip((feature.id for feature in held.features), weighed.weights.tolist(), strict=True))
     relations = list(network.links.by_id)
     kinds = _kind_shares(network, held.features, weighed.by_feature)
+    half_life, powers = evidence.half_life, evidence.powers
     ensemble = Ensemble(
         kept, weights, weighed.offsets, forest, relations, half_life, speaks_without_labels, kinds, powers, True
     )
@@ -144,16 +120,6 @@ def fit_ensemble(
     # A label also pulls on the weights as evidence in its neighbours' rows, by up to as much as through its own.
     pessimistic = (margins if clear_gain else weighed.margins) - weighed.influence
     return Fitted(ensemble, held, margins, pessimistic, weighed.shares)
-
-
-def _worth_more_work(held: HeldOut, target: Target, still_lean: Sequence[str]) -> list[str]:
-    """The families to read in full next. Groups come first, since they often leave the others nothing to add."""
-    if not (deeper := [name for name in DEEPENED if name in still_lean]) or not held.features:
-        return []
-    worth_of, least = worth(held, target), max(WORTH_MORE_WORK, SHARE_WORTH_MORE_WORK * explained(held, target))
-    if all(worth_of([name]) <= least for name in FAR_REACHING):
-        return []
-    return ["groups"] if "groups" in still_lean and "groups" not in held.families else deeper
 
 
 def _kind_shares(network: Network, features: list[Feature], shares: np.ndarray) -> dict[str, float]:

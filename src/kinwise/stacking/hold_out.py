@@ -59,8 +59,13 @@ def taught_labels(network: Network, labels: Labels) -> Labels:
     return taught
 
 
-def plan_hold_out(network: Network, labels: Labels, families: Sequence[str], seed: int, lean: bool) -> HoldOut:
-    """Forward in time if the nodes to predict are newer than the labels; else at random, or matched to those nodes."""
+def plan_hold_out(
+    network: Network, labels: Labels, families: Sequence[str], seed: int, lean: bool, *, small: bool = False
+) -> HoldOut:
+    """Forward in time if the nodes to predict are newer than the labels; else at random, or matched to those nodes.
+
+    A `small` network can afford the usual number of folds even if `lean`.
+    """
     taught = taught_labels(network, labels)
     if found := forward_folds(network, labels, lean):
         scope = "the nodes that came after the labelled ones"
@@ -68,7 +73,8 @@ def plan_hold_out(network: Network, labels: Labels, families: Sequence[str], see
     uncommon = len(taught.known) - (taught.counts.max() if labels.type == "class" else 0)
     enough = (LEAN_ENOUGH if lean else ENOUGH) * (1 if network.database is None else MORE_FOR_TABLES)
     # With many labels the folds are smaller, so that the evidence is nearly that of all the labels.
-    count = int(np.clip(uncommon // (4 * enough), LEAN_FOLDS if lean else FOLDS, 100))
+    fewest = np.clip(uncommon // enough, LEAN_FOLDS, FOLDS) if lean and not small else FOLDS
+    count = int(np.clip(uncommon // (4 * enough), fewest, 100))
     used = int(np.ceil(enough * count / max(uncommon, 1)))
     plan = HoldOut(k_fold(taught, network.nodes.keys, count, seed)[:used], taught)
     if stand_ins := np.count_nonzero(labels.codes[taught.known] < 0):

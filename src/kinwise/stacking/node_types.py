@@ -17,6 +17,7 @@ FEWEST = 5  # labels, and unlabelled nodes, of the type
 LEAST_SURPRISE = np.log(1e4)  # that the type's labels all have one class, given its share among the other labels
 LEAST_Z, LEAST_RATIO = 4.0, 2.0  # between the labelled share of the type and of the other nodes
 MOST_STEPS = 16
+LINKS_NEARBY = 1 << 16
 
 
 @per_links(1)
@@ -36,13 +37,27 @@ def _sides(network: Network) -> np.ndarray:
     whole, none = network.links.whole.plain, np.zeros(len(network), int)
     if not network.relations or any(relation.is_membership for relation in network.relations):
         return none
-    if _parities(whole, np.array([whole.degree.argmax()])) is None:  # settles it for most networks, in a few passes
+    if _has_odd_cycle_nearby(whole, int(whole.degree.argmax())):
         return none
     _, first, part = np.unique(components(whole), return_index=True, return_inverse=True)
     if (parity := _parities(whole, first)) is None:
         return none
     sign = np.select([parity == 0, parity == 1], [1, -1])
     return np.array([0, 1, 2])[np.sign(np.bincount(part, sign)[part] * sign).astype(int)]
+
+
+def _has_odd_cycle_nearby(whole: Relation, start: int) -> bool:
+    """Whether two rows at one distance from `start` are linked. It settles most networks without a full pass."""
+    seen = level = np.array([start])
+    for _ in range(MOST_STEPS):
+        within_budget = level[: np.cumsum(whole.degree[level]).searchsorted(LINKS_NEARBY) + 1]
+        beside = whole.rows(within_budget).indices
+        if np.isin(beside, level).any():
+            return True
+        if len(within_budget) < len(level) or not len(level := np.setdiff1d(beside, seen)):
+            break
+        seen = np.r_[seen, level]
+    return False
 
 
 def _parities(whole: Relation, starts: np.ndarray) -> np.ndarray | None:

@@ -5,7 +5,7 @@ weight is its posterior mean under a sparse prior, by expectation propagation (M
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -69,6 +69,7 @@ class SharedRegression:
     information: float = 1.0  # the effective share of the rows
     offset_precision: float = OFFSET_PRECISION
     usual: np.ndarray | float = 0.0  # each feature's usual weight, or 0
+    odds: np.ndarray | float = 1.0  # that each feature matters, against the usual odds
 
     def rows(self, chosen: np.ndarray) -> "SharedRegression":
         return replace(self, scores=self.scores[chosen], y=self.y[chosen], row_weights=self.row_weights[chosen])
@@ -79,9 +80,9 @@ class SharedRegression:
         if features <= MOST_FEATURES:
             return self, np.arange(features)
         errors = (self.y - np.average(self.y, axis=0, weights=self.row_weights)) * self.row_weights[:, None]
-        strength, usual = np.abs(np.tensordot(errors, self.scores, 2)), np.broadcast_to(self.usual, features)
-        kept = np.sort(np.lexsort((-strength, usual == 0))[:MOST_FEATURES])
-        return replace(self, scores=self.scores[:, :, kept], usual=usual[kept]), kept
+        usual, odds = (np.broadcast_to(values, features) for values in (self.usual, self.odds))
+        kept = np.sort(np.lexsort((-np.abs(np.tensordot(errors, self.scores, 2)), usual == 0))[:MOST_FEATURES])
+        return replace(self, scores=self.scores[:, :, kept], usual=usual[kept], odds=odds[kept]), kept
 
     def fit(self, start: Fit | None = None) -> tuple[Fit, np.ndarray, np.ndarray]:
         """The mode among the screened features, and the posterior mean of all the weights and of the offsets."""
@@ -116,9 +117,8 @@ class SharedRegression:
         """The posterior mean, with the sparse prior in place of the normal one."""
         hessian = mode.hessian - self.precision * np.eye(len(mode.weights))
         pull = mode.hessian @ mode.weights - self.precision * self._centre
-        return mode.moved_to(
-            posterior_mean(hessian, pull, sparse_prior(self.target.class_counts(self.y) * self.information, self.usual))
-        )
+        prior = sparse_prior(self.target.class_counts(self.y) * self.information, self.usual, self.odds)
+        return mode.moved_to(posterior_mean(hessian, pull, prior))
 
     def out_of_fold(self, mode: Fit, fold: np.ndarray) -> np.ndarray:
         """Each row's margins, under weights fitted on the other folds."""
@@ -167,14 +167,15 @@ class Prior(NamedTuple):
     shares: np.ndarray
 
 
-def sparse_prior(counts: np.ndarray, usual: np.ndarray | float = 0.0) -> Prior:
-    """For this many labels in each class, with a row for each feature's `usual` weight."""
+def sparse_prior(counts: np.ndarray, usual: np.ndarray | float = 0.0, odds: np.ndarray | float = 1.0) -> Prior:
+    """For this many labels in each class, with a row for each feature's `usual` weight and `odds`."""
     informative = max(counts.sum() - counts.max(), 1) / np.sqrt(len(counts) - 1)
     below = (NEGATIVE_PRECISION + NEGATIVE_PRECISION_WHEN_FEW / informative**2) ** -0.5
     mean = np.asarray(usual)[..., None]
     spreads = np.where((mean > 0) & (np.arange(4) == 2), mean * np.sqrt(np.pi / 2), np.r_[SPREADS, -below])
     others = np.r_[SHARES[0], SHARES[1:] * (1 - _reliance(counts.sum(), usual)), below]
-    return Prior(spreads, np.where(mean > 0, np.append(SHARES_WITH_USUAL, below), np.asarray(others)))
+    others = others * np.asarray(odds)[..., None] ** np.array([0, 1, 1, 0])
+    return Prior(spreads, np.where(mean > 0, np.append(SHARES_WITH_USUAL, below), others))
 
 
 def _reliance(rows: float, usual: np.ndarray | float) -> float:
@@ -236,9 +237,8 @@ def standardised(held: HeldOut, target: Target) -> tuple[SharedRegression, np.nd
     usual = spread * [feature.usual_weight for feature in held.features]
     firmness = OFFSET_PRECISION + OFFSET_PRECISION_BESIDE_USUAL * _reliance(len(centred), usual)
     y, (row_weights, information) = target.encode(held.truth), held.effective_weights(FLATTENING)
-    regression = SharedRegression(
-        target, centred / spread, y, row_weights, information=information, offset_precision=firmness, usual=usual
-    )
+    regression = SharedRegression(target, centred / spread, y, row_weights, EXPECTED, PRECISION, information, firmness)
+    regression = replace(regression, usual=usual, odds=np.array([feature.odds for feature in held.features]))
     if target.has_dispersion:
         screened = regression.screened()[0]
         dispersion = target.dispersion(screened.margins(*screened.mode()[:2]), regression.y, held.weights)
@@ -259,7 +259,7 @@ def weigh(held: HeldOut, target: Target, seed: int) -> Weighed:
 
     # Temperature scaling: the prior leaves the weights too small where the signal is strong, and too large without one.
     scaling = replace(
-        regression, scores=said[:, :, None], expected=EXPECTED_FACTOR, precision=FACTOR_PRECISION, usual=0.0
+        regression, scores=said[:, :, None], expected=EXPECTED_FACTOR, precision=FACTOR_PRECISION, usual=0.0, odds=1.0
     )
     full, flattened = held.effective_weights()[0], held.effective_weights(FLATTENING)[0]
     scaling = replace(scaling, row_weights=full * (regression.row_weights.sum() / flattened.sum()))
@@ -281,37 +281,42 @@ def weigh(held: HeldOut, target: Target, seed: int) -> Weighed:
     )
 
 
-def worth(held: HeldOut, target: Target) -> Callable[[Sequence[str]], float]:
-    """A function that gives the log-likelihood per label that some families add to the rest, by Wald's statistic."""
-    regression, kept = standardised(held, target)[0].screened()
-    fit, families = regression.mode(), np.array(held.families)[kept]
-    covariance = np.linalg.inv(fit.hessian)
+class Worth(NamedTuple):
+    """What features add to a fit, in log-likelihood per label."""
 
-    def of(dropped: Sequence[str]) -> float:
-        gone = np.isin(families, dropped)
-        weights = fit.weights[gone]
-        return float(weights @ np.linalg.solve(covariance[np.ix_(gone, gone)], weights)) / 2 / len(held.nodes)
+    families: np.ndarray  # of each weight
+    weights: np.ndarray
+    covariance: np.ndarray  # of the weights, times the number of labels
+    explained: float  # by all the features, over the base rate
+    means: np.ndarray  # what the fit expects of each row
 
-    return of
+    @classmethod
+    def of(cls, held: HeldOut, target: Target) -> "Worth":
+        regression, kept = standardised(held, target)[0].screened()
+        fit, rows = regression.mode(), len(held.nodes)
+        margins = regression.margins(fit.weights, fit.offsets)
+        before, after = (
+            target.loss(x, regression.y, regression.row_weights) for x in (0 * margins + target.base, margins)
+        )
+        covariance = rows * np.linalg.inv(fit.hessian)
+        return cls(
+            np.array(held.families)[kept], fit.weights, covariance, (before - after) / rows, target.mean(margins)
+        )
+
+    def added_by(self, families: Collection[str]) -> float:
+        """To the other families, by Wald's statistic."""
+        gone = np.isin(self.families, list(families))
+        return float(self.weights[gone] @ np.linalg.solve(self.covariance[np.ix_(gone, gone)], self.weights[gone])) / 2
 
 
-def explained(held: HeldOut, target: Target) -> float:
-    """The log-likelihood per label that all the features add to the base rate."""
-    regression = standardised(held, target)[0].screened()[0]
-    margins = regression.margins(*regression.mode()[:2])
-    before, after = (target.loss(x, regression.y, regression.row_weights) for x in (0 * margins + target.base, margins))
-    return (before - after) / len(held.nodes)
-
-
-def needed_families(held: HeldOut, target: Target) -> list[str]:
+def needed_families(held: HeldOut, worth: Worth) -> list[str]:
     """Backward elimination: drop families while the others can make up for them."""
-    families = list(dict.fromkeys(held.families))
+    families, dropped = list(dict.fromkeys(held.families)), list[str]()
     if np.count_nonzero(held.scores.any(axis=(1, 2))) < FEWEST_ROWS_TO_DROP:
         return families
-    worth_of, dropped = worth(held, target), list[str]()
     while len(families) > 1:
-        least = min(families, key=lambda family: worth_of([*dropped, family]))
-        if worth_of([*dropped, least]) > LEAST_WORTH:
+        least = min(families, key=lambda family: worth.added_by([*dropped, family]))
+        if worth.added_by([*dropped, least]) > LEAST_WORTH:
             break
         dropped.append(least)
         families.remove(least)
