@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+FEATURETOOLS := build/featuretools
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
-.PHONY: demo test test-slow lint benchmark
+.PHONY: demo test test-slow lint benchmark benchmark-networks benchmark-tables
 
 demo: $(VENV)/has-runtime
 	$(BIN)/kinwise generate build/demo --nodes 5000 --classes 3
@@ -25,8 +26,22 @@ lint: $(VENV)/has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: $(VENV)/has-benchmark
+benchmark: benchmark-networks benchmark-tables
+
+benchmark-networks: $(VENV)/has-benchmark
 	$(BIN)/python -m benchmarks $(ARGS)
+
+benchmark-tables: $(VENV)/has-benchmark $(FEATURETOOLS)/has-peer
+	$(BIN)/python -m benchmarks.dated_table --orders 100000 1000000 5000000
+	$(BIN)/python -m benchmarks.several_tables featuretools --peer-python $(FEATURETOOLS)/bin/python
+	$(BIN)/python -m benchmarks.backtest
+	$(BIN)/python -m benchmarks.scorer
+
+# Featuretools needs older packages than kinwise does, so it has its own environment.
+$(FEATURETOOLS)/has-peer:
+	$(PYTHON) -m venv $(FEATURETOOLS)
+	$(FEATURETOOLS)/bin/pip install --quiet featuretools "pandas<3" "setuptools<81" lightgbm pyarrow
+	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 import kinwise as kw
+from benchmarks.suite import spatial
 from benchmarks.suite.measuring import isolated, run_kinwise, run_python
 
 
@@ -28,6 +29,7 @@ class Case:
     attributes: int = 0
     text_ids: bool = True
     format: str = "csv"
+    spatial: bool = False  # in place of groups
 
     def but(self, **changes):
         return replace(self, **changes)
@@ -47,10 +49,14 @@ class Case:
 
     def file(self, table):
         """The path of a table. The first call generates them all."""
-        settings = {name: value for name, value in asdict(self).items() if name not in ("cache", "format")}
-        folder = self.cache / hashlib.sha256(repr((settings, self.format)).encode()).hexdigest()[:12]
+        settings = {name: value for name, value in asdict(self).items() if name not in ("cache", "format", "spatial")}
+        name = hashlib.sha256(repr((settings, self.format)).encode()).hexdigest()[:12]
+        folder = self.cache / (name + "-spatial" * self.spatial)
         if not (folder / f"truth.{self.format}").exists():  # the truth is written last
-            isolated(_generate, settings, folder, self.format)
+            if self.spatial:
+                isolated(spatial.write, folder, self.nodes, self.links, self.classes, self.shown, self.seed)
+            else:
+                isolated(_generate, settings, folder, self.format)
         return folder / f"{table}.{self.format}"
 
     @property

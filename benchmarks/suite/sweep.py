@@ -3,9 +3,9 @@ One change at a time, file to file, beside pandas, SciPy and scikit-network's Di
 Cells give seconds, peak memory and accuracy.
 """
 
-from benchmarks.suite.measuring import speedup
+from benchmarks.suite.measuring import speedup, verdict
 
-COLUMNS = ("Case", "Peer", "`auto`", "Ratio", "`shrinkage`", "Ratio")
+COLUMNS = ("Case", "Peer", "`auto`", "Ratio", "Target", "`shrinkage`", "Ratio")
 
 
 def rows(base):
@@ -17,6 +17,7 @@ def rows(base):
         "heavy-tailed degrees": middle.but(tail=2.3),
         "memberships, no links": middle.but(links=0, memberships=middle.links),
         "groups of 10,000 nodes, not 30": middle.but(group_size=10_000),
+        "spatial": middle.but(spatial=True),
         "2 classes": middle.but(classes=2),
         "50 classes": middle.but(classes=50),
         "integer ids": middle.but(text_ids=False),
@@ -29,4 +30,6 @@ def rows(base):
     for name, case in cases.items():
         peer = case.classified_by_peer("diffusion")
         auto, shrinkage = case.classified("auto"), case.classified("shrinkage")
-        yield name, str(peer), str(auto), speedup(auto, peer), str(shrinkage), speedup(shrinkage, peer)
+        target = 2 if case.nodes >= middle.nodes else 1 if case.links >= 300_000 else None
+        met = f"{target}×: {verdict(peer.seconds >= target * auto.seconds)}" if target else ""
+        yield name, str(peer), str(auto), speedup(auto, peer), met, str(shrinkage), speedup(shrinkage, peer)

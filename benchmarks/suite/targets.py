@@ -13,6 +13,7 @@ from benchmarks.suite.measuring import Run, isolated, speedup, timed, verdict
 
 COLUMNS = ("Degrees", "Job", "kinwise", "Peer", "The peer's figures", "Ratio", "Target")
 DEGREES = {"even": None, "heavy-tailed": 2.3}
+PIPELINE = "pandas, SciPy and Diffusion"
 PROPAGATIONS = {"diffusion": "scikit-network Diffusion", "propagation": "PyG label propagation, ten layers"}
 
 
@@ -20,13 +21,22 @@ def rows(base):
     for degrees, tail in DEGREES.items():
         for row in _comparisons(base.but(tail=tail)):
             yield degrees, *row
+    for shape, case in {"groups of 10,000": base.but(group_size=10_000), "spatial": base.but(spatial=True)}.items():
+        yield (
+            "even",
+            *_beside_the_pipeline(f"`auto`, file to file, {shape}", case, case.classified_by_peer("diffusion")),
+        )
+
+
+def _beside_the_pipeline(job, case, pipeline):
+    auto = case.classified("auto")
+    return _row(job, auto, PIPELINE, pipeline, 3, auto.accuracy >= pipeline.accuracy)
 
 
 def _comparisons(case):
-    peer, pipeline = "pandas, SciPy and Diffusion", case.classified_by_peer("diffusion")
-    auto = case.classified("auto")
-    yield _row("`auto`, file to file", auto, peer, pipeline, 2, auto.accuracy >= pipeline.accuracy)
-    yield _row("`shrinkage`, file to file", case.classified("shrinkage"), peer, pipeline, 5)
+    pipeline = case.classified_by_peer("diffusion")
+    yield _beside_the_pipeline("`auto`, file to file", case, pipeline)
+    yield _row("`shrinkage`, file to file", case.classified("shrinkage"), PIPELINE, pipeline, 5)
 
     small = case.sized(3000)
     fastest, method = min(isolated(_propagations_in_memory, small, case))
