@@ -68,6 +68,7 @@ class Feature:
     remainder: ClassVar[str] = COMBINATION  # the source of what its ties leave unexplained
     usual_weight: ClassVar[float] = 0.0  # about what it earns wherever it is offered; with few labels, it gets that
     odds: ClassVar[float] = 1.0  # that it matters, against most features' odds. Chosen on public networks.
+    self_trains: ClassVar[bool] = False  # whether it learns from its own guesses, which needs labels in every region
 
     @property
     def id(self) -> str:

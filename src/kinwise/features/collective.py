@@ -127,6 +127,7 @@ class PooledEstimates(CollectiveEstimates):
     """From the product of two guesses that err in different places: relaxation labelling, and clusters of positions."""
 
     title = "collective local estimates, with positions"
+    self_trains = True
 
     strength: float = 2.0
     mixture: GaussianMixture = MIXTURE

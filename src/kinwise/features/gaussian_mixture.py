@@ -23,6 +23,7 @@ class GaussianMixture(Feature):
     """Discriminants at about unit length, since clusters are not truly Gaussian. Constants are from public networks."""
 
     family, title = "position", "position, by clusters"
+    self_trains = True
 
     dimensions: int = 64  # these two are the fine embedding's, whose eigenvectors it shares
     iterations: int = 12

@@ -105,6 +105,8 @@ def cross_validate(
         # A class's only label gets no evidence: that its class has vanished would give it away.
         learnable = (visible.counts[taught.codes[nodes[rows]]] > 0)[:, None] | (not target.exclusive)
         for feature in fit_features(observed, families, lean, in_full):
+            if feature.self_trains and plan.regions is not None:
+                continue
             read = feature.transform(feature.build(observed), query)
             read = read if isinstance(feature, TreeColumns) else target.contrast(read) * learnable
             found.append((feature, rows, read))
