@@ -117,7 +117,8 @@ def _dated(tables: Tables, table: str, owners: tuple[str, ...]) -> DataFrame:
 def _with_hubs(tables: Tables, plan: Plan, table: str, frame: DataFrame) -> DataFrame:
     """With a column such as `k1_is_hub` for each paired key that has hubs. A large table has many."""
     layout, columns = plan.layouts[table], tables.spellings[table].keys
-    limits = tuple(sorted({(columns[key], math.ceil(layout.hub_rows[key])) for pair in layout.pairs for key in pair}))
+    keys = {key for pair in layout.pairs for key in pair if layout.hub_rows[key] < tables.sizes[table]}
+    limits = tuple(sorted((columns[key], math.ceil(layout.hub_rows[key])) for key in keys))
     for column, hubs in _hubs(tables, table, tuple(inherited_from(plan, table)), limits).items() if limits else ():
         frame = frame.join(hubs, entity(column) == sql.col("entity"), "left")
         is_hub = sql.coalesce(sql.col("time") > sql.col("since"), sql.lit(False))

@@ -258,7 +258,12 @@ def inherited_from(plan: Plan, table: str) -> list[str]:
 
 
 def _mark_meetings(
-    job: Job, stream: Stream, events: Events, grouped: Any, partners: np.ndarray, met: dict[Any, np.ndarray] | None
+    job: Job,
+    stream: Stream,
+    events: Events,
+    grouped: tuple[np.ndarray, np.ndarray],
+    partners: np.ndarray,
+    met: dict[Any, np.ndarray] | None,
 ) -> None:
     """`met` has the partners in the earlier pieces of an entity, and takes in those of this one."""
     events.meetings = np.zeros((len(events.times), len(job.plan.layouts[stream.table].pairs)), np.int8)
