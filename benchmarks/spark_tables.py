@@ -132,7 +132,8 @@ def memory(folder, output):
     os.environ["SPARK_DRIVER_MEMORY"] = "1g"
     prediction = kw.classify(opened(folder))
     prediction.write(f"{output}/")
-    java, family = prediction.tables.session._jvm, [psutil.Process(), *psutil.Process().children(recursive=True)]
+    java, driver = prediction.tables.session._jvm, psutil.Process()
+    family = [one for one in (driver, *driver.children(recursive=True)) if one.status() != psutil.STATUS_ZOMBIE]
     peaks = [peak_bytes("self"), peak_bytes(java.ProcessHandle.current().pid())]
     java.System.gc()
     peaks.append(java.Runtime.getRuntime().totalMemory() - java.Runtime.getRuntime().freeMemory())
