@@ -31,6 +31,7 @@ NEGLIGIBLE_SHARE = 0.025
 WORTH_MORE_WORK, SHARE_WORTH_MORE_WORK = 0.003, 0.05
 FAR_REACHING = ("collective", *COSTLY)
 DEEPENED = (*FAR_REACHING, "friends of friends")
+TRIGGERS = (("collective",), ("position",), ("own row of links", "local estimates"))  # each hides the other's worth
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,8 +87,8 @@ def read_evidence(network: Network, labels: Labels, families: Sequence[str], see
     if lean is None:
         work = (sum(layer.size for layer in network.links.layers) + len(network)) * max(1, labels.n_classes / 8)
         if TRIED_FROM <= work < LEAN_FROM and _groups_may_suffice(network, labels, families):
-            tried = _with_large_groups(_first_read(network, labels, families, seed, lean=True, small=True))
-            if "groups" in tried.held.families and tried.is_negligible({*families} - {*NEAREST}):
+            tried = _first_read(network, labels, families, seed, lean=True, small=True)
+            if tried.is_negligible({*families} - {*NEAREST}):
                 return tried
         lean = bool(work >= LEAN_FROM)
     evidence = _first_read(network, labels, families, seed, lean)
@@ -107,6 +108,7 @@ def _groups_may_suffice(network: Network, labels: Labels, families: Sequence[str
 def _first_read(
     network: Network, labels: Labels, families: Sequence[str], seed: int, lean: bool, *, small: bool = False
 ) -> Evidence:
+    """A `small` network can afford the usual folds, and a full search for groups, even if `lean`."""
     plan = plan_hold_out(network, labels, families, seed, lean, small=small)
     target = fit_target(plan.taught)
     half_life = best_half_life(network, labels, target, plan)
@@ -114,8 +116,9 @@ def _first_read(
     if lean and {*SIGNS} <= {*families} and _labels_can_tell(network, labels):
         families = [name for name in families if name not in COSTLY]
     network = reweighted(network, half_life, powers)
-    held = cross_validate(network, labels, target, families, plan, lean)
-    return Evidence(network, labels, target, half_life, powers, held, lean, frozenset(families))
+    in_full = frozenset(["groups"] * small)
+    held = cross_validate(network, labels, target, families, plan, lean, in_full)
+    return Evidence(network, labels, target, half_life, powers, held, lean, frozenset(families), in_full)
 
 
 def _with_large_groups(evidence: Evidence) -> Evidence:
@@ -130,6 +133,6 @@ def _as_far_as_pays(evidence: Evidence, families: Sequence[str]) -> Evidence:
     evidence = _with_large_groups(evidence)
     if (unread := [name for name in families if name not in evidence.read]) and not evidence.is_negligible(SIGNS):
         evidence = _with_large_groups(evidence.reading(unread, in_full=False))
-    if (deeper := [name for name in DEEPENED if name in families]) and any(evidence.pays([f]) for f in FAR_REACHING):
+    if (deeper := [name for name in DEEPENED if name in families]) and any(map(evidence.pays, TRIGGERS)):
         evidence = evidence.reading(deeper, in_full=True)
     return evidence
