@@ -9,13 +9,10 @@ import numpy as np
 from kinwise.features.base import Feature, Observed, OnRelation, per_labels, with_and_without_weights
 from kinwise.features.counts import member_means
 from kinwise.features.diffusion import SHORT_WALK, RandomWalk, excess, spread, usual_mix
-from kinwise.features.gaussian_mixture import MIXTURE, GaussianMixture
 from kinwise.features.query import NodeQuery, Query, linked_sample, sum_over
 from kinwise.features.shrinkage import background, log_ratio, shrunk
 from kinwise.kernels.dense import rowwise, softmax
 from kinwise.storage.records import record
-
-LEAST_SHARE = np.float32(1e-3)  # so that neither of two guesses can rule a class out
 
 
 def _soft_labels(observed: Observed, scores: np.ndarray, sharpness: float) -> np.ndarray:
@@ -44,7 +41,7 @@ def _messages(observed: Observed, soft: np.ndarray) -> tuple[np.ndarray, ...]:
     return background(soft[sample] * reach, observed.labels), *said
 
 
-def _relaxed(observed: Observed, walk: RandomWalk, sharpness: float, rounds: int) -> np.ndarray:
+def relaxed_labels(observed: Observed, walk: RandomWalk, sharpness: float, rounds: int) -> np.ndarray:
     """The soft labels after some rounds. It goes on from the latest that were asked for, if it can."""
     network, reached = observed.network, _states(observed, walk, sharpness)
 
@@ -78,7 +75,7 @@ class CollectiveLabels(Feature):
     def build(self, observed: Observed) -> Any:
         if not observed.network.relations:
             return None
-        return _messages(observed, _relaxed(observed, self.walk, self.sharpness, self.rounds))
+        return _messages(observed, relaxed_labels(observed, self.walk, self.sharpness, self.rounds))
 
     def transform(self, state: Any, query: Query) -> np.ndarray:
         usual, *said = state
@@ -107,7 +104,7 @@ class CollectiveEstimates(OnRelation):
     strength: float = 5.0
 
     def _guess(self, observed: Observed) -> np.ndarray:
-        return _relaxed(observed, self.walk, self.sharpness, 0)
+        return relaxed_labels(observed, self.walk, self.sharpness, 0)
 
     def build(self, observed: Observed) -> Any:
         if (links := self.links_in(observed.network)) is None:
@@ -121,47 +118,6 @@ class CollectiveEstimates(OnRelation):
         return rowwise(np.divide, query.sum(links, state), query.strength(links) + 1)
 
 
-@record("pooled-estimates")
-@dataclass(frozen=True, eq=False)
-class PooledEstimates(CollectiveEstimates):
-    """From the product of two guesses that err in different places: relaxation labelling, and clusters of positions."""
-
-    title = "collective local estimates, with positions"
-    self_trains = True
-
-    strength: float = 2.0
-    mixture: GaussianMixture = MIXTURE
-    rounds: int = 3
-    mixture_sharpness: float = 3.0
-    power: float = 0.6  # of the product, since the two guesses share most of their evidence
-
-    def _guess(self, observed: Observed) -> np.ndarray:
-        settings = self.sharpness, self.rounds, self.mixture_sharpness, self.power
-        return _pooled_guess(observed, self.walk, self.mixture, *settings)
-
-
-@per_labels
-def _pooled_guess(
-    observed: Observed,
-    walk: RandomWalk,
-    mixture: GaussianMixture,
-    sharpness: float,
-    rounds: int,
-    mixture_sharpness: float,
-    power: float,
-) -> np.ndarray:
-    labels, prior = observed.labels, np.log(observed.labels.shares)
-
-    def pooled(relaxed: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        product = (relaxed + LEAST_SHARE) * (softmax(np.float32(mixture_sharpness) * scores + prior) + LEAST_SHARE)
-        return softmax(np.float32(power) * np.log(product))
-
-    scores = mixture.transform(mixture.build(observed), NodeQuery(observed.network))
-    soft = rowwise(pooled, _relaxed(observed, walk, sharpness, rounds), scores)
-    soft[labels.known] = labels.rows(labels.known)
-    return soft
-
-
 def fit_collective(observed: Observed, lean: bool) -> Iterator[Feature]:
     """In order of their rounds, so that each goes on from the one before."""
     network, walk = observed.network, RandomWalk()
@@ -172,5 +128,3 @@ def fit_collective(observed: Observed, lean: bool) -> Iterator[Feature]:
         return
     yield from (CollectiveEstimates(links.id, links.weighted, walk) for links in with_and_without_weights(network))
     yield from (CollectiveLabels(walk), SettledLabels(walk))
-    if observed.labels.values is None:
-        yield from (PooledEstimates(links.id, False, walk) for links in network.relations)

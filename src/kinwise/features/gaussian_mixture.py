@@ -3,7 +3,6 @@
 A few labels place each class's mean only roughly. The unlabelled nodes pull it to the centre of its cluster.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +11,7 @@ import numpy as np
 from kinwise.features.base import Feature, Observed, per_labels
 from kinwise.features.query import NodeQuery, Query, linked_sample
 from kinwise.features.regression import linear, training_rows
-from kinwise.features.spectral_embedding import embedded, fit_spectral_embedding
+from kinwise.features.spectral_embedding import embedded
 from kinwise.kernels.dense import row_sums, rowwise, softmax
 from kinwise.storage.records import record
 
@@ -80,9 +79,3 @@ def _discriminants(observed: Observed, mixture: GaussianMixture) -> tuple[np.nda
         belief = softmax(scores + np.log(labels.shares))
     coefficients[-1] -= centre @ coefficients[:-1]
     return coefficients, np.float32(mixture.floor * np.mean(scores * scores) + 1e-4)
-
-
-def fit_positions(observed: Observed, lean: bool) -> Iterator[Feature]:
-    yield from fit_spectral_embedding(observed, lean)
-    if observed.network.relations and observed.labels.values is None and not lean:
-        yield MIXTURE

@@ -6,13 +6,13 @@ from kinwise.features.attributes import fit_attributes
 from kinwise.features.base import Feature, Observed
 from kinwise.features.collective import fit_collective
 from kinwise.features.diffusion import fit_diffusion
-from kinwise.features.gaussian_mixture import fit_positions
 from kinwise.features.groups import fit_groups
 from kinwise.features.harmonic import fit_harmonic
 from kinwise.features.kriging import fit_kriging
 from kinwise.features.label_sets import fit_overlaps, for_labels
 from kinwise.features.link_rows import fit_link_rows
 from kinwise.features.local_estimates import fit_local_estimates
+from kinwise.features.pooled_estimates import fit_positions
 from kinwise.features.residual_walk import fit_residual_walks
 from kinwise.features.roles import fit_degrees, fit_roles
 from kinwise.features.votes import fit_votes

@@ -31,6 +31,7 @@ class Step(NamedTuple):
     graph: Graph | None
     resolution: float
     entries: int  # of the graph
+    describes: bool = True  # whether its groups describe the links better than none do
 
 
 @dataclass(frozen=True)
@@ -63,13 +64,19 @@ class Louvain:
         if self._overshot(steps, resolution):
             *steps, last, _ = steps
             steps.append(last._replace(graph=last.graph or self.base.contracted(_composed([*steps, last])[-1])))
-        return _composed(steps), connected_parts(self.base.links, self._refined(steps, resolution)), resolution
+        levels = _composed(steps)
+        if self.fast and self.settings.drops_gathering and not self._has_small_groups(steps):
+            levels = [level for level, step in zip(levels, steps, strict=True) if step.describes]
+        return levels, connected_parts(self.base.links, self._refined(steps, resolution)), resolution
 
     def _overshot(self, steps: list[Step], likeliest: float) -> bool:
         """Large communities are spared: they only show once the ladder has fallen past their resolution."""
         if not (self.fast and self.settings.undoes_overshoot and len(steps) > 1):
             return False
-        return steps[-1].resolution < likeliest and steps[0].entries <= self.settings.quick_share * self.base.entries
+        return steps[-1].resolution < likeliest and self._has_small_groups(steps)
+
+    def _has_small_groups(self, steps: list[Step]) -> bool:
+        return bool(steps) and steps[0].entries <= self.settings.quick_share * self.base.entries
 
     def _at(self, resolution: float) -> tuple[list[np.ndarray], np.ndarray]:
         """Plain Louvain's levels and their refined top. Unless `fast`, the ladder is tried too, and the better wins."""
@@ -116,7 +123,7 @@ class Louvain:
                 if not worth_refining:
                     steps[-1] = steps[-1]._replace(graph=None)
                 worth_refining = not self.fast or above.entries <= self.settings.refined_share * graph.entries
-                steps.append(Step(group, above, resolution, above.entries))
+                steps.append(Step(group, above, resolution, above.entries, saved > 0))
                 below, graph, best = graph, above, saved
                 if resolution == least and self._stalled(below, above):
                     break

@@ -28,6 +28,8 @@ class LouvainSettings:
     level_ratio: float = 1.5  # the typical groups of any two levels that are kept differ in size by this factor
     # A fast ladder's last step can fall past the likeliest resolution, and merge small groups that no move can part.
     undoes_overshoot: bool = False
+    # Where a fast search finds no small groups, its first steps only gather rows, and describe the links no better.
+    drops_gathering: bool = False
 
     def __post_init__(self) -> None:
         numbers = [value for value in astuple(self) if not isinstance(value, bool)]
@@ -35,4 +37,5 @@ class LouvainSettings:
             raise ValueError("its settings for finding groups are damaged")
 
 
-DEFAULTS = LouvainSettings(undoes_overshoot=True)  # the fields' own defaults are what saved models mean by them
+# The fields' own defaults are what a saved model means if it does not name them.
+DEFAULTS = LouvainSettings(undoes_overshoot=True, drops_gathering=True)

@@ -90,7 +90,7 @@ def fit_ensemble(evidence: Evidence, *, seed: int, trees: bool | None, speaks_wi
     plan, lean, in_full = held.plan, evidence.lean, evidence.in_full
     if trees is None:
         trees = len(held.nodes) >= FEWEST_LABELS_FOR_TREES and (
-            "attributes" in held.families or not lean or "collective" in in_full
+            "attributes" in held.families or not lean or "position" in in_full
         )
     trees = trees and bool(held.features)
     if lean and held.features:  # trees may find a use for columns that the weights have none for

@@ -31,7 +31,9 @@ NEGLIGIBLE_SHARE = 0.025
 WORTH_MORE_WORK, SHARE_WORTH_MORE_WORK = 0.003, 0.05
 FAR_REACHING = ("collective", *COSTLY)
 DEEPENED = (*FAR_REACHING, "friends of friends")
-TRIGGERS = (("collective",), ("position",), ("own row of links", "local estimates"))  # each hides the other's worth
+TRIGGERS = (("position",), ("own row of links", "local estimates"))  # those two hide each other's worth
+# Further rounds of collective inference cost little, so below this share they are all that it sets off.
+SHARE_WORTH_ALL_WORK = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +73,8 @@ class Evidence:
             gains.append((explained - crossed.size) / (2 * len(x)))  # less what chance explains
         return max(gains)
 
-    def pays(self, families: Collection[str]) -> bool:
-        return self.worth.added_by(families) > max(WORTH_MORE_WORK, SHARE_WORTH_MORE_WORK * self.worth.explained)
+    def pays(self, families: Collection[str], share: float = SHARE_WORTH_MORE_WORK) -> bool:
+        return self.worth.added_by(families) > max(WORTH_MORE_WORK, share * self.worth.explained)
 
     def reading(self, families: Sequence[str], *, in_full: bool) -> "Evidence":
         if not families:
@@ -133,6 +135,6 @@ def _as_far_as_pays(evidence: Evidence, families: Sequence[str]) -> Evidence:
     evidence = _with_large_groups(evidence)
     if (unread := [name for name in families if name not in evidence.read]) and not evidence.is_negligible(SIGNS):
         evidence = _with_large_groups(evidence.reading(unread, in_full=False))
-    if (deeper := [name for name in DEEPENED if name in families]) and any(map(evidence.pays, TRIGGERS)):
-        evidence = evidence.reading(deeper, in_full=True)
-    return evidence
+    if any(map(evidence.pays, TRIGGERS)) or evidence.pays(["collective"], SHARE_WORTH_ALL_WORK):
+        return evidence.reading([name for name in DEEPENED if name in families], in_full=True)
+    return evidence.reading(["collective"], in_full=True) if evidence.pays(["collective"]) else evidence

@@ -25,8 +25,8 @@ EXPECTED, PRECISION, OFFSET_PRECISION = 0.03, 30.0, 4.0
 # Weights stay above zero, so their noise can only make a fit bolder. The factor that undoes it is expected below 1.
 EXPECTED_FACTOR, FACTOR_PRECISION = 0.95, 20.0
 UNSEEN_SPREAD = 1.0  # stands in for a feature that a handful of labels never set off
-# A family is worth its passes over a large network if it adds this much log-likelihood per label.
-LEAST_WORTH = 0.001
+# A family is worth its last pass if it adds this much log-likelihood per label, and this share of all.
+LEAST_WORTH, LEAST_SHARE = 0.001, 0.003
 
 # A feature with a `usual_weight` draws it from a half-normal of that mean, in place of the widest one above.
 SHARES_WITH_USUAL = np.array([0.1, 0.1, 0.8])
@@ -316,7 +316,7 @@ def needed_families(held: HeldOut, worth: Worth) -> list[str]:
         return families
     while len(families) > 1:
         least = min(families, key=lambda family: worth.added_by([*dropped, family]))
-        if worth.added_by([*dropped, least]) > LEAST_WORTH:
+        if worth.added_by([*dropped, least]) > max(LEAST_WORTH, LEAST_SHARE * worth.explained):
             break
         dropped.append(least)
         families.remove(least)
