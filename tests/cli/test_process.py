@@ -54,7 +54,8 @@ def test_ctrl_c_stops_a_run_that_would_not_end(files):
             with pytest.raises(subprocess.TimeoutExpired):
                 process.wait(0.5)
             process.send_signal(signal.SIGINT)
-            assert process.wait(600) == 130
+            # If it lands inside `exec`, as during an import, Python ends by the signal. A shell shows that as 130 too.
+            assert process.wait(600) in (130, -signal.SIGINT)
         finally:
             process.kill()
         assert "Traceback" not in process.stderr.read()

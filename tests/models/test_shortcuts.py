@@ -34,6 +34,8 @@ def test_costly_evidence_is_not_read_where_groups_explain_the_labels():
 
 def test_costly_evidence_is_read_where_the_role_changes_what_a_group_means(monkeypatch):
     drawn = hubs_differ()
+    monkeypatch.setattr(shortcuts, "SIGNS", ())  # so that only the interaction can call for more
+    monkeypatch.setattr(shortcuts, "WORTH_MORE_WORK", np.inf)
     checked = accuracy(kw.classify(network_of(*drawn), lean=True), drawn[2])
     monkeypatch.setattr(shortcuts, "NEGLIGIBLE_SHARE", np.inf)
     assert checked > accuracy(kw.classify(network_of(*drawn), lean=True), drawn[2]) + 0.05

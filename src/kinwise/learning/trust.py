@@ -182,7 +182,7 @@ def _in_other_regions(
     score = target.estimate(outputs, truth, evened, 1.0)[0]
     # Holding out a region makes its classes rarer among the rest, which can push the score below guessing.
     shift, deficit = score - held[0], max(target.guess(truth, evened) - score, 0)
-    return Estimate(score, max(held[1] + 2 * min(shift, 0), 0), min(held[2] + shift + deficit, 1))
+    return Estimate(score, max(held[1] + 2 * min(shift, 0), 0), min(held[2] + max(shift, deficit), 1))
 
 
 def _next_block(

@@ -15,7 +15,7 @@ from kinwise.features.query import NodeQuery, Query
 from kinwise.features.ties import Ties
 from kinwise.graph.labels import Labels
 from kinwise.kernels.dense import row_sums, rowwise, softmax
-from kinwise.kernels.threads import over_rows
+from kinwise.kernels.threads import over_rows, serial_blas
 from kinwise.learning.targets import Target
 from kinwise.network import Network
 from kinwise.progress import track
@@ -67,6 +67,7 @@ class Scoring:
         return self._observe()
 
     @cached_property
+    @serial_blas
     def built(self) -> list[Built]:
         """Every feature with its state, kept once something is asked beyond the plain prediction."""
         return list(self._build(self.observed, self.ensemble.features))

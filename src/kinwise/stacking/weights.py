@@ -238,7 +238,8 @@ def standardised(held: HeldOut, target: Target) -> tuple[SharedRegression, np.nd
     firmness = OFFSET_PRECISION + OFFSET_PRECISION_BESIDE_USUAL * _reliance(len(centred), usual)
     y, (row_weights, information) = target.encode(held.truth), held.effective_weights(FLATTENING)
     regression = SharedRegression(target, centred / spread, y, row_weights, EXPECTED, PRECISION, information, firmness)
-    regression = replace(regression, usual=usual, odds=np.array([feature.odds for feature in held.features]))
+    odds = np.array([feature.odds for feature in held.features]) if target.exclusive else 1.0  # chosen for classes
+    regression = replace(regression, usual=usual, odds=odds)
     if target.has_dispersion:
         screened = regression.screened()[0]
         dispersion = target.dispersion(screened.margins(*screened.mode()[:2]), regression.y, held.weights)
