@@ -12,6 +12,7 @@ import polars as pl
 from scipy.spatial import KDTree
 
 import kinwise as kw
+from benchmarks.suite.spatial import nearest_links
 from kinwise.features.counts import PLENTY_WITHIN_TWO_STEPS
 from kinwise.features.harmonic import FEW_WITHIN_TWO_STEPS
 from kinwise.stacking import ensemble, hold_out, residual_trees, shortcuts, weights
@@ -28,9 +29,7 @@ def communities(rng, nodes, links, size, inside, classes=CLASSES):
 def spatial(rng, nodes, links, rewired=0.0):
     """Points in a square, each linked to its nearest, in 40 patches."""
     points = rng.random((nodes, 2))
-    nearest = KDTree(points).query(points, 2 * links // nodes + 1)[1][:, 1:]
-    ends = np.repeat(np.arange(nodes), nearest.shape[1]), nearest.ravel()
-    source, target = np.divmod(rng.permutation(np.unique(np.minimum(*ends) * nodes + np.maximum(*ends)))[:links], nodes)
+    source, target = nearest_links(rng, points, links)
     target = np.where(rng.random(len(target)) < rewired, rng.integers(nodes, size=len(target)), target)
     return source, target, KDTree(rng.random((40, 2))).query(points)[1] % CLASSES
 

@@ -13,6 +13,8 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
+from kinwise.kernels.sorting import ascending
+
 BLOCK = "task int, key long, time double, part int, data binary"
 BLOCK_BYTES, BLOCKS_AT_ONCE = 8_000, 500
 CHUNK_BYTES = 12_000_000  # what a Python worker sorts at once
@@ -37,10 +39,9 @@ def in_order(items: np.ndarray) -> np.ndarray:
 
 
 def order_of(keys: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """As `np.lexsort`, but faster: plain integers sort fast, so a key's lowest bits give way to a rank."""
-    by_time, low = times.argsort(), (1 << len(keys).bit_length()) - 1
-    order = by_time[np.sort(keys[by_time] & ~low | np.arange(len(keys))) & low]
-    return order[keys[order].argsort(kind="stable")]  # for the few keys that differ in those bits alone
+    """As `np.lexsort`, but faster."""
+    by_time = times.argsort()
+    return by_time[ascending(keys[by_time].view(np.uint64))]
 
 
 def packed(items: np.ndarray, part: int, tasks: int, alone: bool = False) -> pa.RecordBatch:

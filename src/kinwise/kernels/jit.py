@@ -20,7 +20,7 @@ LANES = 16  # float32 values in a cache line
 
 
 class _Cache(FunctionCache):
-    """Loads machine code without setting up the compiler, which takes a third of a small job."""
+    """Loads machine code without setting up the compiler, which imports SciPy and most of numba."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)

@@ -169,10 +169,10 @@ class Auto(Stack):
             raise InputError(f"auto: trees must be true or false, not {self.trees!r}.")
         return self.trees
 
-    def _fit_ensemble(self, network: Network, evidence: Evidence) -> Fitted:
-        fitted = super()._fit_ensemble(network, evidence)
-        if network.database is not None and TABLES not in np.atleast_1d(self.without):
-            tables, fitted = fit_tables(network.database, evidence.labels, evidence.target, fitted, self.seed)
+    def _fit_ensemble(self, evidence: Evidence) -> Fitted:
+        fitted, database = super()._fit_ensemble(evidence), evidence.network.database
+        if database is not None and TABLES not in np.atleast_1d(self.without):
+            tables, fitted = fit_tables(database, evidence.labels, evidence.target, fitted, self.seed)
             if tables is not None:
                 self.tables_ = tables
         return fitted

@@ -8,6 +8,7 @@ import numpy as np
 from kinwise.graph.labels import Labels, LabelType
 from kinwise.kernels.harmonic import solve_harmonic
 from kinwise.kernels.solve import Operator
+from kinwise.learning.classes import logit
 from kinwise.learning.splits import held_out
 from kinwise.learning.targets import Target, fit_target
 from kinwise.learning.trust import Trust, assess
@@ -76,8 +77,7 @@ class GaussianField(LabelPropagation):
     def _margins(self, means: np.ndarray) -> np.ndarray:
         if self.label_type == "number":
             return self.target_.encode(means)
-        shares = means.clip(1e-9, 1 - 1e-9)
-        return np.log(shares / (1 - shares))
+        return np.asarray(logit(means, 1e-9))
 
     def _outputs(self, means: np.ndarray, support: np.ndarray) -> np.ndarray:
         if self.label_type == "set":

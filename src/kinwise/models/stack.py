@@ -46,12 +46,12 @@ class Stack(Model):
         if self.lean not in (None, True, False):
             raise InputError(f"{self.name}: lean must be true or false, not {self.lean!r}.")
         evidence = read_evidence(network, labels, self._families(), self.seed, self.lean)
-        fitted, target = self._fit_ensemble(network, evidence), evidence.target
+        fitted, target = self._fit_ensemble(evidence), evidence.target
         self.ensemble_ = fitted.ensemble
         self.target_, outputs, self.trust_ = fitted.calibrated(target, len(network) - len(labels.known))
         self.top_ranks_ = target.top_ranks(outputs, fitted.held.truth, fitted.held.weights)
 
-    def _fit_ensemble(self, network: Network, evidence: Evidence) -> Fitted:
+    def _fit_ensemble(self, evidence: Evidence) -> Fitted:
         speaks = self.speaks_without_labels
         return fit_ensemble(evidence, seed=self.seed, trees=self._trees(), speaks_without_labels=speaks)
 

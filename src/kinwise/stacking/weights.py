@@ -237,9 +237,17 @@ def standardised(held: HeldOut, target: Target) -> tuple[SharedRegression, np.nd
     usual = spread * [feature.usual_weight for feature in held.features]
     firmness = OFFSET_PRECISION + OFFSET_PRECISION_BESIDE_USUAL * _reliance(len(centred), usual)
     y, (row_weights, information) = target.encode(held.truth), held.effective_weights(FLATTENING)
-    regression = SharedRegression(target, centred / spread, y, row_weights, EXPECTED, PRECISION, information, firmness)
     odds = np.array([feature.odds for feature in held.features]) if target.exclusive else 1.0  # chosen for classes
-    regression = replace(regression, usual=usual, odds=odds)
+    regression = SharedRegression(
+        target,
+        centred / spread,
+        y,
+        row_weights,
+        information=information,
+        offset_precision=firmness,
+        usual=usual,
+        odds=odds,
+    )
     if target.has_dispersion:
         screened = regression.screened()[0]
         dispersion = target.dispersion(screened.margins(*screened.mode()[:2]), regression.y, held.weights)
