@@ -17,6 +17,7 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals 
 
 KINWISE = [sys.executable, "-m", "kinwise"]
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+LISTENING = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}  # background jobs ignore it
 # Bars wait until work has proved slow, which a test must not depend on.
 IMPATIENT = "import sys, kinwise.progress, kinwise.cli; kinwise.progress.PATIENCE_SECONDS = -1; kinwise.cli.main()"
 
@@ -47,19 +48,27 @@ def test_a_reader_that_leaves_early_causes_no_noise(files, generated):
 def test_ctrl_c_stops_a_run_that_would_not_end(files):
     Path("out.csv").write_text("earlier")
     endless = ["--model", "rdn", "--set", "sweeps=1000000000", "-o", "out.csv"]
-    listening = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}  # background jobs ignore it
-    with subprocess.Popen([*KINWISE, "classify", *files, *endless], **PIPES, **listening) as process:
+    with subprocess.Popen([*KINWISE, "classify", *files, *endless], **PIPES, **LISTENING) as process:
         try:
             next(line for line in process.stderr if line.startswith("Read "))
             with pytest.raises(subprocess.TimeoutExpired):
                 process.wait(0.5)
             process.send_signal(signal.SIGINT)
-            # If it lands inside `exec`, as during an import, Python ends by the signal. A shell shows that as 130 too.
-            assert process.wait(600) in (130, -signal.SIGINT)
+            assert process.wait(600) == 130
         finally:
             process.kill()
         assert "Traceback" not in process.stderr.read()
     assert Path("out.csv").read_text() == "earlier"
+
+
+def test_ctrl_c_while_a_dataclass_is_being_made_gives_the_same_status(files):
+    Path("interrupted.py").write_text("""
+import os, signal, sys, kinwise.cli
+os.fsync = lambda descriptor: exec("signal.raise_signal(signal.SIGINT)")
+sys.exit(kinwise.cli.program())
+""")
+    command = [sys.executable, "-m", "interrupted", "classify", *files, "--model", "wvrn", "-o", "out.csv"]
+    assert subprocess.run(command, **LISTENING).returncode == 130
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")

@@ -43,8 +43,9 @@ def program() -> int:
     sys.modules["sklearn"] = None  # type: ignore[assignment]  # XGBoost would spend half a second importing it
     if not any(argument.startswith("--spark") for argument in sys.argv):
         sys.meta_path.insert(0, _WithoutPandas())
-    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
-        if signal.getsignal(number) == signal.SIG_DFL:  # under nohup, SIGHUP stays ignored
+    # SIGINT too: after a KeyboardInterrupt inside `exec`, even a caught one, `python -m` ends by the signal.
+    for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup, or in a background job
             signal.signal(number, lambda received, _frame: sys.exit(128 + received))  # unwinding deletes drafts
     gc.set_threshold(100_000)
     status = main()
