@@ -90,6 +90,7 @@ def jobs(folder):
     }
 
 
+@pytest.mark.slow
 def test_a_forked_worker_gets_the_same_results(tmp_path):
     work, context = jobs(tmp_path), multiprocessing.get_context("fork")
     expected = {name: job() for name, job in work.items()}

@@ -70,6 +70,7 @@ def test_random_labels_score_as_chance(model):
         assert (rows["p_1"] - 0.3).abs().mean() < 0.04
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", ["hub", "address"])
 def test_a_hundred_thousand_neighbours(model, shape):
     ids = np.arange(100_001)

@@ -30,7 +30,7 @@ def statements(shop):
     yield f"CREATE VIEW {odd} AS SELECT order_id, kind AS {odd}, {overflow} AS bad FROM items"
 
 
-@pytest.fixture(scope="module", params=["sqlite", "duckdb", "postgres"])
+@pytest.fixture(scope="module", params=["sqlite", "duckdb", pytest.param("postgres", marks=pytest.mark.slow)])
 def address(request, shop, tmp_path_factory):
     path = tmp_path_factory.mktemp("a b%20") / "shop#1.db"
     with pytest.MonkeyPatch.context() as patch:

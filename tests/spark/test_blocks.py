@@ -44,7 +44,6 @@ def test_blocks_are_balanced_by_links(spark):
     assert len(work) == 4 and max(work) < sum(work) / 4 + 9000 and np.median(hub_free) > sum(work) / 5
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("few", [True, False])
 def test_links_between_groups_are_totalled_on_executors_and_come_to_the_driver_if_few(spark, monkeypatch, few):
     drawn, group = kw.generate(500, seed=1), np.arange(500, dtype=np.int32) % 5
@@ -57,7 +56,6 @@ def test_links_between_groups_are_totalled_on_executors_and_come_to_the_driver_i
     np.testing.assert_array_equal(ours.sum(np.eye(5)), local.sum(np.eye(5)))
 
 
-@pytest.mark.slow
 def test_only_the_blocks_stay_cached_and_they_go_with_their_network(spark):
     gc.collect()
     other = kw.generate(50).network(spark=spark).relations[0]
@@ -72,7 +70,6 @@ def test_only_the_blocks_stay_cached_and_they_go_with_their_network(spark):
     assert cached(spark) <= before
 
 
-@pytest.mark.slow
 def test_a_broadcast_lasts_while_blocks_are_made_with_it_and_no_longer(spark):
     def broadcasts():
         return set(Path(spark.sparkContext._temp_dir).iterdir())
@@ -90,7 +87,6 @@ def test_a_broadcast_lasts_while_blocks_are_made_with_it_and_no_longer(spark):
     assert broadcasts() <= before
 
 
-@pytest.mark.slow
 def test_large_results_come_in_several_jobs_and_out_carries_values_in(spark, monkeypatch):
     monkeypatch.setattr("kinwise.spark.jobs.SMALL_RESULT_BYTES", 1000)
     monkeypatch.setattr("kinwise.spark.jobs.heap_bytes", lambda context: 4000)
@@ -104,7 +100,6 @@ def test_large_results_come_in_several_jobs_and_out_carries_values_in(spark, mon
     np.testing.assert_array_equal(ours.blocks.fill(add_degree, x.copy()), x + local.degree[:, None])
 
 
-@pytest.mark.slow
 def test_a_table_that_changes_is_refused_when_it_has_to_be_read_again(spark, tmp_path):
     path = tmp_path / "links.parquet"
     pl.DataFrame({"source": [1, 2], "target": [2, 3]}).write_parquet(path)
@@ -117,7 +112,6 @@ def test_a_table_that_changes_is_refused_when_it_has_to_be_read_again(spark, tmp
         relation.sum(np.ones(3))
 
 
-@pytest.mark.slow
 def test_killing_an_executor_in_mid_run_changes_nothing(spark, tmp_path, monkeypatch):
     """The network is large enough for broadcasts, which the new executor must fetch."""
     from kinwise.spark import blocks

@@ -11,7 +11,6 @@ from polars.testing import assert_frame_equal
 import kinwise as kw
 
 pytestmark = pytest.mark.spark
-slow = pytest.mark.slow
 
 
 @pytest.fixture
@@ -37,9 +36,9 @@ def assert_same_output(folder):
     "command",
     [
         "classify --model shrinkage-dirichlet",
-        pytest.param("groups", marks=slow),
-        pytest.param("queue --positive c1 --top 10 --model shrinkage", marks=slow),
-        pytest.param("evaluate --model local --repeats 2", marks=slow),
+        "groups",
+        "queue --positive c1 --top 10 --model shrinkage",
+        "evaluate --model local --repeats 2",
     ],
 )
 def test_a_command_writes_the_same_folder(spark, capsys, tmp_path, inputs, command):
@@ -55,14 +54,12 @@ def in_own_process(*arguments):
     return subprocess.run([sys.executable, "-m", "kinwise", *arguments], capture_output=True, text=True)
 
 
-@slow
 @pytest.mark.usefixtures("installed")
 def test_the_command_starts_its_own_spark_and_keeps_standard_output_for_the_table(capsys, inputs):
     done = in_own_process("classify", *inputs, "--model", "local", "--spark", "local[1]")
     assert (done.returncode, done.stdout) == run(capsys, "classify", *inputs, "--model", "local")[:2]
 
 
-@slow
 @pytest.mark.usefixtures("installed")
 def test_a_master_that_is_none_is_bad_input(inputs):
     done = in_own_process("classify", *inputs, "--spark", "local[many]")

@@ -14,7 +14,7 @@ from spark.agreeing import as_frames, assert_same_prediction
 
 import kinwise as kw
 
-pytestmark = [pytest.mark.spark, pytest.mark.slow]
+pytestmark = pytest.mark.spark
 
 OPTIONS = {
     **{"id": "order_id", "label": "is_fraud", "time": "ts", "label_time": "chargeback_ts", "label_delay": "45d"},

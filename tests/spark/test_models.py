@@ -11,9 +11,6 @@ from kinwise.groups import find_groups
 from kinwise.models.registry import MODELS, model_class
 
 pytestmark = pytest.mark.spark
-slow = pytest.mark.slow
-
-QUICK = ("shrinkage",)
 
 
 def twins(spark, blocks, *tables, **options):
@@ -31,7 +28,7 @@ def plain(cluster):
     return twins(cluster, 2, *plain_tables())
 
 
-@pytest.mark.parametrize("model", [pytest.param(name, marks=() if name in QUICK else slow) for name in MODELS])
+@pytest.mark.parametrize("model", MODELS)
 def test_a_model_agrees_or_says_at_once_that_it_stays_local(spark, plain, model):
     if model_class(model).local_only:
         with pytest.raises(kw.InputError, match="one machine"):
@@ -40,7 +37,6 @@ def test_a_model_agrees_or_says_at_once_that_it_stays_local(spark, plain, model)
         assert_same_prediction(*(kw.classify(network, model) for network in plain))
 
 
-@slow
 @pytest.mark.parametrize("model", ["shrinkage", "wvrn"])
 def test_kinds_directions_weights_dates_and_memberships(spark, model):
     nodes, links, shared = rich_tables()
@@ -48,7 +44,7 @@ def test_kinds_directions_weights_dates_and_memberships(spark, model):
     assert_same_prediction(*(kw.classify(network.as_of(2023), model) for network in networks))
 
 
-@pytest.mark.parametrize("blocks", [pytest.param(1, marks=slow), 2, pytest.param(5, marks=slow)])
+@pytest.mark.parametrize("blocks", [1, 2, 5])
 def test_groups_are_identical(spark, plain, blocks):
     nodes, links, shared = rich_tables()
     networks = plain if blocks == 2 else twins(spark, blocks, nodes, links.drop("kind"), shared)

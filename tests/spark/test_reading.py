@@ -17,7 +17,6 @@ from kinwise.tables import Columns, ReadOptions, read_links
 from kinwise.tables.raw import BATCH_ROWS
 
 pytestmark = pytest.mark.spark
-slow = pytest.mark.slow
 
 
 def assert_same_as_local(spark, *sources, **options):
@@ -46,7 +45,6 @@ def test_a_fault_in_a_file_names_its_row(spark, tmp_path):
     assert_same_error(partial(kw.Network, None, path, spark=spark), partial(kw.Network, None, path), "row 3")
 
 
-@slow
 @pytest.mark.parametrize("directed", [False, True])
 def test_a_parquet_folder_with_partition_columns(spark, tmp_path, directed):
     nodes, links, shared = rich_tables()
@@ -57,14 +55,12 @@ def test_a_parquet_folder_with_partition_columns(spark, tmp_path, directed):
     )
 
 
-@slow
 def test_a_damaged_file_in_a_folder(spark, tmp_path):
     kw.generate(50).links.write_parquet(tmp_path / "a.parquet")
     (tmp_path / "b.parquet").write_text("cut short")
     assert_same_error(partial(kw.Network, None, tmp_path, spark=spark), partial(kw.Network, None, tmp_path), "Cannot")
 
 
-@slow
 def test_a_url_goes_to_sparks_own_reader(spark, tmp_path):
     drawn = kw.generate(50, seed=1)
     drawn.write(tmp_path, "parquet")
@@ -76,7 +72,6 @@ def test_a_url_goes_to_sparks_own_reader(spark, tmp_path):
         kw.Network(links=(tmp_path / "absent").as_uri(), spark=spark)
 
 
-@slow
 @pytest.mark.parametrize(
     ("mark", "name"),
     [("_delta_log/0.json", "Delta"), (".hoodie/a.commit", "Hudi"), ("metadata/1.metadata.json", "Iceberg")],
@@ -92,7 +87,6 @@ def test_a_url_into_a_versioned_table_is_refused(spark, tmp_path, mark, name):
             kw.Network(links=f"file://{path}", spark=spark)
 
 
-@slow
 @pytest.mark.parametrize("undated", ["a", "b"])  # Spark would take the columns from whichever part is first
 def test_a_url_whose_part_lacks_the_time_is_refused(spark, tmp_path, undated):
     links = pl.DataFrame(ENDS | {"time": [2020, 2021, 2022]})
@@ -102,7 +96,6 @@ def test_a_url_whose_part_lacks_the_time_is_refused(spark, tmp_path, undated):
         kw.Network(links=tmp_path.as_uri(), spark=spark)
 
 
-@slow
 @pytest.mark.parametrize("sources", [["007", "7", "1.50"], ["7", "8"], ["a%2Fb", "a b"]])
 def test_a_urls_partition_values_keep_their_spelling(spark, tmp_path, sources):
     for source in sources:
@@ -113,7 +106,6 @@ def test_a_urls_partition_values_keep_their_spelling(spark, tmp_path, sources):
     assert_same_network(ours, kw.Network(links=tmp_path))
 
 
-@slow
 @pytest.mark.parametrize("zone", ["+05:30", "PST"])
 def test_the_sessions_time_zone_changes_no_time(spark, zone):
     times = [datetime.datetime(2024, 1, 1, hour, tzinfo=datetime.UTC) for hour in (0, 12, 23)]
@@ -139,7 +131,6 @@ def test_a_frame_in_memory_is_cut_into_small_tasks(prefix, monkeypatch):
     assert pl.concat(batch for task in tasks for batch in task().batches()).equals(pl.concat(table.batches()))
 
 
-@slow
 @pytest.mark.parametrize("partitions", [1, 7])
 def test_partitions_and_row_order_leave_no_trace(spark, partitions):
     drawn = kw.generate(100, seed=2)
@@ -147,7 +138,6 @@ def test_partitions_and_row_order_leave_no_trace(spark, partitions):
     assert_same_network(ours, drawn.network())
 
 
-@slow
 def test_sparks_types_and_odd_headings(spark):
     nodes = pl.DataFrame({"id": [1, 2, 3], "label": [True, False, None], "a.b `c`": [0.5, None, 2.0]})
     links = pl.DataFrame(
@@ -168,14 +158,12 @@ def test_sparks_types_and_odd_headings(spark):
     assert ours.with_labels(*as_frames(spark, pl.DataFrame({"id": [3], "label": ["x"]}))).classes == ["x"]
 
 
-@slow
 def test_a_date_order_shown_in_one_partition_holds_for_the_others(spark):
     links = pl.DataFrame({"source": ["a", "b"], "target": ["b", "c"], "time": ["01/02/2024", "25/03/2024"]})
     ours = kw.Network(None, *as_frames(spark, links, partitions=2))
     assert ours.links.layers[0].period == kw.Network(None, links).links.layers[0].period
 
 
-@slow
 def test_empty_links(spark):
     nodes, links = pl.DataFrame({"id": ["a"]}), pl.DataFrame(schema={"source": pl.String, "target": pl.String})
     assert kw.Network(*as_frames(spark, nodes, links)).figures() == kw.Network(nodes, links).figures()
@@ -184,7 +172,6 @@ def test_empty_links(spark):
 ENDS = {"source": ["a", "b", "c"], "target": ["b", "c", "d"]}
 
 
-@slow
 @pytest.mark.parametrize(
     ("role", "columns", "match"),
     [
@@ -206,7 +193,6 @@ def test_the_same_errors_from_frames(spark, role, columns, match):
     )
 
 
-@slow
 @pytest.mark.parametrize("source", ["parquet", "frame", "csv"])
 def test_a_table_that_several_tasks_share(spark, tmp_path, source, monkeypatch):
     """Ids, kinds and faults are each met in another task than the first."""

@@ -7,7 +7,7 @@ from network import test_network, test_relation
 
 from kinwise.network import network
 
-pytestmark = [pytest.mark.spark, pytest.mark.slow]
+pytestmark = pytest.mark.spark
 
 # A session survives neither a fork nor pickling, and reads neither pipes nor prepared folders.
 LOCAL_ONLY = (

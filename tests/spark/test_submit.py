@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 
 import kinwise as kw
 
-pytestmark = [pytest.mark.spark, pytest.mark.slow, pytest.mark.usefixtures("installed")]
+pytestmark = [pytest.mark.spark, pytest.mark.usefixtures("installed")]
 
 MANUAL = Path(__file__).resolve().parents[2] / "docs" / "spark.md"
 

@@ -49,6 +49,7 @@ def oversized(folder):
     }
 
 
+@pytest.mark.slow
 def test_oversized_files_are_refused_under_caps(tmp_path):
     cases = oversized(tmp_path)
     for name, (content, _) in cases.items():
