@@ -78,13 +78,20 @@ def test_ridge_agrees_with_scikit_learn_and_penalises_noise_more():
     assert ridge(x, np.eye(3)[rng.permutation(codes)], None)[1] > 10 * penalty
 
 
-def test_diffusion_is_a_sum_over_walks(network):
-    walk, observed = diffusion.RandomWalk(), Observed(network, network.labels)
-    matrix = dense(network.links.whole)
+@pytest.mark.parametrize("kinds_of_entity", [0, 1, 2])
+@pytest.mark.parametrize("most_steps", [4, 5])
+def test_diffusion_is_a_sum_over_walks(network, kinds_of_entity, most_steps):
+    if kinds_of_entity:
+        drawn = kw.generate(120, 0, memberships=300, seed=1)
+        kinds = (np.arange(len(drawn.memberships)) % kinds_of_entity).astype(str)
+        network = kw.Network(drawn.nodes, memberships=drawn.memberships.with_columns(kind=kinds))
+    walk, observed = diffusion.RandomWalk(most_steps=most_steps), Observed(network, network.labels)
+    matrix, nodes = dense(network.links.whole), len(network)
     degree = np.maximum(matrix.sum(axis=1, keepdims=True), 1)
-    step, seeds = walk.decay * matrix / degree, network.labels.one_hot() / np.sqrt(degree)
+    step = walk.decay * matrix / degree
+    seeds = np.pad(network.labels.one_hot(), [(0, len(matrix) - nodes), (0, 0)]) / np.sqrt(degree)
     walks = sum(np.linalg.matrix_power(step, length) for length in range(1, walk.steps(observed)))
-    np.testing.assert_allclose(diffusion.spread(observed, walk)[1], walks @ seeds, atol=1e-5)
+    np.testing.assert_allclose(diffusion.spread(observed, walk)[1], (walks @ seeds)[:nodes], atol=1e-5)
     onward = np.linalg.matrix_power(matrix / degree, walk.steps(observed)) @ (walks @ seeds + seeds)
     np.testing.assert_allclose(diffusion.FarDiffusion(walk).build(observed)[0], onward, atol=1e-5)
 

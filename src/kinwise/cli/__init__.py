@@ -47,7 +47,7 @@ def program() -> int:
     for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup, or in a background job
             signal.signal(number, lambda received, _frame: sys.exit(128 + received))  # unwinding deletes drafts
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     status = main()
     gc.freeze()
     return status

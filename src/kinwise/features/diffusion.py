@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -57,11 +58,24 @@ def spread(observed: Observed, walk: RandomWalk) -> tuple[np.ndarray, np.ndarray
     else:
         seeded, seeds = sources, labels.rows(sources) * np.sqrt(inverse[sources])
     mass, kept = np.zeros((whole.shape[0], labels.n_classes), np.float32), np.float32(walk.decay) * inverse
-    for _ in range(walk.steps(observed) - 1):  # the query takes the last step
-        mass[seeded] += seeds
-        mass = _step(whole, mass, kept)
-    arrived = mass[: len(observed.network)].copy()
-    mass[seeded] += seeds
+    pooled, nodes, steps = observed.network.links.pooled, len(observed.network), walk.steps(observed) - 1
+    if pooled and all(relation.is_membership for relation in pooled):
+        # Mass goes from nodes to entities and back, so each step changes one side alone.
+        for step in range(steps):
+            if step % 2:
+                parts = np.split(mass[nodes:], np.cumsum([relation.shape[1] for relation in pooled[:-1]], dtype=int))
+                side, sums = slice(nodes), reduce(np.add, map(Relation.sum, pooled, parts))
+            else:
+                sent = mass[:nodes].copy()
+                sent[seeded] += seeds
+                side, sums = slice(nodes, None), np.vstack([relation.back.sum(sent) for relation in pooled])
+            np.multiply(sums, kept[side], out=mass[side])
+    else:
+        for _ in range(steps):
+            mass[seeded] += seeds
+            mass = _step(whole, mass, kept)
+    arrived = mass[:nodes].copy()
+    mass[seeded] += seeds  # the query takes the last step
     return mass, arrived
 
 

@@ -94,5 +94,9 @@ class Links:
                 size += relation.shape[1]
             else:
                 sources.append((relation.blocks, 0, 0))
-        raw = self.relations[0].blocks.regroup(row_blocks.as_pairs, sources, (size, size))
+        regroup = self.relations[0].blocks.regroup
+        # Unless two relations can link the same pair, no weight is over 1, and every pass can do without them.
+        if sum(not r.is_membership for r in self.pooled) < 2 and not any(r.weighted for r in self.pooled):
+            return Relation(regroup(row_blocks.as_plain_pairs, sources, (size, size)), "all links", weighted=False)
+        raw = regroup(row_blocks.as_pairs, sources, (size, size))
         return Relation(raw.transform(merged_as_float32), "all links", weighted=True)

@@ -66,5 +66,6 @@ def _proposals(block: Block, rows: np.ndarray, *shared: Any) -> tuple[np.ndarray
     rows = rows_in(block, rows)
     targets, advantages = np.full(len(rows), -1, np.int32), np.zeros(len(rows), np.float32)
     space = moves.tally_space(int((block.indptr[1:] - block.indptr[:-1]).max(initial=0)))
-    moves.propose_moves(*block[1:4], block.start, rows, *shared, *space, targets, advantages)
+    pulls = np.ones(len(space[-1]), np.float32)
+    moves.propose_moves(*block[1:4], block.start, rows, *shared, *space, pulls, targets, advantages)
     return targets, advantages

@@ -1,4 +1,7 @@
-"""How kernels are compiled. numba's cache does not notice edits here: clear `__pycache__` after one."""
+"""How kernels are compiled. numba's cache does not notice edits here: clear `__pycache__` after one.
+
+Loading the first kernel that makes an array imports much of numba, so those on every job's path are given theirs.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +20,7 @@ config: Any = numba.config  # its settings are made at run time
 # How many links ahead a kernel asks for memory: enough to cover one trip to DRAM.
 AHEAD = 32
 LANES = 16  # float32 values in a cache line
+NARROW = 8  # and in an AVX register
 
 
 class _Cache(FunctionCache):
@@ -66,25 +70,49 @@ def _prefetch(_context: Any, array: Any, offset: Any) -> Any:
     return types.void(array, offset), generate
 
 
+def _multiply_add(context: Any, builder: Any, total: Any, lanes: int, array_type: Any, arguments: Any) -> Any:
+    array, offset, weight = arguments
+    vector = ir.VectorType(weight.type, lanes)
+    data = context.make_array(array_type)(context, builder, array).data
+    total, source = (builder.bitcast(place, vector.as_pointer()) for place in (total, builder.gep(data, [offset])))
+    first = builder.insert_element(vector(None), weight, ir.IntType(32)(0))
+    weights = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), lanes)(None))
+    before, values = (builder.load(place, align=4, typ=vector) for place in (total, source))
+    builder.store(builder.fadd(before, builder.fmul(weights, values)), total, align=4)
+    return context.get_dummy_value()
+
+
 def _add_lanes(_context: Any, total: Any, place: Any, array: Any, offset: Any, weight: Any) -> Any:
     """`total[place:][:LANES] += weight * array.flat[offset:][:LANES]` in vector registers. Checks no bounds."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = ir.VectorType(arguments[4].type, LANES)
-
-        def address(which: int) -> Any:
-            data = context.make_array(signature.args[which])(context, builder, arguments[which]).data
-            return builder.bitcast(builder.gep(data, [arguments[which + 1]]), vector.as_pointer())
-
-        first = builder.insert_element(vector(None), arguments[4], ir.IntType(32)(0))
-        weights = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
-        before, values = (builder.load(address(which), align=4, typ=vector) for which in (0, 2))
-        builder.store(builder.fadd(before, builder.fmul(weights, values)), address(0), align=4)
-        return context.get_dummy_value()
+        data = context.make_array(total)(context, builder, arguments[0]).data
+        return _multiply_add(context, builder, builder.gep(data, [arguments[1]]), LANES, array, arguments[2:])
 
     return types.void(total, types.intp, array, types.intp, array.dtype), generate
+
+
+def _register(_context: Any, array: Any) -> Any:
+    """`NARROW` zeros of the array's type, which stay in a vector register while they are added to."""
+
+    def generate(context: Any, builder: Any, signature: Any, _arguments: Any) -> Any:
+        zeros = cgutils.alloca_once_value(builder, ir.VectorType(context.get_value_type(array.dtype), NARROW)(None))
+        return builder.bitcast(zeros, context.get_value_type(signature.return_type))
+
+    return types.CPointer(array.dtype)(array), generate
+
+
+def _add_to_register(_context: Any, total: Any, array: Any, offset: Any, weight: Any) -> Any:
+    """`total += weight * array.flat[offset:][:NARROW]`. Checks no bounds."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return _multiply_add(context, builder, arguments[0], NARROW, array, arguments[1:])
+
+    return types.void(total, array, types.intp, array.dtype), generate
 
 
 # Kernels call these without the context.
 prefetch: Any = intrinsic(_prefetch)
 add_lanes: Any = intrinsic(_add_lanes)
+register: Any = intrinsic(_register)
+add_to_register: Any = intrinsic(_add_to_register)

@@ -37,6 +37,7 @@ def propose_moves(
     keys: np.ndarray,
     sums: np.ndarray,
     used: np.ndarray,
+    pulls: np.ndarray,
     targets: np.ndarray,
     advantages: np.ndarray,
 ) -> None:
@@ -44,9 +45,9 @@ def propose_moves(
 
     Joining a group costs `price` times the row's strength times the group's volume. With `fast`, a row takes the
     group to which it has most weight, if that gains at all. Ties then go to its first neighbour, whom many share.
+    `pulls` is ones, as many as `used`.
     """
     weighted, mask = len(weights) > 0, np.uint32(len(keys) - 1)
-    pulls = np.ones(len(used), np.float32)
     for place in range(len(rows)):
         coming = np.uint64(rows[np.uint64(min(place + 2, len(rows) - 1))] - start)
         if len(state) > CACHED_ROWS:

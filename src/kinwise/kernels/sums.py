@@ -2,39 +2,33 @@
 
 import numpy as np
 
-from kinwise.kernels.jit import AHEAD, LANES, add_lanes, kernel, prefetch
+from kinwise.kernels.jit import AHEAD, LANES, NARROW, add_lanes, add_to_register, kernel, prefetch, register
 
 
 @kernel
 def sum_narrow(indptr: np.ndarray, indices: np.ndarray, weights: np.ndarray, out: np.ndarray, x: np.ndarray) -> None:
-    """`out = A @ x`, eight columns at a time, with the running sums in registers."""
+    """`out = A @ x`, `NARROW` columns at a time. A short run reads on into the next row, whose sums are not kept."""
     width, last = x.shape[1], len(indices) - 1
-    weighted, zero, one = len(weights) > 0, x.dtype.type(0), x.dtype.type(1)
-    flat = x.reshape(x.size)
-    for first in range(0, width, 8):
-        # Columns past the end repeat the last one, which is cheaper than a branch.
-        top = width - 1
-        c0, c1, c2, c3 = first, min(first + 1, top), min(first + 2, top), min(first + 3, top)
-        c4, c5, c6, c7 = min(first + 4, top), min(first + 5, top), min(first + 6, top), min(first + 7, top)
+    weighted, one, end = len(weights) > 0, x.dtype.type(1), x.size - NARROW
+    for first in range(0, width, NARROW):
+        columns = min(width - first, NARROW)
         for row in range(len(indptr) - 1):
-            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = zero
+            total = register(x)
             for link in range(indptr[row], indptr[row + 1]):
-                coming = np.int64(indices[np.uint64(min(link + AHEAD, last))]) * width
-                prefetch(flat, coming + c0)
-                prefetch(flat, coming + c7)
-                at = np.int64(indices[np.uint64(link)]) * width
+                coming = np.int64(indices[np.uint64(min(link + AHEAD, last))]) * width + first
+                prefetch(x, coming)
+                prefetch(x, coming + NARROW - 1)
+                other = np.int64(indices[np.uint64(link)])
+                at = other * width + first
                 weight = weights[np.uint64(link)] if weighted else one
-                s0 += weight * flat[np.uint64(at + c0)]
-                s1 += weight * flat[np.uint64(at + c1)]
-                if width > 2:
-                    s2 += weight * flat[np.uint64(at + c2)]
-                    s3 += weight * flat[np.uint64(at + c3)]
-                    s4 += weight * flat[np.uint64(at + c4)]
-                    s5 += weight * flat[np.uint64(at + c5)]
-                    s6 += weight * flat[np.uint64(at + c6)]
-                    s7 += weight * flat[np.uint64(at + c7)]
-            out[row, c7], out[row, c6], out[row, c5], out[row, c4] = s7, s6, s5, s4
-            out[row, c3], out[row, c2], out[row, c1], out[row, c0] = s3, s2, s1, s0
+                if at <= end:
+                    add_to_register(total, x, at, weight)
+                else:  # the last rows have nothing to read on into
+                    for lane in range(NARROW):
+                        total[lane] += weight * x[other, min(first + lane, width - 1)]
+            for lane in range(NARROW):
+                if lane < columns:
+                    out[row, np.uint64(first + lane)] = total[lane]
 
 
 @kernel
@@ -66,16 +60,13 @@ def sum_wide(indptr: np.ndarray, indices: np.ndarray, weights: np.ndarray, out: 
 def count_codes(
     indptr: np.ndarray, indices: np.ndarray, weights: np.ndarray, out: np.ndarray, codes: np.ndarray
 ) -> None:
-    """`out[i, c]` = weight of the links from `i` to nodes of code `c`. Negative codes are not counted."""
-    weighted, width = len(weights) > 0, out.shape[1]
-    tally = np.zeros(width + 1, np.float32)  # slot 0 takes the unknown, which saves a branch that cannot be predicted
+    """Adds to `out[i, c]` the weight of the links from `i` to nodes of code `c`. Negative codes are not counted."""
+    weighted = len(weights) > 0
     for row in range(len(indptr) - 1):
         for link in range(indptr[row], indptr[row + 1]):
             code = codes[np.uint64(indices[np.uint64(link)])]
-            tally[np.uint64(code + 1)] += weights[np.uint64(link)] if weighted else np.float32(1)
-        for column in range(width):
-            out[row, column] = tally[column + 1]
-            tally[column + 1] = 0
+            weight = weights[np.uint64(link)] if weighted else np.float32(1)
+            out[row, np.uint64(max(code, 0))] += weight * np.float32(code >= 0)  # a branch could not be predicted
 
 
 @kernel
