@@ -41,7 +41,10 @@ def frames(seed=0, rows=260):
     logins = pl.DataFrame(
         {"time": steps(150), "account": ids("a", 22, 150), "ip": ids("i", 12, 150), "tries": numbers(150)}
     )
-    return {"payments": payments, "accounts": accounts, "logins": logins}
+    logins = logins.with_columns(app=pl.Series(ids("x", 14, 150)))
+    apps = pl.DataFrame({"id": [f"x{n}" for n in range(12)], "time": steps(12) // 2, "size": numbers(12)})
+    apps = apps.with_columns(maker=pl.Series(["m0", "m1"] * 6))
+    return {"payments": payments, "accounts": accounts, "logins": logins, "apps": apps}
 
 
 def network(tables, **options):
@@ -53,6 +56,10 @@ def network(tables, **options):
     sections = {
         "payments": payments | options,
         "accounts": {"id": "id", "shared": ["bank"], "attributes": ["limit"]},
-        "logins": {"time": "time", "refers": {"account": "accounts"}, "shared": ["ip"], "attributes": ["tries"]},
+        "logins": {
+            **{"time": "time", "refers": {"account": "accounts", "app": "apps"}},
+            **{"shared": ["ip"], "attributes": ["tries"]},
+        },
+        "apps": {"id": "id", "time": "time", "attributes": ["size", "maker"]},
     }
     return kw.Network.from_schema({name: {**sections[name], "file": frame} for name, frame in tables.items()})

@@ -26,6 +26,13 @@ class BruteForce:
             for row in self.rows[name]:
                 row["new"] = [self.meets(name, pair, row) for pair in layout.pairs]
                 row["values"] = [self.value(attribute, row[attribute.name]) for attribute in layout.attributes]
+                row["values"] += [self.looked_up(layout, lookup, row) for lookup in layout.lookups]
+
+    def looked_up(self, layout, lookup, row):
+        parent = self.plan.layouts[layout.keys[lookup.key]]
+        attribute = parent.attributes[lookup.column]
+        found = self.earlier(parent.name, parent.id, row[lookup.key], row["time"])
+        return self.value(attribute, found[0][attribute.name]) if found else None
 
     def entity(self, tie, row):
         if tie.kind != "latest":
@@ -135,6 +142,7 @@ def test_features_equal_a_brute_force_recomputation(seed, monkeypatch):
     wrong = ~np.isclose(found, wanted, rtol=1e-5, atol=2e-6, equal_nan=True)
     assert not [plan.ids[len(plan.own) + column] for column in np.flatnonzero(wrong.any(axis=0))]
     assert {tie.kind for tie in plan.ties} == {"latest", "pair", "category"}
+    assert [one.name for one in plan.values["logins"]] == ["tries", "account's limit", "app's size", "app's maker"]
     assert len({one.statistic for reading in plan.readings for one in reading.features}) == 12
     assert frames["payments"].filter(pl.col("device") == "shared").height > 2 * plan.layout.hub_rows["device"]
 

@@ -183,6 +183,31 @@ def test_words_and_the_age_of_a_parent_are_read():
     assert "note has the word 'urgent'" in reasons and "opened is 2024-0" in reasons
 
 
+@pytest.mark.parametrize(("attribute", "told"), [("price", "price has a mean of"), ("kind", "kind is toy")])
+def test_the_products_behind_all_earlier_purchases_are_read(attribute, told):
+    random, size = np.random.default_rng(0), 12_000
+    customer, product, asked = random.integers(400, size=size), random.integers(size, size=size), np.arange(400)
+    leaves = asked % 2 == 0
+    is_toy = np.zeros(size, bool)
+    is_toy[product] = random.random(size) < np.where(leaves[customer], 0.7, 0.3)  # one purchase says little
+    products = pl.DataFrame({"id": range(size), "price": 9.0 - is_toy, "kind": np.where(is_toy, "toy", "tool")})
+    purchases = pl.DataFrame({"customer": customer, "product": product, "time": random.integers(100, size=size)})
+    questions = pl.DataFrame({"id": asked, "customer": asked, "time": 100 + asked, "label": leaves})
+    dated = {"time": "time", "refers": {"customer": "customers"}}
+    schema = {
+        "questions": {"file": questions, "id": "id", "label": "label", "label_delay": 1, **dated},
+        "purchases": {"file": purchases, "time": "time", "refers": {"customer": "customers", "product": "products"}},
+        "customers": {"file": questions.select("id"), "id": "id"},
+        "products": {"file": products, "id": "id", "attributes": [attribute]},
+    }
+    prediction = kw.classify(kw.Network.from_schema(schema), replay_from=400)
+    found = prediction.to_polars()
+    assert roc_auc_score(leaves[found["id"]], found["p_True"]) > 0.9
+    assert f"product's {told}" in " ".join(prediction.scoring.causes(prediction.rows[:30], 0)["reason"])
+    weights = prediction.model.input_weights()
+    assert min(weights[f"products.{attribute}"], weights["purchases.product"]) > 0.5
+
+
 def test_three_tables_at_arrival_read_only_earlier_neighbours():
     data = kw.generate(1500, memberships=2000, seed=1)
     times = np.random.default_rng(0).integers(100, size=1500)

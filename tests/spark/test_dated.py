@@ -85,7 +85,7 @@ def shop(files):
         }
         | {"desk": [f"d{desk}" for desk in rng.integers(30, size=size)]},
         "people": {"person": range(110), "town": rng.integers(8, size=110), "age": risk[:110]},
-        "towns": {"town": range(8), "size": rng.random(8)},
+        "towns": {"town": range(8), "size": rng.random(8), "founded": range(0, 160, 20)},
         "visits": {
             "person": payee,
             "town": rng.integers(8, size=size),
@@ -98,7 +98,7 @@ def shop(files):
     sections = {
         "loans": target | {"refers": {"payer": "people", "payee": "people"}, "attributes": ["desk"]},
         "people": {"id": "person", "refers": {"town": "towns"}, "attributes": ["age"]},
-        "towns": {"id": "town", "attributes": ["size"]},
+        "towns": {"id": "town", "time": "founded", "attributes": ["size"]},
         "visits": {"time": "day", "refers": {"person": "people", "town": "towns"}, "attributes": ["spent"]},
         "items": {"refers": {"loan": "loans"}, "shared": ["sku"], "attributes": ["price"]},
     }
@@ -118,6 +118,7 @@ def test_a_schema_has_every_feature_of_a_local_run_but_those_that_do_not_split(s
     history = model.predict(local).scoring.history
     plan = replace(history.plan, readings=[reading for reading in history.plan.readings if not reading.through])
     assert {tie.kind for tie in plan.ties} == {"latest", "pair", "category"} and len(plan.ids) < len(history.plan.ids)
+    assert {lookup.key for lookup in plan.layouts["visits"].lookups} == {"person", "town"}
     found = features(tables_of(network), plan, ["value"], -np.inf, _packed, "key long, x array<float>")
     x = np.array(pl.DataFrame(found.toArrow()).sort("key")["x"].to_list(), np.float32)
     np.testing.assert_allclose(

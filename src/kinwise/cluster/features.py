@@ -57,7 +57,7 @@ def features(
             labels = frames[plan.target].select(sql.col("k0").alias("owner"), "label", "known_at")
             frame = frame.join(labels, sql.col(tables.spellings[name].keys[labels_of]) == sql.col("owner"))
         else:
-            frame = _with_hubs(tables, plan, name, frame)
+            frame = _with_lookups(tables, plan, name, _with_hubs(tables, plan, name, frame), frames)
         dealt.append(frame.drop("id", "weight", "arrival").mapInArrow(partial(workers.deal, job, streams), BLOCK))
 
     rows = own.where("asked").select("row", "time", "arrival", "id", *tables.spelling.attributes.values())
@@ -111,6 +111,24 @@ def _dated(tables: Tables, table: str, owners: tuple[str, ...]) -> DataFrame:
             column.isNull() | sql.col("owner").isNotNull()
         )
         frame = frame.withColumn("time", sql.greatest("time", "owned")).drop("owner", "owned")
+    return frame
+
+
+def _with_lookups(tables: Tables, plan: Plan, table: str, frame: DataFrame, frames: dict[str, DataFrame]) -> DataFrame:
+    """With a column `l0`, `l1`, ... for each attribute that the table's rows take from their parents."""
+    layout = plan.layouts[table]
+    for key in dict.fromkeys(lookup.key for lookup in layout.lookups):
+        parent = plan.layouts[layout.keys[key]]
+        held = tables.spellings[parent.name].attributes
+        columns = (
+            sql.col(held[parent.attributes[lookup.column].name]).alias(f"l{number}")
+            for number, lookup in enumerate(layout.lookups)
+            if lookup.key == key
+        )
+        theirs = frames[parent.name].select(sql.col("k0").alias("parent"), sql.col("time").alias("since"), *columns)
+        exists = (sql.col("since") < sql.col("time")) | (sql.col("since") == -math.inf)
+        is_named = sql.col(tables.spellings[table].keys[key]) == sql.col("parent")
+        frame = frame.join(theirs, is_named & exists, "left").drop("parent", "since")
     return frame
 
 

@@ -74,7 +74,7 @@ class Job:
         return max(math.ceil(sum(self.sizes[stream.table] for stream in self.streams) / ITEMS_PER_TASK), 2)
 
     def dealt_type(self, stream: Stream) -> np.dtype:
-        width = self.plan.label_columns if stream.labels_of else len(self.plan.layouts[stream.table].attributes)
+        width = self.plan.label_columns if stream.labels_of else len(self.plan.values[stream.table])
         partners = ("partners", np.int64, (len(self.pairs_of(stream)),))
         return item_type(("row", np.int64), partners, ("values", np.float32, (width,)))
 
@@ -96,9 +96,11 @@ class Job:
         return [column for column, pair in enumerate(self.plan.layout.pairs) if pair[0] == stream.key]
 
     def values(self, table: str, rows: pl.DataFrame) -> np.ndarray:
-        attributes, columns = self.plan.layouts[table].attributes, self.spellings[table].attributes
-        codes = encoded(attributes, {name: rows[held] for name, held in columns.items()}, len(rows))
-        return np.array(list(codes), np.float32).reshape(len(attributes), len(rows)).T
+        """A row has what it looks up in the columns `l0`, `l1`, ..."""
+        layout, values, columns = self.plan.layouts[table], self.plan.values[table], self.spellings[table].attributes
+        own = encoded(layout.attributes, {name: rows[held] for name, held in columns.items()}, len(rows))
+        looked_up = (one.encode(rows[f"l{number}"]) for number, one in enumerate(values[len(layout.attributes) :]))
+        return np.array([*own, *looked_up], np.float32).reshape(len(values), len(rows)).T
 
     def entities(self, table: str, key: str, rows: pl.DataFrame) -> np.ndarray:
         """A hash of each row's entity and its id space, or 0 where it has none."""
@@ -164,7 +166,8 @@ def deal(job: Job, streams: list[Stream], batches: Iterable[pa.RecordBatch]) -> 
     table, read = streams[0].table, {*map(stream_of, job.plan.readings)}
     keys = {key for one in streams for key in (one.key, *job.pairs_of(one).values())}
     for rows in chunks(batches):
-        times, values = rows["time"].to_numpy(), job.values(table, rows)
+        times = rows["time"].to_numpy()
+        values = None if all(stream.labels_of for stream in streams) else job.values(table, rows)
         hashes = {key: job.keys(table, key, rows) for key in keys}
         is_wanted = {key: job.is_wanted(hashes[key]) for key in {stream.key for stream in streams}}
         # A hub stays one, and none of its later meetings is marked. So from then on it is nobody's partner.
@@ -187,6 +190,7 @@ def deal(job: Job, streams: list[Stream], batches: Iterable[pa.RecordBatch]) -> 
             is_asked, pairs = asked & (stream in job.questions), job.pairs_of(stream)
             is_needed = is_known if stream.labels_of else is_asked | (stream in read) | bool(pairs)
             entities, (when, what) = hashes[stream.key], (known, labels) if stream.labels_of else (times, values)
+            assert what is not None
             kept = np.flatnonzero(is_needed & is_wanted[stream.key])
             kept = kept[order_of(entities[kept], when[kept])]
             items = np.zeros(len(kept), job.dealt_type(stream))

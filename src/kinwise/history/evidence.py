@@ -108,7 +108,7 @@ def _titles(plan: Plan, classes: Sequence[object]) -> Iterator[tuple[str, str]]:
             elif one.of_partners:
                 about = names.partner(reading, one.column)
             elif one.column >= 0:
-                attribute = plan.layouts[reading.table].attributes[one.column]
+                attribute = plan.values[reading.table][one.column]
                 about = attribute.name + f" {one.category + 1}" * (
                     isinstance(attribute, Category) and one.category >= 0
                 )

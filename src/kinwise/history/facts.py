@@ -116,7 +116,7 @@ class _Facts:
     def _decoded(self, table: str, labels_of: str | None) -> Events:
         """With numbers in the user's units."""
         events = self.history.events[table, labels_of]
-        scales = [self.plan.label_scale] if labels_of else self.plan.layouts[table].attributes
+        scales = [self.plan.label_scale] if labels_of else self.plan.values[table]
         if not any(isinstance(scale, Number) for scale in scales):
             return events
         decoded = copy(events)
@@ -134,7 +134,7 @@ class _Facts:
             if one.of_partners and one.statistic != "partner-share":
                 wanted.append(Feature(one.statistic, EVER, one.column))
             elif one.column >= 0 and not one.of_partners:
-                attribute = self.plan.layouts[reading.table].attributes[one.column]
+                attribute = self.plan.values[reading.table][one.column]
                 codes = range(len(attribute.hashes)) if isinstance(attribute, Category) else [-1]
                 wanted += [Feature("mean", level, one.column, code) for level in (EVER, LATEST) for code in codes]
         return list(dict.fromkeys(wanted))
@@ -210,7 +210,7 @@ class _Facts:
         if topic.about in ("rows", "partners"):
             return f"the busiest of {those} has {self._rows(reading, facts[Feature('total')])}"
         column, layout = max(topic.column, 0), self.plan.layouts[reading.table]
-        attribute = self.plan.label_scale if topic.about == "labels" else layout.attributes[column]
+        attribute = self.plan.label_scale if topic.about == "labels" else self.plan.values[layout.name][column]
         assert attribute
         code = 0 if isinstance(attribute, Category) else -1
         if np.isnan(mean := facts[Feature("mean", EVER, column, code)]):
@@ -252,7 +252,7 @@ class _Facts:
 
     def _attribute(self, reading: Reading, column: int, subject: str, facts: dict[Feature, float], row: int) -> str:
         layout, count = self.plan.layouts[reading.table], facts[Feature("total")]
-        attribute, is_parent = layout.attributes[column], reading.key == layout.id
+        attribute, is_parent = self.plan.values[layout.name][column], reading.key == layout.id
         means = {
             one.category: value
             for one, value in facts.items()
@@ -278,19 +278,19 @@ class _Facts:
 
     def _is(self, table: str, column: int, encoded: float) -> str:
         """Such as "amount is 40"."""
-        attribute = self.plan.layouts[table].attributes[column]
+        attribute, (origin, source) = self.plan.values[table][column], self.plan.origin(table, column)
         if np.isnan(encoded):
             return f"{attribute.name} is empty"
         if isinstance(attribute, Number):
             return f"{attribute.name} is {_shown(attribute, float(attribute.decode(encoded)))}"
         if isinstance(attribute, Word):
-            word = self.words.category_of(table, attribute.name, int(attribute.hashes[0]))
+            word = self.words.category_of(origin, source.name, int(attribute.hashes[0]))
             return (
                 f"{attribute.name} {'lacks' if encoded else 'has'} {f'the word {word!r}' if word else 'a telling word'}"
             )
         if encoded == len(attribute.hashes):
             return f"{attribute.name} is a rare value"
-        value = self.words.category_of(table, attribute.name, int(attribute.hashes[int(encoded)]))
+        value = self.words.category_of(origin, source.name, int(attribute.hashes[int(encoded)]))
         return f"{attribute.name} is {value or 'a value that is not in these tables'}"
 
     def _span(self, span: float) -> str:

@@ -275,6 +275,25 @@ class Live:
             point = kept[number] = _Checkpoint(state, stop)
         return point
 
+    def _looked_up(self, table: str, new: Log) -> np.ndarray:
+        """A new row's values, with those of its parents."""
+        layout, owners = self.plan.layouts[table], {}
+        for key in {lookup.key for lookup in layout.lookups}:
+            parent = self.plan.layouts[layout.keys[key]]
+            owners[key] = np.append(self._index(parent.name, None, str(parent.id))[int(new.keys[key][0])], -1)[:1]
+        return np.asarray(self.history.with_lookups(table, new.values, new.times, owners)[0])
+
+    def _is_awaited(self, table: str, keys: Mapping[str, int], time: float) -> bool:
+        """Whether a new parent row has attributes that rows already here, or the row itself, would have looked up."""
+        for child in self.plan.layouts.values():
+            for key in {lookup.key for lookup in child.lookups if child.keys[lookup.key] == table}:
+                index, code = self._index(child.name, None, key), keys[str(self.plan.layouts[table].id)]
+                if len(rows := index[code]) and (time == -np.inf or index.events.times[rows[-1]] > time):
+                    return True
+                if child.name == table and keys[key] == code:
+                    return True
+        return False
+
     def _append(self, table: str, new: Log) -> bool:
         """Takes one row in, unless it is so late that it changes the ties or marks of others."""
         history, plan, time = self.history, self.plan, float(new.times[0])
@@ -284,7 +303,7 @@ class Live:
             if tie.kind == "latest" and tie.inputs[1] == table:
                 tied = self._index(plan.target, None, tie.inputs[0])[keys[tie.inputs[2]]]
                 harmless &= not len(tied) or bool(history.rows.times[tied[-1]] <= time)
-        if not harmless:
+        if not harmless or self._is_awaited(table, keys, time):
             return False
         log, events, row, grown = (
             self._logs[table],
@@ -293,7 +312,8 @@ class Live:
             self._arrays.grown,
         )
         log.times = events.times = grown(log.times, time)
-        log.values = events.values = grown(log.values, new.values[0])
+        log.values = grown(log.values, new.values[0])
+        events.values = grown(events.values, self._looked_up(table, new)) if plan.layouts[table].lookups else log.values
         events.meetings = grown(events.meetings, meetings[0])
         for name, code in keys.items():
             is_own = history.keys[table][name] is log.keys.get(name)

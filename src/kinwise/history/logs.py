@@ -124,6 +124,8 @@ class History:
         for name, log in logs.items():
             self.events[name, None] = Events(self._times(name), log.values)
             self._mark_meetings(name)
+        for name in logs:
+            self._look_up(name)
         for tie in plan.ties:
             self._add_tie(tie)
         self._add_label_events()
@@ -131,7 +133,7 @@ class History:
     @classmethod
     def of(cls, plan: Plan, database: Database, labels: Labels, label_times: np.ndarray | None) -> Self:
         """The target's rows are the nodes, in their order."""
-        for name in plan.layouts.keys() - {plan.target} - database.tables.keys():
+        for name in (name for name in plan.layouts if name not in (plan.target, *database.tables)):
             raise InputError(f"The model was fitted with the table {name!r}. Name it in the schema too.")
         if database.target != plan.target:
             raise InputError(f"The model was fitted to predict the table {plan.target!r}, not {database.target!r}.")
@@ -165,8 +167,9 @@ class History:
         return self.events[self.plan.target, None]
 
     def owners(self, table: str, key: str) -> np.ndarray:
-        """The target row that each row's key names, or -1."""
-        ids, codes = self.keys[self.plan.target][self.plan.layout.id or ""], self.keys[table][key]
+        """The row of the parent table that each row's key names, or -1."""
+        parent = self.plan.layouts[self.plan.layouts[table].keys[key]]
+        ids, codes = self.keys[parent.name][parent.id or ""], self.keys[table][key]
         row_of = np.full(int(max(ids.max(initial=-1), codes.max(initial=-1))) + 2, -1, np.int32)
         row_of[ids] = np.arange(len(ids))
         return row_of[codes]
@@ -182,6 +185,25 @@ class History:
             theirs = np.append(self.logs[self.plan.target].times, np.inf)[self.owners(table, key)]
             times = np.where(self.keys[table][key] < 0, times, np.maximum(times, theirs))
         return times
+
+    def _look_up(self, table: str) -> None:
+        layout, events = self.plan.layouts[table], self.events[table, None]
+        if layout.lookups:
+            owners = {key: self.owners(table, key) for key in {lookup.key for lookup in layout.lookups}}
+            events.values = self.with_lookups(table, events.values, events.times, owners)
+
+    def with_lookups(
+        self, table: str, values: np.ndarray, times: np.ndarray, owners: Mapping[str, np.ndarray]
+    ) -> np.ndarray:
+        """The attributes of some of a table's rows, followed by those of the parent rows in `owners`."""
+        layout = self.plan.layouts[table]
+        found = np.full((len(values), len(layout.lookups)), np.nan, np.float32)
+        for column, lookup in enumerate(layout.lookups):
+            parent, rows = self.events[layout.keys[lookup.key], None], np.flatnonzero(owners[lookup.key] >= 0)
+            theirs = owners[lookup.key][rows]
+            exists = (parent.times[theirs] < times[rows]) | (parent.times[theirs] == -np.inf)
+            found[rows, column] = np.where(exists, parent.values[theirs, lookup.column], np.nan)
+        return np.hstack([values, found])
 
     def _mark_meetings(self, table: str) -> None:
         events, keys, pairs = self.events[table, None], self.keys[table], self.plan.layouts[table].pairs

@@ -96,7 +96,10 @@ class Names:
         if topic.about in ("partners", "new pair"):
             found |= {(layout.name, key) for key in layout.pairs[topic.column]}
         elif topic.about == "attribute":
-            found.add((layout.name, layout.attributes[topic.column].name))
+            table, attribute = self.plan.origin(layout.name, topic.column)
+            found.add((table, attribute.name))
+            if lookup := self.plan.lookup(layout.name, topic.column):
+                found.add((layout.name, lookup.key))
         return {
             input_name(table, name, self.plan.target) for table, name in found if name != self.plan.layouts[table].id
         }

@@ -3,7 +3,7 @@
 A plan holds names of tables and columns, and constants. It holds no ids.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
@@ -36,6 +36,18 @@ STATISTICS = {
 }
 
 
+@record("history-lookup")
+@dataclass(frozen=True)
+class Lookup:
+    """An attribute of the parent row that `key` names, such as a purchase's product's price.
+
+    It is empty unless the parent row is undated or the earlier of the two.
+    """
+
+    key: str
+    column: int  # a place among the parent's attributes
+
+
 @record("history-layout")
 @dataclass(frozen=True, eq=False)
 class Layout:
@@ -48,10 +60,11 @@ class Layout:
     attributes: list[Number | Category]
     pairs: list[tuple[str, str]]  # the keys whose first meetings are marked
     hub_rows: dict[str, float]  # for some keys, the number of earlier rows that makes an entity a hub
+    lookups: list[Lookup] = field(default_factory=list)  # their columns follow those of the attributes
 
     def __post_init__(self) -> None:
-        if not {key for pair in self.pairs for key in pair} <= set(self.keys):
-            raise ValueError("a pair names an unknown key")
+        if not {*(key for pair in self.pairs for key in pair), *(one.key for one in self.lookups)} <= set(self.keys):
+            raise ValueError("a pair or a lookup names an unknown key")
 
 
 @record("history-tie")
@@ -81,7 +94,7 @@ class Tie:
 @record("history-feature")
 @dataclass(frozen=True)
 class Feature:
-    """One of `STATISTICS`. `column` is a place among the table's attributes or pairs, or among the labels' columns."""
+    """One of `STATISTICS`. `column` is a place among the table's values or pairs, or among the labels' columns."""
 
     statistic: str
     level: int = EVER  # LATEST, a half-life counted from 1, or EVER
@@ -206,12 +219,17 @@ class Plan:
         """The kernels check no bounds, so a saved plan is checked here."""
         if self.target not in self.layouts or not set(self.calendar) <= set(CALENDAR):
             raise ValueError("the plan names an unknown table or part of the calendar")
+        for layout in self.layouts.values():
+            for lookup in layout.lookups:
+                parent = self.layouts.get(layout.keys[lookup.key])
+                if not (parent and parent.id and 0 <= lookup.column < len(parent.attributes)) or layout is self.layout:
+                    raise ValueError("a lookup names an unknown attribute")
         for reading in self.readings:
             if reading.table not in self.layouts:
                 raise ValueError("a reading names an unknown table")
             layout = self.layouts[reading.table]
             for one in reading.features:
-                width = len(layout.pairs if one.of_partners else layout.attributes)
+                width = len(layout.pairs if one.of_partners else self.values[reading.table])
                 if reading.labels_of:
                     width = 0 if one.of_partners else self.label_columns
                 is_own = self.is_own(reading) and not reading.labels_of
@@ -222,6 +240,26 @@ class Plan:
     @property
     def layout(self) -> Layout:
         return self.layouts[self.target]
+
+    @cached_property
+    def values(self) -> dict[str, list[Number | Category]]:
+        """What each table's rows hold: their attributes, and then those that they look up."""
+        values = {name: list(layout.attributes) for name, layout in self.layouts.items()}
+        for name, layout in self.layouts.items():
+            for lookup in layout.lookups:
+                attribute = self.origin(name, len(values[name]))[1]
+                values[name].append(replace(attribute, name=f"{lookup.key}'s {attribute.name}"))
+        return values
+
+    def lookup(self, table: str, column: int) -> Lookup | None:
+        layout = self.layouts[table]
+        return layout.lookups[column - len(layout.attributes)] if column >= len(layout.attributes) else None
+
+    def origin(self, table: str, column: int) -> tuple[str, Number | Category]:
+        """The table that has one of a row's `values`, and its attribute there."""
+        if lookup := self.lookup(table, column):
+            table, column = self.layouts[table].keys[lookup.key], lookup.column
+        return table, self.layouts[table].attributes[column]
 
     def is_own(self, reading: Reading) -> bool:
         """Whether the asked row is itself one of the rows that are read."""

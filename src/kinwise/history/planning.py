@@ -9,7 +9,7 @@ import numpy as np
 from kinwise.graph.labels import Labels
 from kinwise.history.attributes import MOST_CATEGORIES, Category, Number, Word
 from kinwise.history.logs import OWN
-from kinwise.history.plan import CALENDAR, DAY, EVER, INSTANT, LATEST, Feature, Layout, Plan, Reading, Tie
+from kinwise.history.plan import CALENDAR, DAY, EVER, INSTANT, LATEST, Feature, Layout, Lookup, Plan, Reading, Tie
 from kinwise.kernels.history import NEVER
 from kinwise.learning.text import is_text
 from kinwise.schema.database import Database, Table
@@ -48,9 +48,12 @@ def outline(database: Database, labels: Labels) -> Plan:
             ties.append(Tie("category", (name,)))
             readings.append(_pilot(ties[-1].id, target.name, ties[-1].id, OWN))
     used = {target.name, *(one.table for one in readings), *(tie.inputs[1] for tie in hops)}
+    parents = {name: dict(_parents(database, name, readings)) for name in used}
+    used |= {parent for by_key in parents.values() for parent in by_key.values()}
     past = _keys_by_now(database)
     known = placeholders(past)
     layouts = {name: _layout(past, name, labels, known) for name in database.tables if name in used}
+    layouts |= {name: _looking_up(layouts, name, by_key) for name, by_key in parents.items()}
     scale = Number.fit("label", labels.rows(labels.known[:SAMPLE_ROWS])[:, 0]) if labels.type == "number" else None
     width = labels.n_classes if labels.type == "set" else 1
     return Plan(target.name, layouts, ties, _calendar(database, sample), readings, width, scale)
@@ -104,6 +107,34 @@ def _layout(database: Database, name: str, labels: Labels, known: dict[str, np.n
     hub_rows = {title: _hub_rows(key.codes, known.get(key.space)) for title, key in table.ties.items()}
     spaces = {title: key.space for title, key in table.keys.items()}
     return Layout(name, table.id, table.times is not None, spaces, attributes, _pairs(table), hub_rows)
+
+
+def _parents(database: Database, name: str, readings: list[Reading]) -> Iterator[tuple[str, str]]:
+    """The keys and parents of a table that is summarised along another key, as purchases are by customer."""
+    table = database.tables[name]
+    along = {one.key for one in readings if one.table == name and one.key != table.id and not one.labels_of}
+    for key, tie in table.ties.items() if table is not database.rows else ():
+        parent = database.tables.get(tie.space)
+        if along - {key} and parent and parent.id and parent is not database.rows and parent.attributes.width:
+            yield key, parent.name
+
+
+def _looking_up(layouts: dict[str, Layout], name: str, parents: dict[str, str]) -> Layout:
+    lookups = [
+        Lookup(key, column)
+        for key, parent in parents.items()
+        for column, attribute in _summarised(layouts[parent])
+        if not (isinstance(attribute, Number) and attribute.is_date)
+    ]
+    return replace(layouts[name], lookups=lookups)
+
+
+def _numbers_first(layout: Layout) -> list[tuple[int, Number | Category]]:
+    return sorted(enumerate(layout.attributes), key=lambda item: isinstance(item[1], Category))
+
+
+def _summarised(layout: Layout) -> list[tuple[int, Number | Category]]:
+    return [item for item in _numbers_first(layout) if not isinstance(item[1], Word)][:MOST_SUMMARISED]
 
 
 def _keys_in(database: Database, space: str) -> list[tuple[Table, str]]:
@@ -237,9 +268,7 @@ def _row_features(plan: Plan, reading: Reading, levels: int, dated: bool) -> lis
             with_own = is_own and not reading.later
             features += [Feature("partners-with-own" if with_own else "partners", level, column) for level in some]
             features += [Feature("partner-share", EVER, column)] * with_own
-    numbers_first = sorted(enumerate(layout.attributes), key=lambda item: isinstance(item[1], Category))
-    summarised = [item for item in numbers_first if not isinstance(item[1], Word)][:MOST_SUMMARISED]
-    for column, attribute in numbers_first if is_parent else summarised:
+    for column, attribute in _numbers_first(layout) if is_parent else _summarised(layout):
         if isinstance(attribute, Number) and attribute.is_date:
             features.append(Feature("elapsed", LATEST, column, prior=attribute.centre, weight=attribute.scale))
             continue
@@ -252,14 +281,23 @@ def _row_features(plan: Plan, reading: Reading, levels: int, dated: bool) -> lis
                 features.append(Feature("ratio", EVER, column, weight=floor))
                 features.append(Feature("deviation", EVER, column, prior=attribute.variance, weight=1.0))
             continue
-        count = len(attribute.hashes)
-        if is_own and count:
+        if is_own and (count := len(attribute.hashes)):
             features.append(Feature("usual", EVER, column, weight=count))
         share_levels = [LATEST] if is_parent else [EVER] if is_own else every[:2]
-        features += [
-            Feature("mean", level, column, code) for code in range(1 if count == 2 else count) for level in share_levels
-        ]
+        features += _shares(attribute, column, share_levels)
+    for column, lookup in enumerate(layout.lookups, len(layout.attributes)):
+        if not is_parent and lookup.key != reading.key:
+            attribute = plan.values[reading.table][column]
+            if isinstance(attribute, Number):
+                features += [Feature("mean", level, column) for level in some]
+            else:
+                features += _shares(attribute, column, [EVER])
     return features
+
+
+def _shares(attribute: Category, column: int, levels: list[int]) -> list[Feature]:
+    count = len(attribute.hashes)
+    return [Feature("mean", level, column, code) for code in range(1 if count == 2 else count) for level in levels]
 
 
 class _LabelFeatures:
