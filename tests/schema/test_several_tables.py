@@ -108,6 +108,7 @@ def test_the_graph_follows_keys_through_parents_and_children():
         ("items", {"label": "kind"}, r"both \[orders\] and \[items\] have a label"),
         ("items", {"label_delay": "1d"}, "belongs to the table that has the label"),
         ("items", {"refers": None}, "Nothing ties this table"),
+        ("items", {"refers": None, "shared": ["order_id"]}, r"Nothing ties this table to \[orders\]"),
         ("items", {"file": "absent.csv"}, "absent.csv"),
         ("items", {"file": None}, "Say where the table is"),
         ("items", {"time": "order_id"}, r"\[items\] count steps, but those of \[orders\] are dates"),
@@ -145,3 +146,43 @@ def test_a_prepared_database_is_the_same_network(read, contents, tmp_path):
     assert probabilities(kw.classify(now, "wvrn")).shape == (300 - now.figures()["labelled"], 2)
     with pytest.raises(kw.InputError, match="not prepared with this --label-delay"):
         kw.Network(tmp_path / "whole", label_delay="3d")
+
+
+def devices(dated):
+    """Each order has a device of its own, of which only the logins tell anything."""
+    random, size = np.random.default_rng(0), 900
+    is_fraud, device = random.random(size) < 0.3, np.repeat(np.arange(size), 3)
+    label = pl.when(pl.col("id") < 700).then(pl.Series(is_fraud))
+    orders = pl.DataFrame({"id": range(size), "device": range(size), "day": range(1, size + 1)}).with_columns(
+        label=label
+    )
+    logins = pl.DataFrame({"device": device, "day": device, "failures": random.poisson(1 + 4 * is_fraud[device])})
+    keys = {"shared": ["device"]} | ({"time": "day"} if dated else {})
+    target = {"id": "id", "label": "label"} | ({"label_delay": 1} if dated else {})
+    schema = {
+        "logins": {"file": logins, "attributes": ["failures"], **keys},
+        "orders": {"file": orders, **target, **keys},
+    }
+    return schema, is_fraud
+
+
+@pytest.mark.parametrize("dated", [False, True])
+def test_shared_columns_of_one_name_tie_rows_across_tables(dated, tmp_path):
+    schema, is_fraud = devices(dated)
+    network = kw.Network.from_schema(schema)
+    assert "shared device: 900 values, here and in logins" in network.summary()
+    prediction = kw.classify(network)
+    found = prediction.to_polars()
+    assert (found["predicted"].to_numpy() == is_fraud[found["id"]]).mean() > 0.9
+    assert "failures" in str(prediction.explain(int(np.flatnonzero(is_fraud)[-1])))
+
+    network.prepare(tmp_path / "prepared")
+    np.testing.assert_array_equal(
+        kw.classify(kw.Network(tmp_path / "prepared")).probabilities, prediction.probabilities
+    )
+    orders, logins = schema["orders"]["file"], schema["logins"]["file"]
+    for name, rows in (("orders", orders[:-1]), ("logins", logins[:-3])):
+        schema[name]["file"] = rows
+    scorer = prediction.model.scorer(kw.Network.from_schema(schema))
+    scored = scorer.score(orders[-1:].drop("label"), logins=logins[-3:])
+    assert scored["p_True"].item() == pytest.approx(found.filter(id=899)["p_True"].item(), abs=0.01)

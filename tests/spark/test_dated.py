@@ -91,6 +91,7 @@ def shop(files):
             "town": rng.integers(8, size=size),
             "day": rng.integers(300, size=size),
             "spent": loss,
+            "sku": payer,
         },
         "items": {"loan": rng.integers(size + 50, size=size), "sku": rng.integers(400, size=size), "price": loss},
     }
@@ -99,7 +100,8 @@ def shop(files):
         "loans": target | {"refers": {"payer": "people", "payee": "people"}, "attributes": ["desk"]},
         "people": {"id": "person", "refers": {"town": "towns"}, "attributes": ["age"]},
         "towns": {"id": "town", "time": "founded", "attributes": ["size"]},
-        "visits": {"time": "day", "refers": {"person": "people", "town": "towns"}, "attributes": ["spent"]},
+        "visits": {"time": "day", "refers": {"person": "people", "town": "towns"}, "attributes": ["spent"]}
+        | {"shared": ["sku"]},
         "items": {"refers": {"loan": "loans"}, "shared": ["sku"], "attributes": ["price"]},
     }
     return {name: sections[name] | {"file": files(pl.DataFrame(columns))} for name, columns in tables.items()}

@@ -18,7 +18,7 @@ from kinwise.kernels.sorting import ascending
 from kinwise.kernels.threads import in_threads
 from kinwise.schema.database import EMPTY, Database, Key, Table
 from kinwise.schema.reading import Numbered, Rows, canonical_ids, open_section, read_table
-from kinwise.schema.sections import ROLES, Schema, Section
+from kinwise.schema.sections import ROLES, Schema, Section, spaces_of
 from kinwise.tables import Columns
 from kinwise.tables.frames import pinned
 from kinwise.tables.missing import check_missing
@@ -78,21 +78,20 @@ def read_database(schema: Schema, opened: dict[str, RawTable] | None = None) -> 
 def assemble(sections: dict[str, Section], target: str, read: dict[str, Rows], own: dict[str, Ids]) -> Database:
     """Number every key within its space, and put the rows in order. The columns are taken out of `read`."""
     users: dict[str, list[Numbered]] = defaultdict(list, {name: [] for name in own})
-    for name, section in sections.items():
-        for column in section.ties:
-            users[space_of(name, column, section)].append(read[name].keys[column])
-    hashed = {space_of(name, column, s) for name, s in sections.items() if name not in own for column in s.ties}
+    ties = spaces_of(sections, target)
+    for name in sections:
+        for column, space in ties[name].items():
+            users[space].append(read[name].keys[column])
+    hashed = {space for name in sections if name not in own for space in ties[name].values()}
     spaces = dict(
         zip(users, in_threads(lambda space: _number_space(own.get(space), users[space]), list(users)), strict=True)
     )
     hashes = {space: np.append(id_keys(spaces[space]), np.uint64(0)) for space in hashed}
-    tables = {name: _table(name, section, read[name], own.get(name), hashes) for name, section in sections.items()}
+    tables = {
+        name: _table(name, section, ties[name], read[name], own.get(name), hashes) for name, section in sections.items()
+    }
     schema = {name: section.describing(tables[name].attributes, read[name].dates) for name, section in sections.items()}
     return Database(tables, target, spaces, in_steps=_in_steps(tables, sections), schema=schema)
-
-
-def space_of(table: str, column: str, section: Section) -> str:
-    return section.refers.get(column) or f"{table}.{column}"
 
 
 def id_keys(ids: pl.Series) -> np.ndarray:
@@ -165,14 +164,16 @@ def _rows_with(own: Ids, keys: np.ndarray) -> np.ndarray:
     return np.where(held[place] == keys, place if rows is None else rows[place], EMPTY).astype(np.int32)
 
 
-def _table(name: str, section: Section, rows: Rows, own: Ids | None, hashes: dict[str, np.ndarray]) -> Table:
-    order = _content_order(name, section, rows, hashes) if own is None else own.order
+def _table(
+    name: str, section: Section, spaces: dict[str, str], rows: Rows, own: Ids | None, hashes: dict[str, np.ndarray]
+) -> Table:
+    order = _content_order(section, spaces, rows, hashes) if own is None else own.order
     keys = {} if section.id is None else {section.id: Key(name, np.arange(len(order), dtype=np.int32))}
     ordered = in_threads(lambda column: rows.keys.pop(column).codes[order], list(section.ties))
     for column, codes in zip(section.ties, ordered, strict=True):
         # An id that is also a foreign key, as in a one-to-one table, is listed a second time under its parent's name.
         label = column if column != section.id else f"{column} in {section.refers[column]}"
-        keys[label] = Key(space_of(name, column, section), codes)
+        keys[label] = Key(spaces[column], codes)
     times = rows.columns.pop("time").to_numpy()[order] if section.time else None
     attributes = []
     for column in section.attributes:
@@ -181,11 +182,11 @@ def _table(name: str, section: Section, rows: Rows, own: Ids | None, hashes: dic
     return Table(name, len(order), section.id, keys, pl.DataFrame(attributes), times)
 
 
-def _content_order(name: str, section: Section, rows: Rows, hashes: dict[str, np.ndarray]) -> np.ndarray:
+def _content_order(section: Section, spaces: dict[str, str], rows: Rows, hashes: dict[str, np.ndarray]) -> np.ndarray:
     """The order of a hash of each row's values, for a table with no id."""
     content = np.zeros(len(rows.columns["row"]), np.uint64)
     for column in section.ties:
-        content = mix(content ^ hashes[space_of(name, column, section)][rows.keys[column].codes], 0)
+        content = mix(content ^ hashes[spaces[column]][rows.keys[column].codes], 0)
     times = [rows.columns["time"]] if section.time else []
     for values in chain(times, (rows.attribute(column, slice(None)) for column in section.attributes)):
         bits = id_keys(values.fill_null("")) if values.dtype == pl.String else values.fill_null(np.inf).to_numpy()

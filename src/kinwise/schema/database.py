@@ -49,7 +49,7 @@ class Database:
 
     tables: dict[str, Table]
     target: str
-    spaces: dict[str, pl.Series]  # the ids of each space, as integers or text. A shared column's is "table.column".
+    spaces: dict[str, pl.Series]  # the ids of each space, as integers or text. `spaces_of` names them.
     label_delay: float | None = None
     now: float | None = None  # later rows may be there, but nothing is learned from them
     score_at: ScoreAt = "now"

@@ -125,8 +125,33 @@ def parse_schema(given: Any, overrides: Mapping[str, Any]) -> Schema:
             _check_section(table, merged, entries, table == target)
         except InputError as error:
             raise InputError(f"{name}, [{table}]: {error}") from None
+    _require_connected(name, sections, target)
     timing = {**entries[target], **overrides}
     return Schema(sections, sources, target, timing.get("label_delay"), timing.get("score_at"))
+
+
+def spaces_of(sections: Mapping[str, Section], target: str) -> dict[str, dict[str, str]]:
+    """The id space of each table's ties. Shared columns of one name have one space, as in "orders.device"."""
+    homes: dict[str, str] = {}
+    for table in (target, *sorted(sections)):
+        homes = dict.fromkeys(sections[table].shared, table) | homes
+    return {
+        table: {column: section.refers.get(column) or f"{homes[column]}.{column}" for column in section.ties}
+        for table, section in sections.items()
+    }
+
+
+def _require_connected(name: str, sections: Mapping[str, Section], target: str) -> None:
+    """Any other table would be read, and then silently count for nothing."""
+    apart = {table: {table, *spaces.values()} for table, spaces in spaces_of(sections, target).items()}
+    reached = apart.pop(target)
+    while near := [table for table, spaces in apart.items() if spaces & reached]:
+        reached = reached.union(*map(apart.pop, near))
+    for table in apart:
+        raise InputError(
+            f"{name}, [{table}]: Nothing ties this table to [{target}]. Add a foreign key, as in "
+            'refers = { column = "table" }, or a shared column of the same name in both.'
+        )
 
 
 def files_of(schema: Path) -> list[Path]:
@@ -226,8 +251,6 @@ def _check_section(table: str, entry: Mapping[str, Any], entries: Mapping[str, A
             raise InputError(f"{key} belongs to the table that has the label.")
     if entry.get("label_delay") is not None:
         parse_delay(entry["label_delay"])
-    if not is_target and not any(entry.get(key) for key in ("id", "refers", "shared")):
-        raise InputError('Nothing ties this table to the others. Add a foreign key: refers = { column = "table" }.')
     for column, parent in (entry.get("refers") or {}).items():
         if parent not in entries:
             raise InputError(f"{column!r} refers to {parent!r}, which is not in the schema. {hint(parent, entries)}")

@@ -31,6 +31,8 @@ def describe(database: Database) -> list[str]:
                 line = f"{column} refers to {key.space}" + f"; {lost:,} rows name an id that it lacks" * (lost > 0)
             else:
                 line = f"shared {column}: {len(database.spaces[key.space]):,} values"
+                if others := [other.name for other, _, _ in database.keys_in(key.space) if other is not table]:
+                    line += f", here and in {' and '.join(others)}"
             empty = int(np.count_nonzero(key.codes < 0))
             own.append(line + f"; empty in {empty:,} rows" * (empty > 0))
         if table.attributes.width:

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from kinwise.errors import InputError, hint
-from kinwise.schema.building import space_of
-from kinwise.schema.sections import ROLES, Section
+from kinwise.schema.sections import ROLES, Section, spaces_of
 from kinwise.storage.records import record
 from kinwise.tables.raw import EXTRA, KEY
 
@@ -78,7 +77,8 @@ class Layout:
         fields = [Field(role, column, spaces.get(role)) for role in ROLES if (column := getattr(section, role))]
         if table == self.target and section.time and not section.label_time:
             fields.append(Field("label_time", "", None))  # it follows from the delay
-        fields += [Field(KEY + column, column, space_of(table, column, section)) for column in section.ties]
+        ties = spaces_of(self.sections, self.target)[table]
+        fields += [Field(KEY + column, column, space) for column, space in ties.items()]
         for column in section.attributes:
             is_text = section.types[column] == "category"
             fields.append(Field(EXTRA + column, column, f"{table}:{column}" if is_text else None))
