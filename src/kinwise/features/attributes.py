@@ -23,6 +23,7 @@ from kinwise.features.query import NodeQuery, Query, first_nodes, linked_sample
 from kinwise.features.regression import (
     LEAN_MOST_ROWS,
     MOST_ROWS,
+    RADIAL_ROWS,
     fit_linear,
     linear,
     microaggregated,
@@ -141,8 +142,13 @@ DESIGNS: dict[Design, tuple[str, dict[Scope, float]]] = {
 
 def _design(query: Query, space: AttributeSpace, design: Design) -> np.ndarray:
     kept = slice(len(space.encoder.narrow_names) if design == "narrow" else None)
-    parts = [(factor, values_at(query, space, scope)[:, kept]) for scope, factor in DESIGNS[design][1].items()]
-    return parts[0][1] if len(parts) == 1 else np.hstack([np.float32(factor) * x for factor, x in parts])
+    factors = DESIGNS[design][1]
+    parts = [values_at(query, space, scope)[:, kept] for scope in factors]
+
+    def side_by_side(*rows: np.ndarray) -> np.ndarray:
+        return np.hstack([np.float32(factor) * x for factor, x in zip(factors.values(), rows, strict=True)])
+
+    return parts[0] if len(parts) == 1 else rowwise(side_by_side, *parts, step=RADIAL_ROWS)
 
 
 def _expanded(x: np.ndarray, centres: np.ndarray | None) -> np.ndarray:
@@ -173,7 +179,9 @@ class AttributeRegression(Feature):
 
     def _scores(self, x: np.ndarray) -> np.ndarray:
         scale = np.float32(self.scale)
-        return rowwise(lambda rows: linear(_expanded(rows, self.centres), self.coefficients) * scale, x)
+        return rowwise(
+            lambda rows: linear(_expanded(rows, self.centres), self.coefficients) * scale, x, step=RADIAL_ROWS
+        )
 
     def transform(self, state: Any, query: Query) -> np.ndarray:
         return self._scores(_design(query, self.space, self.design))

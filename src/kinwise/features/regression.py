@@ -13,6 +13,7 @@ MOST_ROWS, LEAN_MOST_ROWS = 20_000, 10_000  # dozens of rows for each of at most
 PENALTIES = 2.0 ** np.arange(-2, 8, 0.25)  # per column
 LOGISTIC_PENALTY = 0.2  # the ridge penalty times a typical variance of a label
 BLURRED_OVER = 5
+RADIAL_ROWS = 1 << 11  # whose basis functions fit the cache
 
 
 @per_labels
@@ -75,12 +76,17 @@ def solve_dual(observed: Observed, gram: Operator, penalty: float, steps: int) -
 
 
 def _squared_distances(x: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->i", x, x)[:, None] - 2 * x @ centres.T + np.einsum("ij,ij->i", centres, centres)
+    distances = -2 * x @ centres.T
+    distances += np.einsum("ij,ij->i", x, x)[:, None]
+    distances += np.einsum("ij,ij->i", centres, centres)
+    return distances
 
 
 def radial_basis(x: np.ndarray, centres: np.ndarray, width: float) -> np.ndarray:
     """Gaussian radial basis functions, on which a linear fit can follow a curve."""
-    return np.exp(_squared_distances(x, centres) * np.float32(-1 / width))
+    exponents = _squared_distances(x, centres)
+    exponents *= np.float32(-1 / width)
+    return np.exp(exponents, out=exponents)
 
 
 def microaggregated(x: np.ndarray, count: int) -> np.ndarray:

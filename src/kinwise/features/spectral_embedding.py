@@ -10,7 +10,15 @@ from kinwise.caching import per_links
 from kinwise.features.base import Feature, Observed
 from kinwise.features.counts import passed_on
 from kinwise.features.query import NodeQuery, Query, linked_sample
-from kinwise.features.regression import LEAN_MOST_ROWS, MOST_ROWS, fit_linear, linear, radial_basis, training_rows
+from kinwise.features.regression import (
+    LEAN_MOST_ROWS,
+    MOST_ROWS,
+    RADIAL_ROWS,
+    fit_linear,
+    linear,
+    radial_basis,
+    training_rows,
+)
 from kinwise.features.roles import scale_of_traits, standardised, traits
 from kinwise.graph.hashing import mix
 from kinwise.kernels.dense import row_sums, rowwise
@@ -193,7 +201,8 @@ class EmbeddingAndRole(SpectralEmbedding):
 
     def transform(self, state: Any, query: Query) -> np.ndarray:
         centres, coefficients = state
-        return rowwise(lambda x: linear(radial_basis(x, centres, self.width), coefficients), self._described(query))
+        x = self._described(query)
+        return rowwise(lambda rows: linear(radial_basis(rows, centres, self.width), coefficients), x, step=RADIAL_ROWS)
 
 
 def fit_spectral_embedding(observed: Observed, lean: bool) -> Iterator[Feature]:
