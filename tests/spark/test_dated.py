@@ -46,10 +46,11 @@ def test_a_wide_table_is_fitted_and_scored_as_on_one_machine(spark, orders, mode
 
 
 def test_rows_that_cannot_fit_on_the_driver_are_refused_before_they_are_read(spark, orders, tmp_path, monkeypatch):
-    monkeypatch.setattr("kinwise.spark.collecting.installed_memory", lambda: 100_000)
+    monkeypatch.setattr("kinwise.graph.memory.SMALL_BYTES", 0)
+    monkeypatch.setattr("kinwise.graph.memory._most_memory", lambda: 100_000)
     orders.write_parquet(tmp_path / "orders.parquet")
     for source in (*as_frames(spark, orders), tmp_path / "orders.parquet"):
-        with pytest.raises(kw.InputError, match=r"needs all 5,000 rows on the driver.*--precision"):
+        with pytest.raises(kw.InputError, match=r"all 5,000 rows onto the driver needs.*--precision"):
             kw.classify(kw.Network(source, spark=spark, **OPTIONS), precision=0.9)
 
 

@@ -71,20 +71,17 @@ class ModelChoice:
 
     def predict(self, model: Any, network: "Network", inputs: Inputs, replay_from: str | None = None) -> "Prediction":
         """With `model` from `chosen`, which is fitted unless it was loaded, and saved if that was asked for."""
-        from kinwise.models.classify import before, fit
+        from kinwise.models.classify import fit
         from kinwise.models.positives import with_base_rate
-        from kinwise.scores.scores import replay_start
 
         if inputs.attributes and model.name not in READ_ATTRIBUTES:
             warnings.warn(f"The {model.name} model does not read --attributes. Use auto or lgm.", stacklevel=1)
         if self.use_model:
             model = with_base_rate(model, self.positive, self.base_rate)
         else:
-            known = network if self.learn_from is None else inputs.read_folder(self.learn_from)
-            known = known if replay_from is None else before(known, replay_start(network, replay_from))
-            model, weighted = fit(model, known, self.positive, self.base_rate, self.only_positives)
-            network = weighted if known is network else network
-            del known, weighted  # the labels as they stood before a replay are large
+            other = None if self.learn_from is None else inputs.read_folder(self.learn_from)
+            model, network = fit(model, network, self.positive, self.base_rate, self.only_positives, replay_from, other)
+            del other
         if self.save_model:
             model.save(self.save_model)
         prediction: Prediction = model.predict(network)

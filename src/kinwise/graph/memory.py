@@ -15,12 +15,14 @@ SMALL_BYTES = 64 * 2**20
 
 def require_room_to_read(sources: Iterable[Any]) -> None:
     rows = sum(map(fewest_rows, sources))
-    _require(rows * BYTES_PER_ROW, f"Reading about {rows:,} rows", "Use a part of the network, or --spark.")
+    require_room(rows * BYTES_PER_ROW, f"Reading about {rows:,} rows", "Use a part of the network, or --spark.")
 
 
 def require_room_for_scores(nodes: int, classes: int, arrays: int = 3) -> None:
     """`arrays` is how many float32 values are held at once for each node and class."""
-    _require(4 * nodes * classes * arrays, f"Scoring {nodes:,} nodes for {classes:,} classes", "Use fewer of either.")
+    require_room(
+        4 * nodes * classes * arrays, f"Scoring {nodes:,} nodes for {classes:,} classes", "Use fewer of either."
+    )
 
 
 def installed_memory() -> int:
@@ -32,7 +34,7 @@ def installed_memory() -> int:
     return psutil.virtual_memory().total if budget is None else budget.limit
 
 
-def _require(needed: int, job: str, advice: str) -> None:
+def require_room(needed: int, job: str, advice: str) -> None:
     if needed > SMALL_BYTES and needed > (most := _most_memory()):
         raise InputError(
             f"{job} needs at least {needed / 2**30:,.1f} GB of memory, "

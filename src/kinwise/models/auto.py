@@ -50,6 +50,7 @@ class Auto(Stack):
     arrays_held: ClassVar[int] = 8
     speaks_without_labels: ClassVar[bool] = True
     scores_at_arrival: ClassVar[bool] = True
+    stops_at_now: ClassVar[bool] = True
 
     trees: bool | None = None
     without: Sequence[str] = ()

@@ -33,6 +33,7 @@ class Model(ForkSafe):
     name: ClassVar[str]
     label_types: ClassVar[tuple[LabelType, ...]] = ("class",)
     scores_at_arrival: ClassVar[bool] = False
+    stops_at_now: ClassVar[bool] = False  # it reads no later row of a dated table, so they need not be cut off
     reads_weights: ClassVar[bool] = False  # those of sampled labels
     reads_unsettled: ClassVar[bool] = False  # as evidence, without training on them
     local_only: ClassVar[bool] = False

@@ -1,13 +1,12 @@
 """Fit and predict in one call."""
 
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from kinwise.errors import InputError
 from kinwise.learning.decisions import check_precision
-from kinwise.models.auto import Auto
 from kinwise.models.base_rate import at_base_rate
 from kinwise.models.positives import OnlyPositives, for_labels
 from kinwise.models.registry import DEFAULT, make_model
@@ -47,10 +46,7 @@ def classify(
     ):
         model = model if positive is None else replace(model, positive=positive)
         return model.fit(network).predict(network)
-    if replay_from is None:
-        fitted, network = fit(model, network, positive, base_rate, only_positives)
-    else:
-        fitted = fit(model, before(network, replay_start(network, replay_from)), positive, base_rate, only_positives)[0]
+    fitted, network = fit(model, network, positive, base_rate, only_positives, replay_from)
     return finished(fitted.predict(network), precision, replay_from)
 
 
@@ -58,27 +54,33 @@ def stays_on_spark(model: Any, network: Network, *, fitted: bool) -> bool:
     return hasattr(model, "stays_on_spark") and bool(model.stays_on_spark(network, fitted=fitted))
 
 
-def before(network: Network, moment: float) -> Network:
-    """What `fit` may learn from. It can still hold the later rows, without their labels."""
-    return Network.from_parts(paused(network.parts, float(np.nextafter(moment, -np.inf))))
-
-
 def fit(
-    model: Any, network: Network, positive: Any, base_rate: float | None, only_positives: bool | None
+    model: Any,
+    network: Network,
+    positive: Any,
+    base_rate: float | None,
+    only_positives: bool | None,
+    replay_from: Any = None,
+    learn_from: Network | None = None,
 ) -> tuple[Any, Network]:
-    """The model, fitted in the way that the labels call for, and the network with the weights that it was given."""
-    model = for_labels(model, network, positive, None, only_positives)
-    if type(model) is not Auto and (database := network.database) and not database.arrived(database.rows).all():
-        network = network.until(cast(float, database.now))
+    """The model, fitted in the way that the labels call for, and the network to predict, with any weights it got."""
+    known = network if learn_from is None else learn_from
+    if replay_from is not None:
+        now = float(np.nextafter(replay_start(network, replay_from), -np.inf))
+        known = Network.from_parts(paused(known.parts, now))
+    model = for_labels(model, known, positive, None, only_positives)
+    if replay_from is not None and not getattr(model, "stops_at_now", False):
+        known = known.until(now)
+    is_same = known is network
     if base_rate is not None and isinstance(model, OnlyPositives):
         model.set_params(base_rate=base_rate)
     elif base_rate is not None:
         if not getattr(model, "reads_weights", True):
             raise InputError(f"The {model.name} model cannot weight its labels. Leave out --base-rate, or use auto.")
-        network = at_base_rate(network, positive, base_rate)
-    if network.labels.weights is not None and isinstance(model, OnlyPositives):
+        known = at_base_rate(known, positive, base_rate)
+    if known.labels.weights is not None and isinstance(model, OnlyPositives):
         raise InputError("Ranking from positives alone cannot weight its labels. Leave out --sample-weight.")
-    return model.fit(network), network
+    return model.fit(known), known if is_same else network
 
 
 def finished(prediction: Prediction, precision: float | None, replay_from: Any) -> Prediction:

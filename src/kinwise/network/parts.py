@@ -91,7 +91,7 @@ def until(parts: Parts, moment: float) -> Parts:
 
 
 def paused(parts: Parts, moment: float) -> Parts:
-    """`until`, for the dated learner alone, which reads no row after now. One table is then not copied."""
+    """`until`, for a model that `stops_at_now`. One table is then not copied."""
     nodes, database = parts.recorded, parts.database
     if not (nodes and database and len(database.tables) == 1 and database.rows.times is not None):
         return until(parts, moment)

@@ -2,8 +2,7 @@
 
 import warnings
 
-from kinwise.errors import InputError
-from kinwise.graph.memory import BYTES_PER_ROW, installed_memory
+from kinwise.graph.memory import BYTES_PER_ROW, require_room
 from kinwise.schema.sections import Schema
 from kinwise.spark.frames import SparkTable
 from kinwise.tables.sizes import fewest_rows
@@ -17,15 +16,11 @@ WHAT_STAYS = (
 
 def before_collecting(schema: Schema) -> None:
     """Warns, or refuses the job if the rows cannot fit."""
-    rows, needed, memory = 0, 0, installed_memory()
+    rows, needed = 0, 0
     for name, source in schema.sources.items():
         section = schema.sections[name]
         count = source.count() if isinstance(source, SparkTable) else fewest_rows(source)
         rows += count
         needed += count * (BYTES_PER_ROW + BYTES_PER_CELL * (len(section.ties) + len(section.attributes)))
-    if needed > memory:
-        raise InputError(
-            f"This job needs all {rows:,} rows on the driver, which has {memory / 2**30:.1f} GB for at least "
-            f"{needed / 2**30:.1f} GB of them. {WHAT_STAYS}"
-        )
+    require_room(needed, f"Reading all {rows:,} rows onto the driver", WHAT_STAYS)
     warnings.warn(f"This job reads all the rows onto the driver. {WHAT_STAYS}", stacklevel=2)
