@@ -74,6 +74,17 @@ def usual_features(rows, section, times, known_at, labels):
         yield np.where(codes[:, None] > 0, np.column_stack(found), np.nan)
 
 
+def stacked(parts):
+    """`np.hstack` that lets go of each part, since five million rows would not fit twice."""
+    x = np.empty((len(parts[0]), sum(part.shape[1] for part in parts)), np.float32, "F")
+    stop = x.shape[1]
+    while parts:
+        part = parts.pop()
+        x[:, stop - part.shape[1] : stop] = part
+        stop -= part.shape[1]
+    return x
+
+
 def peer(schema, start, output):
     import lightgbm
 
@@ -86,13 +97,14 @@ def peer(schema, start, output):
     moments = moments.select(pl.all().dt.epoch("s")).to_numpy()
     times, known_at, settles, start = (moments - moments[0, 0] // DAY * DAY).T
     labels = rows[section["label"]].cast(pl.Float64).to_numpy()
-    with np.errstate(all="ignore"):
-        x = np.hstack([part.astype(np.float32) for part in usual_features(rows, section, times, known_at, labels)])
     train, scored = ~np.isnan(labels) & (settles < start), times >= start
+    with np.errstate(all="ignore"):
+        parts = (part.astype(np.float32) for part in usual_features(rows, section, times, known_at, labels))
+        learned, asked = map(list, zip(*((part[train], part[scored]) for part in parts), strict=True))
     model = lightgbm.LGBMClassifier(
         n_estimators=300, learning_rate=0.03, colsample_bytree=0.5, reg_lambda=10, verbose=-1
     )
-    chances = model.fit(x[train], labels[train]).predict_proba(x[scored])[:, 1]
+    chances = model.fit(stacked(learned), labels[train]).predict_proba(stacked(asked))[:, 1]
     rows.filter(scored).select(id=section["id"], p_1=chances).write_parquet(output)
 
 

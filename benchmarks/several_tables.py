@@ -2,7 +2,7 @@
 
 python -m benchmarks.several_tables growth [--purchases 50000]
 python -m benchmarks.several_tables featuretools [--purchases 300000] [--questions 10000] [--cutoffs second day month]
-    [--peer-python PYTHON]
+    [--draws 8] [--peer-python PYTHON]
 
 Each run goes from Parquet files to a file of scores in a process of its own. Featuretools 1.31 needs older
 packages than kinwise is tested with, so `--peer-python` names the interpreter of another environment, made with
@@ -87,9 +87,9 @@ def moments(seconds):
     return pl.Series(seconds.astype(np.int64) * 1_000_000).cast(pl.Duration("us")) + START
 
 
-def shop(purchases, hub=0.0):
+def shop(purchases, hub=0.0, draw=0):
     """Customers who buy poor products leave sooner. `hub` is the share of purchases by one customer, of one product."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(10 * draw)
     customers, products = purchases // 20, purchases // 200
     price, taste = rng.lognormal(3, 1, products), rng.normal(size=customers)
     leaves = rng.exponential(MONTHS * 30 * DAY * np.exp(taste))
@@ -141,9 +141,9 @@ def growth(folder, purchases):
         print(f"| {shape} | {purchases:,} | {small} | {large} | {ratios} |")
 
 
-def write_questions(folder, purchases, count, step):
+def write_questions(folder, purchases, count, step, draw):
     """Will this customer leave within 30 days? Asked of those who are still there, at multiples of `step` seconds."""
-    (tables, _, leaves), rng = shop(purchases), np.random.default_rng(1)
+    (tables, _, leaves), rng = shop(purchases, draw=draw), np.random.default_rng(10 * draw + 1)
     asked = rng.integers(len(leaves), size=4 * count), rng.integers(60 * DAY, 390 * DAY, 4 * count) // step * step
     customer, seconds = rng.permutation(np.unique(asked, axis=1), axis=1)
     customer, seconds = (column[leaves[customer] > seconds][:count] for column in (customer, seconds))
@@ -154,15 +154,21 @@ def write_questions(folder, purchases, count, step):
     return truth, len(np.unique(seconds))
 
 
-def beside_featuretools(folder, purchases, count, cutoffs, python):
-    """Featuretools' time goes by the number of different cutoff times, so each spacing of them has a row."""
+def beside_featuretools(folder, purchases, count, cutoffs, draws, python):
+    """Featuretools' time goes by the number of different cutoff times, so each spacing of them has a row.
+
+    One draw's AUC is off by about two points, so a cell has the means of several, but for the slowest row.
+    """
     print("| Cutoffs by the | Cutoff times | Questions | kinwise | Featuretools and LightGBM | Ratio |")
     print("| --- " * 6 + "|")
     for name in cutoffs:
-        truth, times = write_questions(folder, purchases, count, CUTOFFS[name])
-        ours, started = classify(folder, truth), time.perf_counter()
-        subprocess.run([python, "-W", "ignore", "-c", PEER, folder], check=True)
-        theirs = Run(time.perf_counter() - started, None, auc(folder, truth))
+        runs = []
+        for draw in range(1 if name == "second" else draws):
+            truth, times = write_questions(folder, purchases, count, CUTOFFS[name], draw)
+            own, started = classify(folder, truth), time.perf_counter()
+            subprocess.run([python, "-W", "ignore", "-c", PEER, folder], check=True)
+            runs.append([(own.seconds, own.accuracy), (time.perf_counter() - started, auc(folder, truth))])
+        ours, theirs = (Run(seconds, None, score) for seconds, score in np.mean(runs, axis=0))
         print(f"| {name} | {times:,} | {len(truth):,} | {ours} | {theirs} | {speedup(ours, theirs)} |", flush=True)
 
 
@@ -172,13 +178,15 @@ def main():
     parser.add_argument("--purchases", type=int)
     parser.add_argument("--questions", type=int, default=10_000)
     parser.add_argument("--cutoffs", nargs="+", choices=CUTOFFS, default=list(CUTOFFS))
+    parser.add_argument("--draws", type=int, default=8)
     parser.add_argument("--peer-python", default=sys.executable)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         if args.part == "growth":
             growth(Path(name), args.purchases or 50_000)
         else:
-            beside_featuretools(Path(name), args.purchases or 300_000, args.questions, args.cutoffs, args.peer_python)
+            purchases = args.purchases or 300_000
+            beside_featuretools(Path(name), purchases, args.questions, args.cutoffs, args.draws, args.peer_python)
 
 
 if __name__ == "__main__":
