@@ -31,7 +31,7 @@ class BruteForce:
     def looked_up(self, layout, lookup, row):
         parent = self.plan.layouts[layout.keys[lookup.key]]
         attribute = parent.attributes[lookup.column]
-        found = self.earlier(parent.name, parent.id, row[lookup.key], row["time"])
+        found = self.earlier(parent.name, parent.id, row[lookup.key], row["time"] + 0.5)
         return self.value(attribute, found[0][attribute.name]) if found else None
 
     def entity(self, tie, row):

@@ -96,13 +96,21 @@ def shop(files):
         },
         "items": {"loan": rng.integers(size + 50, size=size), "sku": rng.integers(400, size=size), "price": loss},
     }
+    tables["visits"]["visit"] = range(size)
+    tables["buys"] = {"visit": rng.integers(size + 50, size=size), "town": rng.integers(9, size=size), "sku": payee}
     target = {"id": "loan", "label": "loss", "label_type": "number", "time": "day", "label_delay": 20}
     sections = {
         "loans": target | {"refers": {"payer": "people", "payee": "people"}, "attributes": ["desk"]},
         "people": {"id": "person", "refers": {"town": "towns"}, "attributes": ["age"]},
         "towns": {"id": "town", "time": "founded", "attributes": ["size"]},
-        "visits": {"time": "day", "refers": {"person": "people", "town": "towns"}, "attributes": ["spent"]}
+        "visits": {
+            "id": "visit",
+            "time": "day",
+            "refers": {"person": "people", "town": "towns"},
+            "attributes": ["spent"],
+        }
         | {"shared": ["sku"]},
+        "buys": {"refers": {"visit": "visits", "town": "towns"}, "shared": ["sku"]},
         "items": {"refers": {"loan": "loans"}, "shared": ["sku"], "attributes": ["price"]},
     }
     return {name: sections[name] | {"file": files(pl.DataFrame(columns))} for name, columns in tables.items()}
@@ -122,6 +130,7 @@ def test_a_schema_has_every_feature_of_a_local_run_but_those_that_do_not_split(s
     plan = replace(history.plan, readings=[reading for reading in history.plan.readings if not reading.through])
     assert {tie.kind for tie in plan.ties} == {"latest", "pair", "category"} and len(plan.ids) < len(history.plan.ids)
     assert {lookup.key for lookup in plan.layouts["visits"].lookups} == {"person", "town"}
+    assert plan.layouts["buys"].dated_by == ["town", "visit"] and plan.layouts["people"].dated_by == ["town"]
     found = features(tables_of(network), plan, ["value"], -np.inf, _packed, "key long, x array<float>")
     x = np.array(pl.DataFrame(found.toArrow()).sort("key")["x"].to_list(), np.float32)
     np.testing.assert_allclose(

@@ -16,7 +16,7 @@ from kinwise.cluster import workers
 from kinwise.cluster.census import cells, census, entity, measured
 from kinwise.cluster.shuffling import BLOCK, shuffled
 from kinwise.cluster.tables import Tables
-from kinwise.cluster.workers import Job, Stream, inherited_from
+from kinwise.cluster.workers import Job, Stream
 from kinwise.errors import InputError
 from kinwise.history.logs import OWN
 from kinwise.history.plan import Plan
@@ -24,6 +24,8 @@ from kinwise.history.planning import HUB_ROWS
 
 # Where most rows are asked, so are most entities, and a filter would only cost a pass.
 MOST_SHARE_FOR_FILTER, MOST_FILTER_BYTES = 0.5, 1 << 23
+
+Dating = tuple[tuple[str, str, "Dating"], ...]  # the keys that date a table, each with its parent and what dates that
 
 
 def features(
@@ -39,7 +41,7 @@ def features(
     `asked` has their `row` hashes, or is the moment by which their labels are not known.
     """
     _require_columns(tables, plan)
-    frames = {name: _dated(tables, name, tuple(inherited_from(plan, name))) for name in plan.layouts}
+    frames = {name: _dated(tables, name, _dating(plan, name)) for name in plan.layouts}
     job = Job(plan, tables.spellings, tables.sizes, classes)
     own, tied = (
         _with_asked(tables, frame, asked) for frame in (frames[plan.target], _with_latest_ties(tables, plan, frames))
@@ -101,16 +103,24 @@ def _require_columns(tables: Tables, plan: Plan) -> None:
             raise InputError(f"The model was fitted with the column {column!r} of {name}. Name it here too.")
 
 
+def _dating(plan: Plan, table: str) -> Dating:
+    layout = plan.layouts[table]
+    keys = *plan.owners_of(table), *layout.dated_by
+    return tuple((key, layout.keys[key], _dating(plan, layout.keys[key])) for key in keys)
+
+
 @cached_on(lambda tables: tables, 64)
-def _dated(tables: Tables, table: str, owners: tuple[str, ...]) -> DataFrame:
-    """A row with no time exists from when the target rows that these keys name do."""
-    frame = tables.frames[table]
-    for column in (sql.col(tables.spellings[table].keys[key]) for key in owners):
-        theirs = tables.frames[tables.target].select(sql.col("k0").alias("owner"), sql.col("time").alias("owned"))
-        frame = frame.join(theirs, column == sql.col("owner"), "left").where(
-            column.isNull() | sql.col("owner").isNotNull()
-        )
+def _dated(tables: Tables, table: str, dating: Dating) -> DataFrame:
+    """A row with no time exists from when its parents do, as in `History`."""
+    frame, columns = tables.frames[table], tables.spellings[table].keys
+    for key, parent, above in dating:
+        theirs = _dated(tables, parent, above).select(sql.col("k0").alias("owner"), sql.col("time").alias("owned"))
+        frame = frame.join(theirs, sql.col(columns[key]) == sql.col("owner"), "left")
+        if parent == tables.target:
+            frame = frame.where(sql.col(columns[key]).isNull() | sql.col("owner").isNotNull())
         frame = frame.withColumn("time", sql.greatest("time", "owned")).drop("owner", "owned")
+    for key, _, _ in dating:
+        frame = frame.where(sql.col(columns[key]).isNull() | (sql.col("time") > -math.inf))
     return frame
 
 
@@ -126,9 +136,8 @@ def _with_lookups(tables: Tables, plan: Plan, table: str, frame: DataFrame, fram
             if lookup.key == key
         )
         theirs = frames[parent.name].select(sql.col("k0").alias("parent"), sql.col("time").alias("since"), *columns)
-        exists = (sql.col("since") < sql.col("time")) | (sql.col("since") == -math.inf)
         is_named = sql.col(tables.spellings[table].keys[key]) == sql.col("parent")
-        frame = frame.join(theirs, is_named & exists, "left").drop("parent", "since")
+        frame = frame.join(theirs, is_named & (sql.col("since") <= sql.col("time")), "left").drop("parent", "since")
     return frame
 
 
@@ -137,7 +146,7 @@ def _with_hubs(tables: Tables, plan: Plan, table: str, frame: DataFrame) -> Data
     layout, columns = plan.layouts[table], tables.spellings[table].keys
     keys = {key for pair in layout.pairs for key in pair if layout.hub_rows[key] < tables.sizes[table]}
     limits = tuple(sorted((columns[key], math.ceil(layout.hub_rows[key])) for key in keys))
-    for column, hubs in _hubs(tables, table, tuple(inherited_from(plan, table)), limits).items() if limits else ():
+    for column, hubs in _hubs(tables, table, _dating(plan, table), limits).items() if limits else ():
         frame = frame.join(hubs, entity(column) == sql.col("entity"), "left")
         is_hub = sql.coalesce(sql.col("time") > sql.col("since"), sql.lit(False))
         frame = frame.withColumn(f"{column}_is_hub", is_hub).drop("entity", "since")
@@ -145,16 +154,14 @@ def _with_hubs(tables: Tables, plan: Plan, table: str, frame: DataFrame) -> Data
 
 
 @cached_on(lambda tables: tables, 64)
-def _hubs(
-    tables: Tables, table: str, owners: tuple[str, ...], limits: tuple[tuple[str, int], ...]
-) -> dict[str, DataFrame]:
+def _hubs(tables: Tables, table: str, dating: Dating, limits: tuple[tuple[str, int], ...]) -> dict[str, DataFrame]:
     """For each column that has hubs, a frame with each `entity` and the time `since` which it is one."""
     most = dict(limits)
     limit = sql.create_map(*(sql.lit(x) for pair in limits for x in pair))[sql.col("column")]
     large = census(tables, table, min(HUB_ROWS, *most.values())).where(sql.col("large.rows") > limit)
     if not (columns := sorted(column for (column,) in large.select("column").distinct().collect())):
         return {}
-    found = cells(_dated(tables, table, owners), columns).join(large.select("large.entity"), "entity", "semi")
+    found = cells(_dated(tables, table, dating), columns).join(large.select("large.entity"), "entity", "semi")
     found = found.withColumn("place", sql.row_number().over(Window.partitionBy("column", "entity").orderBy("time")))
     # A constant bound lets Spark drop a hub's later rows before the shuffle.
     found = found.where(sql.col("place") <= max(map(most.__getitem__, columns))).where(sql.col("place") == limit)

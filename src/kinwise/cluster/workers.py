@@ -232,11 +232,7 @@ def sweep(job: Job, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatc
             queries = kernels.group(np.arange(len(asked), dtype=np.int32), codes[asked], wanted)
             for reading in readings:
                 (events, grouped, *_), program, at = logs[stream_of(reading)], programs[reading], own.times[asked]
-                if (
-                    reading.tie == job.plan.layout.id
-                    and not reading.labels_of
-                    and inherited_from(job.plan, reading.table)
-                ):
+                if reading.tie == job.plan.layout.id and not reading.labels_of and job.plan.owners_of(reading.table):
                     at = np.nextafter(at, np.inf)  # such rows came with the row itself
                 log, asking = (events.times, events.values, events.meetings), (at, asked, own.values, own.meetings)
                 if is_piece:
@@ -253,12 +249,6 @@ def _entities_to_sweep(parts: Items, is_piece: bool) -> np.ndarray:
     """Those that are asked about. That of a piece may be asked about in a later one."""
     keys = (items["key"][:1] if is_piece else items["key"][items["row"] != NOT_ASKED] for items in parts.values())
     return pl.Series(np.concatenate(list(keys))).unique().sort().to_numpy()
-
-
-def inherited_from(plan: Plan, table: str) -> list[str]:
-    """The keys that name the target rows from whose time on the rows of an undated table exist."""
-    layout = plan.layouts[table]
-    return [key for key, space in layout.keys.items() if space == plan.target and not layout.dated]
 
 
 def _mark_meetings(

@@ -42,7 +42,7 @@ def columns(history: History, rows: np.ndarray, review: Review | None = None) ->
         if reading.through:
             _pool(history, reading, events, asked, codes, out[:, plan.starts[number] : plan.starts[number + 1]])
             return
-        if reading.tie == plan.layout.id and not reading.labels_of and history.inherits_time(reading.table):
+        if reading.tie == plan.layout.id and not reading.labels_of and plan.owners_of(reading.table):
             asked = Events(np.nextafter(asked.times, np.inf), own.values)  # such rows came with the row itself
         _sweep(history, reading, program, events, asked, codes, rows, out)
 

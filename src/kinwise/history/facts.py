@@ -196,7 +196,8 @@ class _Facts:
     def _rows(self, reading: Reading, count: float) -> str:
         """Such as "3 earlier rows of results", or "1 earlier row as payee"."""
         is_target = reading.table == self.plan.target
-        before = not reading.later and self.plan.layouts[reading.table].dated
+        layout = self.plan.layouts[reading.table]
+        before = not reading.later and (layout.dated or layout.dated_by)
         noun = counted(round(count), "earlier row" if before else "row") + f" of {reading.table}" * (not is_target)
         return noun + f" as {self.names.tie(reading.key)}" * (is_target and reading.key != reading.tie)
 

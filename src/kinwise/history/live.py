@@ -288,7 +288,7 @@ class Live:
         for child in self.plan.layouts.values():
             for key in {lookup.key for lookup in child.lookups if child.keys[lookup.key] == table}:
                 index, code = self._index(child.name, None, key), keys[str(self.plan.layouts[table].id)]
-                if len(rows := index[code]) and (time == -np.inf or index.events.times[rows[-1]] > time):
+                if len(rows := index[code]) and index.events.times[rows[-1]] >= time:
                     return True
                 if child.name == table and keys[key] == code:
                     return True
@@ -297,6 +297,8 @@ class Live:
     def _append(self, table: str, new: Log) -> bool:
         """Takes one row in, unless it is so late that it changes the ties or marks of others."""
         history, plan, time = self.history, self.plan, float(new.times[0])
+        if any(table in (one.name, one.keys[key]) for one in plan.layouts.values() for key in one.dated_by):
+            return False
         keys = self._keys(new, keep=True) if table == plan.target else {k: int(v[0]) for k, v in new.keys.items()}
         meetings, harmless = self._meetings(table, keys, time)
         for tie in plan.ties:

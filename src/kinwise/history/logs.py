@@ -121,8 +121,8 @@ class History:
         self.numbered: dict[str, np.ndarray] = {}  # for pairs and categories, the int64 behind each code
         self.standing: dict[str, dict[str, np.ndarray]] = {}  # for the paired keys of each table
         self.events: dict[tuple[str, str | None], Events] = {}
-        for name, log in logs.items():
-            self.events[name, None] = Events(self._times(name), log.values)
+        for name in plan.in_dating_order:
+            self.events[name, None] = Events(self._times(name), logs[name].values)
             self._mark_meetings(name)
         for name in logs:
             self._look_up(name)
@@ -174,16 +174,17 @@ class History:
         row_of[ids] = np.arange(len(ids))
         return row_of[codes]
 
-    def inherits_time(self, table: str) -> list[str]:
-        """A row with no time exists from when the target rows that these keys name do."""
-        layout = self.plan.layouts[table]
-        return [key for key, space in layout.keys.items() if space == self.plan.target and not layout.dated]
-
     def _times(self, table: str) -> np.ndarray:
-        times = self.logs[table].times
-        for key in self.inherits_time(table):
+        """A row with no time exists from when its parents do. If they are all missing, it may be of the future."""
+        layout, times = self.plan.layouts[table], self.logs[table].times
+        for key in self.plan.owners_of(table):
             theirs = np.append(self.logs[self.plan.target].times, np.inf)[self.owners(table, key)]
             times = np.where(self.keys[table][key] < 0, times, np.maximum(times, theirs))
+        for key in layout.dated_by:
+            theirs = np.append(self.events[layout.keys[key], None].times, np.inf)[self.owners(table, key)]
+            times = np.where(theirs < np.inf, np.maximum(times, theirs), times)
+        for key in layout.dated_by:
+            times = np.where((times == -np.inf) & (self.keys[table][key] >= 0), np.inf, times)
         return times
 
     def _look_up(self, table: str) -> None:
@@ -201,7 +202,7 @@ class History:
         for column, lookup in enumerate(layout.lookups):
             parent, rows = self.events[layout.keys[lookup.key], None], np.flatnonzero(owners[lookup.key] >= 0)
             theirs = owners[lookup.key][rows]
-            exists = (parent.times[theirs] < times[rows]) | (parent.times[theirs] == -np.inf)
+            exists = parent.times[theirs] <= times[rows]
             found[rows, column] = np.where(exists, parent.values[theirs, lookup.column], np.nan)
         return np.hstack([values, found])
 

@@ -5,6 +5,7 @@ A plan holds names of tables and columns, and constants. It holds no ids.
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from graphlib import TopologicalSorter
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -41,7 +42,7 @@ STATISTICS = {
 class Lookup:
     """An attribute of the parent row that `key` names, such as a purchase's product's price.
 
-    It is empty unless the parent row is undated or the earlier of the two.
+    It is empty if the parent row is the later of the two.
     """
 
     key: str
@@ -61,10 +62,13 @@ class Layout:
     pairs: list[tuple[str, str]]  # the keys whose first meetings are marked
     hub_rows: dict[str, float]  # for some keys, the number of earlier rows that makes an entity a hub
     lookups: list[Lookup] = field(default_factory=list)  # their columns follow those of the attributes
+    # In an undated table, the keys whose parents date its rows, as orders do their items. `owners_of` has further ones.
+    dated_by: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        if not {*(key for pair in self.pairs for key in pair), *(one.key for one in self.lookups)} <= set(self.keys):
-            raise ValueError("a pair or a lookup names an unknown key")
+        named = *(key for pair in self.pairs for key in pair), *(one.key for one in self.lookups), *self.dated_by
+        if not set(named) <= set(self.keys):
+            raise ValueError("a table's layout names an unknown key")
 
 
 @record("history-tie")
@@ -219,6 +223,8 @@ class Plan:
         """The kernels check no bounds, so a saved plan is checked here."""
         if self.target not in self.layouts or not set(self.calendar) <= set(CALENDAR):
             raise ValueError("the plan names an unknown table or part of the calendar")
+        if not {*self.in_dating_order} <= {*self.layouts}:
+            raise ValueError("a table is dated by an unknown one")
         for layout in self.layouts.values():
             for lookup in layout.lookups:
                 parent = self.layouts.get(layout.keys[lookup.key])
@@ -240,6 +246,17 @@ class Plan:
     @property
     def layout(self) -> Layout:
         return self.layouts[self.target]
+
+    def owners_of(self, table: str) -> list[str]:
+        """The keys of an undated table that name target rows. Its rows come with those."""
+        layout = self.layouts[table]
+        return [key for key, space in layout.keys.items() if space == self.target and not layout.dated]
+
+    @cached_property
+    def in_dating_order(self) -> list[str]:
+        """The tables, each after those that date it. A circle raises a ValueError."""
+        parents = {name: [layout.keys[key] for key in layout.dated_by] for name, layout in self.layouts.items()}
+        return list(TopologicalSorter(parents).static_order())
 
     @cached_property
     def values(self) -> dict[str, list[Number | Category]]:

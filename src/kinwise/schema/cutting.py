@@ -39,14 +39,22 @@ def cut(database: Database, kept_nodes: np.ndarray, moment: float | None = None,
 
 
 def _drop_dependants(database: Database, kept: dict[str, np.ndarray], dated_too: bool) -> None:
-    """A child row goes with its parent, as an order's items do. The target and the tables above it keep theirs."""
+    """A child row goes with its parent, as an order's items do.
+
+    The target keeps its rows. So do the tables above it, but for an undated row whose parent came too late.
+    """
     above = [database.target]
     for name in above:
         above += {key.space for key in database.tables[name].ties.values()} & (database.tables.keys() - above)
-    children = [table for name, table in database.tables.items() if name not in above]
+    children = [
+        table
+        for name, table in database.tables.items()
+        if name != database.target and (table.times is None or (dated_too and name not in above))
+    ]
     for _ in children:  # no chain of tables is longer
-        for table in (table for table in children if dated_too or table.times is None):
-            for key in (key for key in table.ties.values() if key.space in kept and key.space != table.name):
+        for table in children:
+            spared = {table.name, database.target} if table.name in above else {table.name}
+            for key in (key for key in table.ties.values() if key.space in kept.keys() - spared):
                 parents = kept[key.space]
                 kept[table.name] &= np.pad(parents, (0, 1), constant_values=True)[np.minimum(key.codes, len(parents))]
 
