@@ -13,6 +13,7 @@ from kinwise.history.plan import CALENDAR, DAY, EVER, INSTANT, LATEST, Feature, 
 from kinwise.kernels.history import NEVER
 from kinwise.learning.text import is_text
 from kinwise.schema.database import Database, Table
+from kinwise.schema.dating import dating_keys
 from kinwise.schema.placeholders import placeholders
 
 SAMPLE_ROWS, TEXT_ROWS = 20_000, 100_000
@@ -50,7 +51,7 @@ def outline(database: Database, labels: Labels) -> Plan:
     used = {target.name, *(one.table for one in readings), *(tie.inputs[1] for tie in hops)}
     parents = {name: dict(_parents(database, name, readings)) for name in used}
     used |= {parent for by_key in parents.values() for parent in by_key.values()}
-    dated_by = _dating_keys(database)
+    dated_by = dating_keys(database)
     for _ in dated_by:  # no chain of tables is longer
         used |= {database.tables[name].keys[key].space for name in used for key in dated_by[name]}
     past = _keys_by_now(database)
@@ -111,26 +112,6 @@ def _layout(database: Database, name: str, labels: Labels, known: dict[str, np.n
     hub_rows = {title: _hub_rows(key.codes, known.get(key.space)) for title, key in table.ties.items()}
     spaces = {title: key.space for title, key in table.keys.items()}
     return Layout(name, table.id, table.times is not None, spaces, attributes, _pairs(table), hub_rows)
-
-
-def _dating_keys(database: Database) -> dict[str, list[str]]:
-    """For each undated table, its keys to tables other than the target that have times, or get them so."""
-    tables = database.tables
-    parents = {
-        name: {key: tie.space for key, tie in table.ties.items() if table.times is None and tie.space in tables}
-        for name, table in tables.items()
-    }
-    joins = {name: np.inf if table.times is None else 0 for name, table in tables.items()}  # to a dated table
-    above = {name: {*own.values()} for name, own in parents.items()}
-    for _, name in product(tables, tables):  # no chain of tables is longer
-        joins[name] = min([joins[name], *(joins[parent] + 1 for parent in parents[name].values())])
-        above[name] = above[name].union(*map(above.__getitem__, above[name]))
-
-    def dates(parent: str, name: str) -> bool:
-        """In a circle of keys, only those that lead nearer to a dated table count."""
-        return parent != database.target and joins[parent] < (joins[name] if name in above[parent] else np.inf)
-
-    return {name: sorted(key for key, parent in own.items() if dates(parent, name)) for name, own in parents.items()}
 
 
 def _parents(database: Database, name: str, readings: list[Reading]) -> Iterator[tuple[str, str]]:

@@ -7,6 +7,7 @@ import polars as pl
 
 from kinwise.schema.building import id_keys
 from kinwise.schema.database import EMPTY, Database, Key, Table
+from kinwise.schema.dating import dating_keys
 
 
 def cut(database: Database, kept_nodes: np.ndarray, moment: float | None = None, orphans: bool = False) -> Database:
@@ -51,10 +52,16 @@ def _drop_dependants(database: Database, kept: dict[str, np.ndarray], dated_too:
         for name, table in database.tables.items()
         if name != database.target and (table.times is None or (dated_too and name not in above))
     ]
+    dating = dating_keys(database)
+
+    def binds(table: Table, column: str, parent: str) -> bool:
+        if column in dating[table.name]:
+            return True
+        return table.name not in above and parent != table.name and (dated_too or parent == database.target)
+
     for _ in children:  # no chain of tables is longer
         for table in children:
-            spared = {table.name, database.target} if table.name in above else {table.name}
-            for key in (key for key in table.ties.values() if key.space in kept.keys() - spared):
+            for key in (key for name, key in table.ties.items() if key.space in kept and binds(table, name, key.space)):
                 parents = kept[key.space]
                 kept[table.name] &= np.pad(parents, (0, 1), constant_values=True)[np.minimum(key.codes, len(parents))]
 
