@@ -72,3 +72,14 @@ def test_a_saved_scorer_agrees_with_a_full_run(seed, tmp_path):
     for row in rows.drop("y")[::10].iter_rows(named=True):
         assert scorer.score(row)["p_True"] == pytest.approx(expected[row["id"]], abs=1e-5)
     assert scorer.score(row, reasons=True)["reasons"]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_reasons_at_review_sum_to_the_score(seed):
+    schema = drawn(seed)
+    rows, noise = schema["rows"]["file"], np.random.default_rng(seed).random(400) < 0.3
+    schema["rows"] |= {"file": rows.with_columns(y=pl.when(pl.col("id") < 300).then(noise)), "score_at": "now"}
+    prediction = kw.classify(kw.Network.from_schema(schema))
+    chance = prediction.to_polars().filter(id=350)["p_True"].item()
+    told = prediction.explain(350, True).to_polars()
+    assert told["contribution"].sum() == pytest.approx(np.log(chance / (1 - chance)), abs=1e-3)

@@ -296,7 +296,7 @@ class _Facts:
 
     def _span(self, span: float) -> str:
         if self.words.in_steps:
-            return f"{round(span, 1):g} step{'s' * (span != 1)}"
+            return f"{round(span, 1):g} step{'' if span == 1 else 's'}"
         name, _, unit = next((unit for unit in _UNITS if span >= unit[1]), ("second", 0, 1))
         return counted(round(span / unit), name)
 
