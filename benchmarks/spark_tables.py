@@ -79,7 +79,7 @@ def by_sweep(tables, plan):
     def totals(rows, x):  # executors cannot import this script, so it must travel whole
         return pl.DataFrame({"totals": [np.nansum(x[:, len(plan.own) :], axis=0, dtype=float).tolist()]})
 
-    found = features(tables, plan, ["0", "1"], -np.inf, totals, "totals array<double>")
+    found = features(tables, plan, ["0", "1"], sql.lit(True), totals, "totals array<double>")
     return np.sum([row.totals for row in found.collect()], axis=0)
 
 

@@ -45,6 +45,39 @@ def test_a_wide_table_is_fitted_and_scored_as_on_one_machine(spark, orders, mode
         assert len(network) == len(orders)
 
 
+def test_a_replay_as_of_a_date_stays_on_the_executors(spark, orders, model, tmp_path, capsys):
+    network, local = kw.Network(*as_frames(spark, orders), **OPTIONS), kw.Network(orders, **OPTIONS)
+    early, local = network.as_of("2024-11-15"), local.as_of("2024-11-15")
+    assert_same_prediction(model.predict(early), model.predict(local))
+    assert model.predict(early.as_of("2024-12-01")).figures()["nodes"] == len(local) < len(orders)
+    with pytest.raises(kw.InputError, match="has seen what followed"):
+        model.predict(early).replayed_from("2024-10-01")
+    with pytest.raises(kw.InputError, match="nothing to replay"):
+        model.predict(early).replayed_from("2024-11-16")
+    with pytest.raises(kw.InputError, match="No node existed"):
+        model.predict(network.as_of("2020"))
+    assert "parts" not in {*vars(network), *vars(early)}
+
+    as_frames(spark, orders)[0].createOrReplaceTempView("orders")
+    more = ["--spark", "local", "--as-of", "2024-11-15", "--replay-from", "2024-10-01", "-o", tmp_path / "out.parquet"]
+    status, _, err = run(capsys, "classify", "catalog://orders", *FLAGS, *more)
+    assert status == 0 and "Replayed" in err and "onto the driver" not in err, err
+    expected = kw.classify(local, replay_from="2024-10-01").to_polars()
+    assert_frame_equal(pl.read_parquet(tmp_path / "out.parquet"), expected, check_dtypes=False, abs_tol=1e-4)
+    with pytest.warns(UserWarning, match="onto the driver"):
+        assert len(early) == len(local)
+
+
+def test_a_sample_before_a_replay_takes_nothing_from_later_rows(spark, orders, monkeypatch):
+    monkeypatch.setattr("kinwise.cluster.fitting.UNIFORM_ROWS", 1000)
+    shorter = orders.filter(pl.col("ts") < pl.datetime(2024, 10, 15))
+    whole, part = (
+        kw.classify(kw.Network(*as_frames(spark, rows), **OPTIONS), replay_from="2024-10-01").to_polars()
+        for rows in (orders, shorter)
+    )
+    assert_frame_equal(whole.join(part, "id", "semi", maintain_order="left"), part, abs_tol=1e-6)
+
+
 def test_rows_that_cannot_fit_on_the_driver_are_refused_before_they_are_read(spark, orders, tmp_path, monkeypatch):
     monkeypatch.setattr("kinwise.graph.memory.SMALL_BYTES", 0)
     monkeypatch.setattr("kinwise.graph.memory._most_memory", lambda: 100_000)
@@ -117,6 +150,8 @@ def shop(files):
 
 
 def test_a_schema_has_every_feature_of_a_local_run_but_those_that_do_not_split(spark):
+    from pyspark.sql import functions as sql
+
     from kinwise.cluster.features import features
     from kinwise.cluster.fitting import _packed
     from kinwise.cluster.tables import tables_of
@@ -131,7 +166,7 @@ def test_a_schema_has_every_feature_of_a_local_run_but_those_that_do_not_split(s
     assert {tie.kind for tie in plan.ties} == {"latest", "pair", "category"} and len(plan.ids) < len(history.plan.ids)
     assert {lookup.key for lookup in plan.layouts["visits"].lookups} == {"person", "town"}
     assert plan.layouts["buys"].dated_by == ["town", "visit"] and plan.layouts["people"].dated_by == ["town"]
-    found = features(tables_of(network), plan, ["value"], -np.inf, _packed, "key long, x array<float>")
+    found = features(tables_of(network), plan, ["value"], sql.lit(True), _packed, "key long, x array<float>")
     x = np.array(pl.DataFrame(found.toArrow()).sort("key")["x"].to_list(), np.float32)
     np.testing.assert_allclose(
         x, columns(history.under(plan), np.arange(len(history.rows.times))), rtol=1e-5, atol=1e-5

@@ -36,7 +36,7 @@ def classify(
     check_precision(precision)
     model = choice.chosen()
     network = inputs.read(nodes, output)
-    if (precision, replay_from, report) == (None,) * 3 and classify_on_spark(model, network, choice, output, json):
+    if precision is None and report is None and classify_on_spark(model, network, choice, replay_from, output, json):
         return
     prediction = finished(choice.predict(model, network, inputs, replay_from), precision, replay_from)
     emit(prediction.to_polars(), output, prediction.figures() if json else None, network)

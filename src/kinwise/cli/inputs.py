@@ -144,7 +144,8 @@ class Inputs:
             say("Warning: nothing ties these nodes together. Name the ties with --shared, --links or --memberships.")
         if self.as_of is not None:
             network = network.as_of(self.as_of)
-            say(f"As of {self.as_of}: {network.headline()}.")
+            if not network.on_spark:
+                say(f"As of {self.as_of}: {network.headline()}.")
         check_drawable(network, output)
         return network
 

@@ -8,7 +8,7 @@ from functools import partial, reduce
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as sql
 
 from kinwise.caching import cached_on
@@ -32,16 +32,17 @@ def features(
     tables: Tables,
     plan: Plan,
     classes: list[str],
-    asked: np.ndarray | float,
+    asked: np.ndarray | Column,
     finish: Callable[[pl.DataFrame, np.ndarray], pl.DataFrame],
     schema: str,
 ) -> DataFrame:
     """What `finish` makes of each batch of the asked rows and their features.
 
-    `asked` has their `row` hashes, or is the moment by which their labels are not known.
+    `asked` has their `row` hashes, or is true for them. No row after now is among them.
     """
     _require_columns(tables, plan)
     frames = {name: _dated(tables, name, _dating(plan, name)) for name in plan.layouts}
+    frames = {name: frame.where(sql.col("time") <= tables.now) for name, frame in frames.items()}
     job = Job(plan, tables.spellings, tables.sizes, classes)
     own, tied = (
         _with_asked(tables, frame, asked) for frame in (frames[plan.target], _with_latest_ties(tables, plan, frames))
@@ -70,9 +71,9 @@ def features(
     return shuffled(parts, job.tasks).mapInArrow(partial(workers.assemble, job, finish), schema)
 
 
-def _with_asked(tables: Tables, rows: DataFrame, asked: np.ndarray | float) -> DataFrame:
+def _with_asked(tables: Tables, rows: DataFrame, asked: np.ndarray | Column) -> DataFrame:
     if not isinstance(asked, np.ndarray):
-        return rows.withColumn("asked", sql.coalesce(sql.col("known_at") > float(asked), sql.lit(True)))
+        return rows.withColumn("asked", asked)
     listed = tables.session.createDataFrame(pa.table({"row": np.unique(asked)})).withColumn("asked", sql.lit(True))
     return rows.join(sql.broadcast(listed), "row", "left").fillna(False, "asked")
 

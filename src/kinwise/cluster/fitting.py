@@ -52,6 +52,9 @@ def sample_of(whole: Network) -> Sample:
     share = sql.when(is_settled, sql.try_element_at(sql.create_map(*of_class), label)) if sizes else sql.lit(0.0)
     schema = {}
     for name, frame in frames.items():
+        # A small table keeps its later rows, so that the cut below also drops the undated rows that they date.
+        if tables.whole and tables.whole.sizes[name] > UNIFORM_ROWS:
+            frame = frame.where(sql.col("time") <= tables.now)
         frame = frame.withColumn(
             "share", sql.greatest(share if name == tables.target else sql.lit(0.0), sql.lit(shares[name]))
         )

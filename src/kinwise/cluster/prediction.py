@@ -2,9 +2,9 @@
 
 import os
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,7 @@ from kinwise.cluster.tables import Tables, kept, tables_of
 from kinwise.display import Tabular
 from kinwise.errors import InputError
 from kinwise.network import Network
+from kinwise.scores.scores import require_rows_to_replay, require_unseen
 from kinwise.serving.engine import output_columns
 from kinwise.spark.jobs import plain_errors
 from kinwise.spark.session import as_url
@@ -32,6 +33,16 @@ class SparkPrediction(Tabular):
 
     model: Any
     tables: Tables
+    replay_from: float | None = None
+
+    def replayed_from(self, date: Any) -> Self:
+        """Every row from `date` on, labelled or not, as it would have been scored on arrival."""
+        tables, start = self.tables, self.tables.head.moment(date, end=False)
+        with plain_errors():
+            later = tables.frames[tables.target].where(sql.col("time").between(start, tables.now))
+            require_rows_to_replay(not later.isEmpty(), date)
+        require_unseen(self.model, tables.head, start, date)
+        return replace(self, replay_from=start)
 
     @cached_property
     def _scores(self) -> DataFrame:
@@ -42,7 +53,9 @@ class SparkPrediction(Tabular):
         # Spark is given plain names, since those of classes may hold anything.
         schema = ", ".join(f"c{number} {_SPARK_TYPES[type(dtype)]}" for number, dtype in enumerate(types))
         classes = [str(name) for name in model.classes_]
-        return kept(features(tables, model.history_.plan, classes, tables.now, finish, schema), self)
+        is_unknown = sql.coalesce(sql.col("known_at") > tables.now, sql.lit(True))
+        asked = is_unknown if self.replay_from is None else sql.col("time") >= self.replay_from
+        return kept(features(tables, model.history_.plan, classes, asked, finish, schema), self)
 
     @cached_property
     def _names(self) -> list[str]:
@@ -96,7 +109,8 @@ class SparkPrediction(Tabular):
     def summary(self) -> str:
         """How far to trust the prediction, in a few sentences."""
         figures = self.figures()
-        lines = [f"Predicted {figures['predicted']:,} of {figures['nodes']:,} rows with {self.model.name}, on Spark."]
+        verb = "Predicted" if self.replay_from is None else "Replayed"
+        lines = [f"{verb} {figures['predicted']:,} of {figures['nodes']:,} rows with {self.model.name}, on Spark."]
         lines.append("Each row is scored from the rows and labels that came before it.")
         for name, spelling in self.tables.spellings.items():
             is_bridge = self.tables.target in spelling.section.refers.values() and len(spelling.section.ties) > 1

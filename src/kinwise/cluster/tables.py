@@ -27,6 +27,7 @@ from kinwise.caching import cached_on
 from kinwise.errors import InputError
 from kinwise.graph.hashing import mix, text_keys
 from kinwise.network import Network
+from kinwise.network.on_spark import OnSpark
 from kinwise.schema.reading import canonical_ids, read_rows
 from kinwise.schema.sections import ROLES, Section
 from kinwise.serving.ledger import known_at
@@ -113,8 +114,25 @@ class Tables:
     frames: dict[str, DataFrame]
     sizes: dict[str, int]
     now: float
-    id_dtype: pl.DataType
-    label_dtype: pl.DataType
+    head: Network  # the first rows, as they are read on one machine
+    whole: "Tables | None" = None  # if these are cut at a date. The frames then keep their later rows, without labels.
+
+    @property
+    def id_dtype(self) -> pl.DataType:
+        return self.head.ids.dtype
+
+    @property
+    def label_dtype(self) -> pl.DataType:
+        return self.head.recorded.classes.dtype
+
+    def until(self, moment: float) -> "Tables":
+        now = min(moment, self.now) if self.whole else moment
+        sizes = {name: frame.where(sql.col("time") <= now).count() for name, frame in self.frames.items()}
+        if not sizes[self.target]:
+            raise InputError("No node existed by that date.")
+        hidden = {name: sql.when(sql.col("known_at") <= now, sql.col(name)) for name in ("label", "known_at")}
+        frames = self.frames | {self.target: self.frames[self.target].withColumns(hidden)}
+        return replace(self, frames=frames, sizes=sizes, now=now, whole=self.whole or self)
 
     @property
     def spelling(self) -> Spelling:
@@ -133,11 +151,18 @@ def kept(frame: DataFrame, owner: object) -> DataFrame:
     return frame.persist()
 
 
-@cached_on(lambda network: network.on_spark, 1)
 def tables_of(network: Network) -> Tables:
+    assert network.on_spark
+    return _tables(network.on_spark)
+
+
+@cached_on(lambda on_spark: on_spark, 1)
+def _tables(on_spark: OnSpark) -> Tables:
     """Checks every row, and keeps the result on the executors."""
-    on_spark = network.on_spark
-    assert on_spark
+    if cut := on_spark.cut:
+        whole = _tables(cut.whole)
+        moment = whole.head.moment(cut.date, end=not cut.at_start)
+        return whole.until(float(np.nextafter(moment, -np.inf)) if cut.at_start else moment)
     schema, session = on_spark.schema, on_spark.session
     sources = {name: _opened(session, schema.sections[name], source) for name, source in schema.sources.items()}
     entries = {name: schema.sections[name].as_dict() | {"file": source.head} for name, source in sources.items()}
@@ -153,8 +178,8 @@ def tables_of(network: Network) -> Tables:
     for name in (name for name, spelling in spellings.items() if spelling.section.id):
         for id_, _ in frames[name].groupBy("k0").count().where("count > 1").head(1):
             raise InputError(f"{name}: the id {shown(id_)} is repeated. Each row needs an id of its own.")
-    sizes, dtypes = {name: size for name, (size, _) in totals.items()}, (head.ids.dtype, head.recorded.classes.dtype)
-    return Tables(session, schema.target, spellings, frames, sizes, totals[schema.target][1], *dtypes)
+    sizes = {name: size for name, (size, _) in totals.items()}
+    return Tables(session, schema.target, spellings, frames, sizes, totals[schema.target][1], head)
 
 
 class _Source(NamedTuple):

@@ -40,18 +40,20 @@ def classify(
     require_network(network)
     check_precision(precision)
     model = make_model(model, **settings)
-    if (
-        stays_on_spark(model, network, fitted=False)
-        and (base_rate, only_positives, precision, replay_from) == (None,) * 4
-    ):
-        model = model if positive is None else replace(model, positive=positive)
-        return model.fit(network).predict(network)
-    fitted, network = fit(model, network, positive, base_rate, only_positives, replay_from)
+    if stays_on_spark(model, network, fitted=False) and (base_rate, only_positives, precision) == (None,) * 3:
+        fitted = fit_on_spark(model, network, positive, replay_from)
+    else:
+        fitted, network = fit(model, network, positive, base_rate, only_positives, replay_from)
     return finished(fitted.predict(network), precision, replay_from)
 
 
 def stays_on_spark(model: Any, network: Network, *, fitted: bool) -> bool:
     return hasattr(model, "stays_on_spark") and bool(model.stays_on_spark(network, fitted=fitted))
+
+
+def fit_on_spark(model: Any, network: Network, positive: Any, replay_from: Any) -> Any:
+    model = model if positive is None else replace(model, positive=positive)
+    return model.fit(network if replay_from is None else network.cut_on_spark(replay_from, at_start=True))
 
 
 def fit(

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -19,7 +20,7 @@ from kinwise.graph.links import Links
 from kinwise.graph.nodes import Nodes
 from kinwise.graph.relation import Relation
 from kinwise.network.loading import load, load_schema
-from kinwise.network.on_spark import OnSpark
+from kinwise.network.on_spark import Cut, OnSpark
 from kinwise.network.parts import Parts, among, describe, until
 from kinwise.network.relabelling import relabelled
 from kinwise.prepared import Stored, store
@@ -232,7 +233,19 @@ class Network(ForkSafe):
 
     def as_of(self, date: Any) -> Self:
         """Only the nodes, links and memberships that existed by the end of `date`, and the labels known by then."""
+        if self.on_spark:
+            return self.cut_on_spark(date, at_start=False)
         return self.until(self.moment(date))
+
+    def cut_on_spark(self, date: Any, *, at_start: bool) -> Self:
+        """`as_of`, or just before `date` begins, for rows that stay on the executors."""
+        assert self.on_spark
+
+        def collect() -> Parts:
+            moment = self.moment(date, end=not at_start)
+            return until(self.parts, float(np.nextafter(moment, -np.inf)) if at_start else moment)
+
+        return self.from_parts(replace(self.on_spark, collect=collect, cut=Cut(self.on_spark, date, at_start)))
 
     def moment(self, date: Any, *, end: bool = True) -> float:
         """The last or first instant of `date` in seconds since 1970, read as the network's own times were."""

@@ -2,10 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from kinwise.network.parts import Parts
 from kinwise.schema.sections import Schema
+
+
+class Cut(NamedTuple):
+    """A date, as the user wrote it: only the rows say whether their times count steps."""
+
+    whole: "OnSpark"
+    date: Any
+    at_start: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,6 +21,7 @@ class OnSpark:
     session: Any
     schema: Schema
     collect: Callable[[], Parts]  # reads the tables onto the driver, for all that is not done on the executors
+    cut: Cut | None = None
 
     @staticmethod
     def suits(schema: Schema) -> bool:

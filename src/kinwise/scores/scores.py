@@ -199,13 +199,7 @@ class Scores(Tabular):
     def replayed_from(self, date: Any) -> Self:
         """Every row from `date` on, labelled or not, as it would have been scored on arrival."""
         start = replay_start(self.network, date)
-        learned = getattr(self._fitted, "learned_until_", None)
-        if learned is not None and learned >= start:
-            until = spoken_time(learned, bool(self.network.database and self.network.database.in_steps))
-            raise InputError(
-                f"The model learned from what was known up to {until}, so it has seen what followed {date}. "
-                "Replay from a later date, or leave out --use-model to fit one that has not."
-            )
+        require_unseen(self._fitted, self.network, start, date)
         return replace(self, replay_from=start)
 
     def to_polars(self) -> pl.DataFrame:
@@ -295,9 +289,23 @@ def replay_start(network: Network, date: Any) -> float:
     if network.database is None or network.database.score_at != "arrival" or network.nodes.times is None:
         raise InputError("--replay-from needs dated rows that are scored on arrival: --time and --score-at arrival.")
     start = network.moment(date, end=False)
-    if not (network.nodes.times >= start).any():
-        raise InputError(f"No row is dated {date} or later, so there is nothing to replay.")
+    require_rows_to_replay(bool((network.nodes.times >= start).any()), date)
     return start
+
+
+def require_rows_to_replay(found: bool, date: Any) -> None:
+    if not found:
+        raise InputError(f"No row is dated {date} or later, so there is nothing to replay.")
+
+
+def require_unseen(model: Any, network: Network, start: float, date: Any) -> None:
+    learned = getattr(model, "learned_until_", None)
+    if learned is not None and learned >= start:
+        until = spoken_time(learned, bool(network.database and network.database.in_steps))
+        raise InputError(
+            f"The model learned from what was known up to {until}, so it has seen what followed {date}. "
+            "Replay from a later date, or leave out --use-model to fit one that has not."
+        )
 
 
 def _weighting(network: Network) -> Iterator[str]:

@@ -9,8 +9,8 @@ from kinwise.tables.sizes import fewest_rows
 
 BYTES_PER_CELL = 4  # a key's code or an attribute, at the least
 WHAT_STAYS = (
-    "Only classify with auto leaves them on the executors, and then without --as-of, --labels, --replay-from, "
-    "--precision, --report, --base-rate, --learn-from or --save-scorer."
+    "Only classify with auto leaves them on the executors, and then without --labels, --precision, "
+    "--report, --base-rate, --learn-from or --save-scorer."
 )
 
 
