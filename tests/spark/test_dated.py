@@ -13,6 +13,7 @@ from polars.testing import assert_frame_equal
 from spark.agreeing import as_frames, assert_same_prediction
 
 import kinwise as kw
+from tests.history.test_random_schemas import drawn
 
 pytestmark = pytest.mark.spark
 
@@ -172,6 +173,27 @@ def test_a_schema_has_every_feature_of_a_local_run_but_those_that_do_not_split(s
         x, columns(history.under(plan), np.arange(len(history.rows.times))), rtol=1e-5, atol=1e-5
     )
     assert_same_prediction(model.predict(network), model.predict(local))  # this model needs the rows on the driver
+
+
+def test_a_schema_with_many_hops_has_one_window_for_each(spark):
+    from pyspark.sql import functions as sql
+
+    from kinwise.cluster.features import _with_latest_ties, features
+    from kinwise.cluster.fitting import _packed
+    from kinwise.cluster.tables import tables_of
+    from kinwise.history.columns import columns
+    from kinwise.history.fitting import planned
+
+    schema = drawn(29)
+    local = kw.Network.from_schema(schema).as_of(70)
+    on_spark = {name: section | {"file": as_frames(spark, section["file"])[0]} for name, section in schema.items()}
+    tables, history = tables_of(kw.Network.from_schema(on_spark).as_of(70)), planned(local, local.labels, 1)
+    plan = replace(history.plan, readings=[reading for reading in history.plan.readings if not reading.through])
+    query = str(_with_latest_ties(tables, plan, tables.frames)._jdf.queryExecution().analyzed().toString())
+    assert query.count("Window [") == sum(tie.kind == "latest" for tie in plan.ties) == 10
+    found = features(tables, plan, ["False", "True"], sql.lit(True), _packed, "key long, x array<float>")
+    x = np.array(pl.DataFrame(found.toArrow()).sort("key")["x"].to_list(), np.float32)
+    np.testing.assert_allclose(x, columns(history.under(plan), np.arange(len(local))), rtol=1e-4, atol=1e-4)
 
 
 def test_the_command_reads_a_catalog_table_and_writes_a_folder(spark, orders, model, tmp_path, capsys):

@@ -182,11 +182,10 @@ def _with_latest_ties(tables: Tables, plan: Plan, frames: dict[str, DataFrame]) 
         events = moments.agg(sql.when(sql.min(named) == sql.max(named), sql.min(named)).otherwise("").alias("partner"))
         # Queries have no partner, so they sort before the events of their own moment.
         asking = rows.withColumn("entity", sql.col(columns[start]))
-        both = asking.where("entity is not null").unionByName(
-            events.where("entity is not null"), allowMissingColumns=True
-        )
-        earlier = Window.partitionBy("entity").orderBy("time", "partner").rowsBetween(Window.unboundedPreceding, 0)
+        both = asking.unionByName(events.where("entity is not null"), allowMissingColumns=True)
+        # Rows with no entity are spread out. To set them aside would read `rows` twice, doubling the plan at each tie.
+        by_entity = Window.partitionBy("entity", sql.when(sql.col("entity").isNull(), sql.col("row")))
+        earlier = by_entity.orderBy("time", "partner").rowsBetween(Window.unboundedPreceding, 0)
         both = both.withColumn(columns[tie.id], sql.nullif(sql.last("partner", True).over(earlier), sql.lit("")))
-        rows = both.where("partner is null").unionByName(asking.where("entity is null"), allowMissingColumns=True)
-        rows = rows.drop("entity", "partner")
+        rows = both.where("partner is null").drop("entity", "partner")
     return rows
