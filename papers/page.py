@@ -26,34 +26,34 @@ def results(stored: Callable[[str], pl.DataFrame], folder: Path) -> str:
         Scores(stored(name)) for name in ("shrinkage-figure2", "shrinkage-figure3", "groups-figure2")
     )
     sections = [
-        "## The shrinkage paper",
+        "### The shrinkage paper",
         _claims(
             shrinkage_claims.of_figure1(snowballs),
             shrinkage_claims.of_figure2(real),
             shrinkage_claims.of_figure3(generated),
         ),
-        "### Figure 1: autocorrelation inside snowballs",
+        "#### Figure 1: autocorrelation inside snowballs",
         picture(
             figures.snowball_figure(snowballs), "shrinkage-figure1", "Autocorrelation inside snowballs of four sizes"
         ),
-        "### Figure 2: AUC on real networks",
+        "#### Figure 2: AUC on real networks",
         picture(figures.bar_figure(real), "shrinkage-figure2", "AUC of each model on three networks"),
         _means(real),
-        "### Figure 3: generated networks",
+        "#### Figure 3: generated networks",
         picture(
             figures.reduction_figure(generated), "shrinkage-figure3", "Reduction in error against the global model"
         ),
-        "## The latent group paper",
+        "### The latent group paper",
         _claims(latent_group_claims.of_figure2(curves), latent_group_claims.of_table1(types)),
-        "### Figure 2: AUC as more of the test network is labelled",
+        "#### Figure 2: AUC as more of the test network is labelled",
         picture(figures.curve_figure(curves), "groups-figure2", "AUC of each model on six tasks"),
         f"With {FEW:.0%} / {SOME:.0%} of the labels shown:",
         _means(Scores(curves.table.filter(~pl.col("model").is_in(figures.FLAT))), (FEW, SOME)),
-        "### Table 1: types of studio",
+        "#### Table 1: types of studio",
         _table(["Groups", "Films", "Share above the median gross", "Largest studios"], types.rows()),
-        "### Short chains or sparse links?",
+        "#### Short chains or sparse links?",
         *_chains(stored("chains")),
-        "## Learning on one network, predicting another",
+        "### Learning on one network, predicting another",
         "A fifth of the new network's labels are shown. Bold figures beat guessing under the corrected test.",
         _across(stored("across")),
     ]
