@@ -14,8 +14,9 @@ demo: $(VENV)/has-runtime
 	$(BIN)/kinwise classify build/shop/schema.toml -o build/shop/scores.csv
 	head -n 6 build/shop/scores.csv
 
+# Two workers fill two cores, so further threads would only wait. With bytecode, a test's own process starts sooner.
 test: $(VENV)/has-dev
-	$(PYTEST) -m "not slow" $(ARGS)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(PYTEST) -m "not slow" $(ARGS)
 
 test-slow: $(VENV)/has-dev
 	$(PYTEST) -m slow $(ARGS)

@@ -80,7 +80,8 @@ def options():
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs bash")
-@each([pytest.param(page, marks=[pytest.mark.slow] * (page.parent != ROOT)) for page in PAGES if examples(page)])
+@pytest.mark.slow
+@each([page for page in PAGES if examples(page)])
 def test_examples_run_from_an_empty_folder(page, tmp_path):
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     command = [sys.executable, "-c", RUNNER, json.dumps(examples(page))]

@@ -45,6 +45,7 @@ def test_a_reader_that_leaves_early_causes_no_noise(files, generated):
     assert process.returncode == 141
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_a_run_that_would_not_end(files):
     Path("out.csv").write_text("earlier")
     endless = ["--model", "rdn", "--set", "sweeps=1000000000", "-o", "out.csv"]
@@ -111,6 +112,7 @@ assert numba.njit(plain) is plain
     assert done.stdout == kw.classify(kw.generate(120, seed=1).network(), "wvrn").to_polars().write_csv()
 
 
+@pytest.mark.slow
 def test_progress_is_drawn_only_on_a_terminal(files):
     arguments = ["classify", *files, "--model", "shrinkage", "-o", "out.csv"]
     screen, terminal = os.openpty()
@@ -143,6 +145,7 @@ $(complete -p kinwise | sed -E 's/.*-F ([^ ]+).*/\\1/'); echo "${{COMPREPLY[@]}}
     assert subprocess.run(["bash", "-c", script], check=True, **PIPES).stdout.split() == [offered]
 
 
+@pytest.mark.slow
 def test_cached_kernels_run_without_setting_up_the_compiler():
     script = """
 import sys, kinwise as kw

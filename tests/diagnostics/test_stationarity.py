@@ -22,6 +22,7 @@ def test_stationary_networks_are_seldom_rejected(setting, most):
     assert 0.1 < np.median(p_values) < 0.8
 
 
+@pytest.mark.slow
 def test_smooth_labels_along_a_ring_do_not_pass_for_groups_that_differ():
     assert sum(stationarity(STATIONARY["smoothed, ring, half labelled"](seed)).rejected for seed in range(80)) <= 4
 

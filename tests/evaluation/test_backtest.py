@@ -40,6 +40,7 @@ def test_each_period_scores_its_settled_rows_and_learns_from_those_settled_befor
     assert result.means.filter(model="auto", metric="auc")["mean"].item() > 0.7
 
 
+@pytest.mark.slow
 def test_nothing_after_a_row_changes_its_score(result):
     """Later orders get other ids and amounts, and each label that was not yet known is turned over."""
     cut = OCTOBER + timedelta(days=14)
@@ -55,6 +56,7 @@ def test_nothing_after_a_row_changes_its_score(result):
     assert_frame_equal(before, after, abs_tol=1e-7)
 
 
+@pytest.mark.slow
 def test_the_first_period_is_what_a_replay_gives(result):
     model = kw.Auto().fit(SHOP.network().as_of("2024-08-31"))
     rows = result.predictions.filter(model="auto", split="2024-09").head(3)

@@ -87,6 +87,7 @@ class Column:
         return kw.Prediction(network, network.classes, np.column_stack([1 - second, second]))
 
 
+@pytest.mark.slow
 def test_only_the_plain_test_finds_differences_between_equally_good_models():
     rejected = []
     for seed in range(30):

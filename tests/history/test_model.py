@@ -257,6 +257,7 @@ def test_a_replay_learns_what_it_would_if_the_later_rows_were_deleted(options):
     assert replayed.summary() == expected.summary()
 
 
+@pytest.mark.slow
 def test_a_weak_signal_in_one_column_of_many_is_found():
     table, _, random = wide(8000)
     noise = {f"x{number}": random.normal(size=table.height) for number in range(80)}

@@ -142,6 +142,7 @@ def test_one_positive_in_a_thousand():
     assert prediction.to_polars()["p_1"].sum() == pytest.approx(truth[20_000:].sum(), rel=0.6)
 
 
+@pytest.mark.slow
 def test_two_hundred_classes():
     drawn = kw.generate(3000, 15_000, classes=200, group_size=15, variance="none", shown=0.3, seed=1)
     network = drawn.network()
@@ -150,6 +151,7 @@ def test_two_hundred_classes():
 
 
 @pytest.mark.parametrize("lean", [False, True])
+@pytest.mark.slow
 def test_probabilities_are_calibrated_and_the_expected_score_holds(lean):
     """Whole groups are right or wrong together, so one network's gap varies from 0.01 to 0.045."""
     gaps, held = [], 0
@@ -203,6 +205,7 @@ def _classified(seed):
     return probabilities(kw.classify(kw.generate(1200, classes=3, shown=0.5, seed=seed).network(), trees=True))
 
 
+@pytest.mark.slow
 def test_trees_are_the_same_on_any_threads_and_for_callers_at_once(monkeypatch):
     monkeypatch.setenv("KINWISE_THREADS", "1")
     expected, pools = [_classified(seed) for seed in (1, 2)], blas_threads()

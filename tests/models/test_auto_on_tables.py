@@ -9,6 +9,7 @@ from kinwise.errors import InputError
 from tests.relational import shops
 
 
+@pytest.mark.slow
 def test_unlike_kinds_of_link_are_refused_as_on_a_plain_network():
     frames = shops.tables(300)
     network = shops.network(shops.labelled(frames, shops.heaviest(frames) > 4))

@@ -47,6 +47,7 @@ def test_costly_evidence_is_read_where_labels_are_too_few_to_tell():
 
 
 @pytest.mark.parametrize(("shape", "kept"), [(small_groups, True), (hubs_differ, False)])
+@pytest.mark.slow
 def test_a_middling_network_keeps_its_shortcuts_only_if_groups_suffice(shape, kept, monkeypatch):
     monkeypatch.setattr(shortcuts, "TRIED_FROM", 10_000)
     evidence = read(shape(), lean=None)

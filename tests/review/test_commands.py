@@ -89,6 +89,7 @@ def test_a_labelled_node_is_explained_without_its_label(kinwise, drawn):
 
 
 @pytest.mark.parametrize("command", ["queue --positive c1", "queue --positive c1 --since 2003", "suggest", "classify"])
+@pytest.mark.slow
 def test_as_of_is_deleting_the_later_rows(kinwise, drawn, command):
     rng = np.random.default_rng(0)
     born = rng.integers(2000, 2007, 800)

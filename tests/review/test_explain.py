@@ -23,6 +23,7 @@ def test_contributions_sum_to_the_score(prediction, ranking, drawn):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.slow
 def test_they_do_with_trees_attributes_kinds_and_weights(classes):
     """The label goes with the difference of two attributes, which only the trees can follow."""
     drawn = kw.generate(2400, classes=classes, inside=0.2, shown=0.8, seed=2)

@@ -14,6 +14,7 @@ def test_the_interval_is_the_beta_binomial_s(trials, a, b):
 
 
 @pytest.mark.parametrize("model", ["shrinkage", "wvrn"])
+@pytest.mark.slow
 def test_about_nine_in_ten_intervals_hold_the_truth(model):
     held, widths = [], []
     for seed in range(30):

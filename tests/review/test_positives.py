@@ -49,6 +49,7 @@ def test_cleared_nodes_leave_the_queue_of_a_model_that_never_saw_their_class(ran
     assert not set(cleared) & set(kw.queue(later, top=800, model=ranking.model).table["id"])
 
 
+@pytest.mark.slow
 def test_cleared_cases_do_not_turn_next_week_s_queue_around():
     drawn = kw.generate(3000, types=[[0.99, 0.01]] * 9 + [[0.3, 0.7]], seed=4)
     truth, is_positive = drawn.truth.select("id", "label"), drawn.truth["label"] == "c1"

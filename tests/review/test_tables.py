@@ -86,6 +86,7 @@ def test_a_dated_table_is_ranked_from_its_frauds_alone(no_graph):
     assert why["contribution"].sum() == pytest.approx(queue.table["score"][0])
 
 
+@pytest.mark.slow
 def test_reasons_across_tables_name_both_paths_and_ties():
     rng = np.random.default_rng(0)
     town, is_costly = rng.integers(60, size=1500), rng.random(1500) < 0.3

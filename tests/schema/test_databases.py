@@ -91,6 +91,7 @@ def test_a_bad_table_or_query_gets_one_line_and_changes_nothing(change, message,
     assert "\n" not in str(error.value) and kw.Network.from_schema(schema).database.tables["items"].size == 500
 
 
+@pytest.mark.slow
 def test_the_draft_uses_declared_keys_and_runs(address, tmp_path, capsys):
     path = tmp_path / "schema.toml"
     status, _, err = run(capsys, "schema", address, "--label", "orders.is_fraud", "-o", path)

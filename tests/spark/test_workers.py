@@ -25,6 +25,7 @@ def batches(table, rows):
 
 
 @pytest.mark.parametrize("hub_rows", [40, 10**6])  # a hub from early on, or a busy entity that never becomes one
+@pytest.mark.slow
 def test_an_entity_that_comes_in_pieces_gets_the_features_of_one_sweep(monkeypatch, hub_rows):
     from kinwise.cluster.tables import Spelling, as_arrow
     from kinwise.history.logs import History

@@ -75,6 +75,7 @@ def test_a_pages_checksum_is_verified(tmp_path):
     assert "checksum" in refusal(links, path)
 
 
+@pytest.mark.slow
 def test_a_damaged_size_anywhere_does_not_end_the_process(tmp_path):
     """Each byte in turn becomes -1, or a list of two billion items. polars' reader aborts on several of these."""
     ENDS.cast({"source": pl.String}).write_parquet(packed := io.BytesIO())
