@@ -18,7 +18,7 @@ LATEST = FOLDER / "format-2"
 RICH = {
     "auto-rich": lambda: kw.Auto(lean=True, trees=True),
     "only-positives": lambda: kw.OnlyPositives(positive="yes"),
-    **dict.fromkeys(("auto-text", "auto-number", "auto-set", "auto-tables"), kw.Auto),
+    **dict.fromkeys(("auto-text", "auto-number", "auto-set", "auto-tables", "auto-dated"), kw.Auto),
     **dict.fromkeys(("grf-number", "grf-set"), kw.GaussianField),
 }
 
@@ -43,7 +43,26 @@ def network_for(name):
         amounts = links.join(nodes, left_on="source", right_on="id", maintain_order="left")
         amounts = amounts.select("source", "target", amount=(label == "yes").fill_null(False) * 2 + x)
         return kw.Network(nodes, amounts, directed=True, link_attributes=["amount"])
+    if kind == "dated":
+        return dated_schema(nodes, links.with_row_index("order"))
     return kw.Network(nodes, links, shared, True, ["x", "y", "town"])
+
+
+def dated_schema(nodes, links):
+    """Items take their times from their orders, and look up their products."""
+    questions = nodes.select("id", "label", customer="id", day=pl.col("id") + 50)
+    target = {"id": "id", "label": "label", "time": "day", "label_delay": 2, "shared": ["customer"]}
+    items = links.join(nodes, left_on="source", right_on="id", maintain_order="left")
+    product = pl.col("target") % 10 + 8 * (pl.col("label") == "yes").fill_null(pl.col("x") > 0)
+    items = items.select("order", customer="source", product=product)
+    return kw.Network.from_schema(
+        {
+            "questions": {"file": questions, **target},
+            "orders": {"file": links.select(id="order", day=pl.col("order") % 80), "id": "id", "time": "day"},
+            "items": {"file": items, "refers": {"order": "orders", "product": "products"}, "shared": ["customer"]},
+            "products": {"file": nodes.select("id", price="id"), "id": "id", "attributes": ["price"]},
+        }
+    )
 
 
 def main():

@@ -81,6 +81,8 @@ def test_fixtures_that_a_mended_fault_moved_keep_their_classes(name):
 def test_the_latest_format_has_a_fixture_of_every_model():
     assert {file.stem for file in LATEST.glob("*.kinwise")} == {*MODELS, *RICH}, "run scripts/save_fixtures.py"
     assert kw.load(LATEST / "auto-tables.kinwise").tables_
+    dated = kw.load(LATEST / "auto-dated.kinwise").history_
+    assert dated.trees.rounds and dated.plan.layouts["items"].lookups and dated.plan.layouts["items"].dated_by
 
 
 def test_the_rich_fixture_has_trees_and_a_half_life():
