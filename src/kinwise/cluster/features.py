@@ -128,7 +128,7 @@ def _dated(tables: Tables, table: str, dating: Dating) -> DataFrame:
 def _with_lookups(tables: Tables, plan: Plan, table: str, frame: DataFrame, frames: dict[str, DataFrame]) -> DataFrame:
     """With a column `l0`, `l1`, ... for each attribute that the table's rows take from their parents."""
     layout = plan.layouts[table]
-    for key in dict.fromkeys(lookup.key for lookup in layout.lookups):
+    for key in layout.lookup_keys:
         parent = plan.layouts[layout.keys[key]]
         held = tables.spellings[parent.name].attributes
         columns = (

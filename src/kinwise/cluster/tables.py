@@ -161,8 +161,7 @@ def _tables(on_spark: OnSpark) -> Tables:
     """Checks every row, and keeps the result on the executors."""
     if cut := on_spark.cut:
         whole = _tables(cut.whole)
-        moment = whole.head.moment(cut.date, end=not cut.at_start)
-        return whole.until(float(np.nextafter(moment, -np.inf)) if cut.at_start else moment)
+        return whole.until(cut.moment(whole.head))
     schema, session = on_spark.schema, on_spark.session
     sources = {name: _opened(session, schema.sections[name], source) for name, source in schema.sources.items()}
     entries = {name: schema.sections[name].as_dict() | {"file": source.head} for name, source in sources.items()}

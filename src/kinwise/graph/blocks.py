@@ -194,20 +194,10 @@ def joined(blocks: list[Block]) -> Block:
     return Block(
         blocks[0].start,
         np.concatenate([[0], *tails]),
-        _concatenated([block.indices for block in blocks]),
-        _concatenated([block.weights for block in blocks]),
-        _concatenated([block.times for block in blocks]),
+        np.concatenate([block.indices for block in blocks]),
+        np.concatenate([block.weights for block in blocks]),
+        np.concatenate([block.times for block in blocks]),
     )
-
-
-def _concatenated(parts: list[np.ndarray]) -> np.ndarray:
-    """On all threads if they are long, since most of the time goes to touching fresh memory."""
-    bounds = np.cumsum([0, *map(len, parts)])
-    if bounds[-1] < 4 * LINKS_PER_BLOCK:
-        return np.concatenate(parts)
-    out = np.empty(bounds[-1], np.result_type(*{part.dtype for part in parts}))
-    in_threads(lambda part: np.copyto(out[bounds[part] : bounds[part + 1]], parts[part]), range(len(parts)))
-    return out
 
 
 class Blocks(Protocol):

@@ -278,7 +278,7 @@ class Live:
     def _looked_up(self, table: str, new: Log) -> np.ndarray:
         """A new row's values, with those of its parents."""
         layout, owners = self.plan.layouts[table], {}
-        for key in {lookup.key for lookup in layout.lookups}:
+        for key in layout.lookup_keys:
             parent = self.plan.layouts[layout.keys[key]]
             owners[key] = np.append(self._index(parent.name, None, str(parent.id))[int(new.keys[key][0])], -1)[:1]
         return np.asarray(self.history.with_lookups(table, new.values, new.times, owners)[0])
@@ -286,7 +286,7 @@ class Live:
     def _is_awaited(self, table: str, keys: Mapping[str, int], time: float) -> bool:
         """Whether a new parent row has attributes that rows already here, or the row itself, would have looked up."""
         for child in self.plan.layouts.values():
-            for key in {lookup.key for lookup in child.lookups if child.keys[lookup.key] == table}:
+            for key in (key for key in child.lookup_keys if child.keys[key] == table):
                 index, code = self._index(child.name, None, key), keys[str(self.plan.layouts[table].id)]
                 if len(rows := index[code]) and index.events.times[rows[-1]] >= time:
                     return True

@@ -190,7 +190,7 @@ class History:
     def _look_up(self, table: str) -> None:
         layout, events = self.plan.layouts[table], self.events[table, None]
         if layout.lookups:
-            owners = {key: self.owners(table, key) for key in {lookup.key for lookup in layout.lookups}}
+            owners = {key: self.owners(table, key) for key in layout.lookup_keys}
             events.values = self.with_lookups(table, events.values, events.times, owners)
 
     def with_lookups(

@@ -66,9 +66,13 @@ class Layout:
     dated_by: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        named = *(key for pair in self.pairs for key in pair), *(one.key for one in self.lookups), *self.dated_by
+        named = *(key for pair in self.pairs for key in pair), *self.lookup_keys, *self.dated_by
         if not set(named) <= set(self.keys):
             raise ValueError("a table's layout names an unknown key")
+
+    @property
+    def lookup_keys(self) -> list[str]:
+        return list(dict.fromkeys(lookup.key for lookup in self.lookups))
 
 
 @record("history-tie")

@@ -240,12 +240,8 @@ class Network(ForkSafe):
     def cut_on_spark(self, date: Any, *, at_start: bool) -> Self:
         """`as_of`, or just before `date` begins, for rows that stay on the executors."""
         assert self.on_spark
-
-        def collect() -> Parts:
-            moment = self.moment(date, end=not at_start)
-            return until(self.parts, float(np.nextafter(moment, -np.inf)) if at_start else moment)
-
-        return self.from_parts(replace(self.on_spark, collect=collect, cut=Cut(self.on_spark, date, at_start)))
+        cut = Cut(self.on_spark, date, at_start)
+        return self.from_parts(replace(self.on_spark, collect=lambda: until(self.parts, cut.moment(self)), cut=cut))
 
     def moment(self, date: Any, *, end: bool = True) -> float:
         """The last or first instant of `date` in seconds since 1970, read as the network's own times were."""

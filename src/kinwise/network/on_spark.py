@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from kinwise.network.parts import Parts
 from kinwise.schema.sections import Schema
 
@@ -14,6 +16,11 @@ class Cut(NamedTuple):
     whole: "OnSpark"
     date: Any
     at_start: bool
+
+    def moment(self, network: Any) -> float:
+        """The last instant that is kept, with the date read as this network's times were."""
+        moment: float = network.moment(self.date, end=not self.at_start)
+        return float(np.nextafter(moment, -np.inf)) if self.at_start else moment
 
 
 @dataclass(frozen=True, eq=False)
